@@ -1,0 +1,1 @@
+"""Records a climate chamber, forecasts its humidity and warns before a test is spoiled."""

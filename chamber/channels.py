@@ -1,0 +1,44 @@
+"""The channel names that mean something to the product, and the values a working sensor can give."""
+
+RH = "chamber_rh"
+TEMP = "chamber_temp"
+TEMP_TANK = "temp_tank"
+DEW_TANK = "dew_tank"
+DEW_POINT = "dew_point"
+AMBIENT_TEMP = "ambient_temp"
+AMBIENT_RH = "ambient_rh"
+RH_SETPOINT = "rh_setpoint"
+TEMP_SETPOINT = "temp_setpoint"
+DEW_TANK_SETPOINT = "dew_tank_setpoint"
+TEMP_TANK_SETPOINT = "temp_tank_setpoint"
+
+HUMIDITIES = (RH, AMBIENT_RH, RH_SETPOINT)
+TEMPERATURES = (
+    TEMP,
+    TEMP_TANK,
+    DEW_TANK,
+    DEW_POINT,
+    AMBIENT_TEMP,
+    TEMP_SETPOINT,
+    DEW_TANK_SETPOINT,
+    TEMP_TANK_SETPOINT,
+)
+SETPOINTS = (RH_SETPOINT, TEMP_SETPOINT, DEW_TANK_SETPOINT, TEMP_TANK_SETPOINT)
+
+
+def unit(channel: str) -> str:
+    if channel in HUMIDITIES:
+        return "%RH"
+    return "°C" if channel in TEMPERATURES else ""
+
+
+def plausible_range(channel: str) -> tuple[float, float]:
+    """Closed bounds outside which a reading is a fault. They are far wider than any tolerance."""
+    if channel in (RH, AMBIENT_RH):
+        # A dead sensor reads exactly zero; a wet one reads a little over 100.
+        return 0.01, 105.0
+    if channel == RH_SETPOINT:
+        return 0.0, 100.0
+    if channel in TEMPERATURES:
+        return -90.0, 200.0
+    return -1e12, 1e12

@@ -1,0 +1,1 @@
+"""The engine and its parts. No sockets, files, threads or clock reads."""

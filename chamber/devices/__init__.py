@@ -1,0 +1,1 @@
+"""Reading and writing real devices over Modbus and MQTT."""

@@ -1,0 +1,1 @@
+"""The chamber's physics and the humidity forecaster built on it."""

@@ -1,0 +1,1 @@
+"""Copies and notices sent elsewhere: InfluxDB, MQTT, people and systemd."""

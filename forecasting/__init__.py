@@ -1,0 +1,1 @@
+"""The forecasting core that the humidity and futures models share."""

@@ -1,0 +1,23 @@
+"""The error that commands report as a message and exit status 2, and how they do so."""
+
+import sys
+from collections.abc import Callable
+
+
+class InputError(ValueError):
+    """Something the user can mend. The message names the file, the key or row, and the remedy."""
+
+
+def run_reporting_input_errors(command: Callable[[], object]) -> None:
+    try:
+        command()
+    except InputError as error:
+        message = str(error)
+    except OSError as error:
+        if error.filename is None:
+            raise
+        message = f"{error.filename}: {error.strerror}. Check the path and its permissions."
+    else:
+        return
+    print(f"Error: {message}", file=sys.stderr)
+    sys.exit(2)

@@ -1,0 +1,1 @@
+"""A physical dew-point chamber, and the Modbus and MQTT faces that it shows a daemon."""

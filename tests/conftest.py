@@ -1,0 +1,19 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+pytest_plugins = ["tests.servers"]
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """The folder of real logs and prices, which the project may not redistribute."""
+    folder = os.environ.get("CHAMBER_REAL_DATA")
+    if not folder:
+        pytest.skip("set CHAMBER_REAL_DATA to a folder of real logs and prices (see docs/development.md)")
+    return Path(folder)
