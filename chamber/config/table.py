@@ -1,0 +1,48 @@
+"""What every table of the configuration shares."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationInfo, model_validator
+
+from forecasting.errors import InputError
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, hide_input_in_errors=True)
+
+
+def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
+    folder: Path = (info.context or {}).get("folder", Path())
+    return folder / path.expanduser()
+
+
+LocalPath = Annotated[Path, AfterValidator(_beside_the_file)]
+
+
+class Secret(Table):
+    """Where a password or token is kept. It is read on use, so the configuration never holds it."""
+
+    env: str | None = None
+    file: LocalPath | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _is_not_the_secret_itself(cls, value: object) -> object:
+        if isinstance(value, str):
+            raise ValueError('keep secrets out of this file: write { env = "NAME" } or { file = "path" }')
+        return value
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if (self.env is None) == (self.file is None):
+            raise ValueError("give either env or file")
+        return self
+
+    def reveal(self) -> str:
+        if self.file is not None:
+            return self.file.read_text(encoding="utf-8-sig").strip()
+        if value := os.environ.get(str(self.env)):
+            return value
+        raise InputError(f"The environment variable {self.env} is not set. Set it to the secret.")
