@@ -1,0 +1,42 @@
+"""The `[chamber.control]` table: which set point to steer, and the limits that every write obeys."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from chamber.channels import HUMIDITIES, TEMPERATURES, plausible_range
+from chamber.config.table import Table
+
+
+class ControlConfig(Table):
+    mode: Literal["advise", "auto"] = "advise"
+    channel: Literal["dew_tank_setpoint", "rh_setpoint"] = "dew_tank_setpoint"
+    min: float | None = None
+    max: float | None = None
+    max_step: float | None = Field(default=None, gt=0)  # per minute
+    # How far under the coldest surface the supply's dew point must stay, in °C.
+    condensation_margin: float = Field(default=1.0, ge=0)
+    # A channel that is toggled between 0 and 1 while in control, for the PLC's own watchdog.
+    heartbeat: str | None = None
+    heartbeat_seconds: int = Field(default=5, ge=1)
+
+    @model_validator(mode="after")
+    def _limits_make_sense(self) -> Self:
+        if self.mode == "auto":
+            needed = ("channel", "min", "max", "max_step")
+            if missing := [key for key in needed if key not in self.model_fields_set]:
+                raise ValueError(f'mode = "auto" writes to the chamber, so it needs {", ".join(missing)}')
+        if self.min is not None and self.max is not None and self.min >= self.max:
+            raise ValueError("min must be below max")
+        lowest, highest = plausible_range(self.channel)
+        if any(limit is not None and not lowest <= limit <= highest for limit in (self.min, self.max)):
+            raise ValueError(f"min and max must lie between {lowest:g} and {highest:g} for {self.channel}")
+        if self.heartbeat in (*HUMIDITIES, *TEMPERATURES):
+            raise ValueError(f"heartbeat would overwrite {self.heartbeat}: give it a channel of its own")
+        return self
+
+    def written_channels(self) -> tuple[str, ...]:
+        """Every channel that this table allows the daemon to write."""
+        if self.mode != "auto":
+            return ()
+        return (self.channel,) if self.heartbeat is None else (self.channel, self.heartbeat)
