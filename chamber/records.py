@@ -175,3 +175,13 @@ class Health:
     unstored_records: int  # waiting in memory because the store cannot be written
     lost_records: int
     store_error: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """Something an operator asks of the daemon."""
+
+    action: Literal["acknowledge", "resume"]
+    kind: str = ""  # of the alarms to acknowledge; empty for all
+    subject: str = ""
+    by: str = ""

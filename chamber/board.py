@@ -1,0 +1,15 @@
+"""The present state of every chamber, kept in memory so that it outlives a full disk."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from chamber.records import Health, Status
+
+
+@dataclass
+class Board:
+    """The poll loop replaces whole values and other threads only read them, so no lock is needed."""
+
+    now: Callable[[], int]
+    statuses: dict[str, Status] = field(default_factory=dict)
+    health: Health | None = None

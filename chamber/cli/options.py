@@ -1,0 +1,11 @@
+"""Arguments that several commands take."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+ConfigPath = Annotated[Path, typer.Argument(metavar="CONFIG", help="The configuration file.")]
+ChamberName = Annotated[
+    str | None, typer.Option("--chamber", metavar="NAME", help="Which chamber, if there are several.")
+]

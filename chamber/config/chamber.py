@@ -1,0 +1,51 @@
+"""One [[chamber]] table."""
+
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from chamber.channels import RH
+from chamber.config.alarms import AlarmConfig
+from chamber.config.control import ControlConfig
+from chamber.config.devices import ChannelConfig, DeviceConfig, check_wiring, expand_presets
+from chamber.config.forecast import ForecastConfig
+from chamber.config.table import Table
+from chamber.config.target import Target
+
+
+def _printable(name: str) -> str:
+    if not name or not name.isprintable() or name != name.strip():
+        raise ValueError("a name must be printable text with no space at either end")
+    return name
+
+
+Name = Annotated[str, AfterValidator(_printable)]
+
+
+class ChamberConfig(Table):
+    name: Name
+    standard: str | None = None
+    target: Target | None = None
+    devices: dict[Name, DeviceConfig] = Field(default_factory=dict)
+    channels: dict[Name, ChannelConfig]
+    forecast: ForecastConfig = ForecastConfig()
+    alarms: AlarmConfig = AlarmConfig()
+    control: ControlConfig | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_presets(cls, table: Any) -> Any:
+        return expand_presets(table) if isinstance(table, dict) else table
+
+    @model_validator(mode="after")
+    def _is_complete(self) -> Self:
+        if RH not in self.channels:
+            raise ValueError(f"add {RH} to [chamber.channels]; it is the one required channel")
+        if "time" in self.channels:
+            raise ValueError("rename the channel 'time': exports use that name for the time")
+        check_wiring(self.devices, self.channels)
+        if self.control is not None and self.control.channel not in self.channels:
+            raise ValueError(f"add {self.control.channel} to [chamber.channels]; [chamber.control] names it")
+        if self.control is not None and self.target is None and self.standard is None:
+            raise ValueError("add target or standard; [chamber.control] needs one to aim at")
+        return self

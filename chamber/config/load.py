@@ -1,0 +1,39 @@
+"""Reads a configuration file, and says in the file's own terms what is wrong with it."""
+
+import tomllib
+from pathlib import Path
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from chamber.config.root import Config
+from forecasting.errors import InputError
+
+REMEDIES = {
+    "extra_forbidden": "unknown key; mend its spelling or remove it (`chamber init` shows the keys)",
+    "missing": "missing; add it",
+    "tuple_type": "should be a list; a list of tables is written with double brackets, as in [[chamber]]",
+}
+
+
+def load_config(path: Path | str) -> Config:
+    path = Path(path)
+    try:
+        tables = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return Config.model_validate(tables, context={"folder": path.absolute().parent})
+    except FileNotFoundError:
+        raise InputError(f"{path}: no such file. `chamber init` writes a configuration.") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: not UTF-8 text, which TOML requires. Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path}: not valid TOML: {error}. Mend that line.") from None
+    except ValidationError as error:
+        # A list whose only item is wrong is also reported as too short, which would mislead.
+        problems = [each for each in error.errors() if each["type"] != "too_short" or not each["input"]]
+        raise InputError("\n".join(f"{path}: {_describe(problem)}" for problem in problems)) from None
+
+
+def _describe(problem: ErrorDetails) -> str:
+    key = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in problem["loc"])
+    remedy = REMEDIES.get(problem["type"], problem["msg"].removeprefix("Value error, "))
+    return f"{key.lstrip('.')}: {remedy}"

@@ -1,0 +1,63 @@
+"""The top level of the configuration."""
+
+from collections import Counter
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+from pydantic import Field, ValidationInfo, field_validator
+
+from chamber.config.chamber import ChamberConfig
+from chamber.config.outputs import InfluxConfig, MqttOutputConfig, NotifyConfig
+from chamber.config.table import LocalPath, Table
+from chamber.standards import Standard, find_standard
+from forecasting.errors import InputError
+
+
+class WebConfig(Table):
+    host: str = Field(default="127.0.0.1", min_length=1)
+    port: int = Field(default=8750, ge=0, le=65535)
+
+
+class Config(Table):
+    data_dir: LocalPath = Field(default=Path("data"), validate_default=True)
+    timezone: ZoneInfo | None = None  # for showing times; None is the computer's own
+    keep_seconds_days: float = Field(default=35, ge=1)
+    speed: float = Field(default=1, ge=1, le=3600)
+    web: WebConfig = WebConfig()
+    influxdb: InfluxConfig | None = None
+    mqtt: MqttOutputConfig | None = None
+    notify: NotifyConfig | None = None
+    standards: dict[str, Standard] = Field(default_factory=dict)
+    chambers: tuple[ChamberConfig, ...] = Field(alias="chamber", min_length=1)
+
+    @field_validator("chambers")
+    @classmethod
+    def _have_own_names(cls, chambers: tuple[ChamberConfig, ...]) -> tuple[ChamberConfig, ...]:
+        name, count = Counter(chamber.name for chamber in chambers).most_common(1)[0]
+        if count > 1:
+            raise ValueError(f"{count} chambers are named {name!r}; give each its own name")
+        return chambers
+
+    @field_validator("chambers")
+    @classmethod
+    def _with_targets(
+        cls, chambers: tuple[ChamberConfig, ...], info: ValidationInfo
+    ) -> tuple[ChamberConfig, ...]:
+        return tuple(_with_target(chamber, info.data.get("standards", {})) for chamber in chambers)
+
+    def chamber(self, name: str | None) -> ChamberConfig:
+        """The chamber that a command's --chamber option means."""
+        matches = [chamber for chamber in self.chambers if name in (None, chamber.name)]
+        if len(matches) == 1:
+            return matches[0]
+        problem = "There are several chambers" if name is None else f"There is no chamber {name!r}"
+        names = ", ".join(chamber.name for chamber in self.chambers)
+        raise InputError(f"{problem}. Give --chamber with one of: {names}.")
+
+
+def _with_target(chamber: ChamberConfig, own_standards: dict[str, Standard]) -> ChamberConfig:
+    if chamber.standard is None:
+        return chamber
+    if chamber.target is not None:
+        raise ValueError(f"{chamber.name} has both target and standard; keep one")
+    return chamber.model_copy(update={"target": find_standard(chamber.standard, own_standards)})

@@ -1,0 +1,59 @@
+"""How records become rows and back. Numbers are packed as little-endian doubles."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any, TypeVar
+
+import numpy as np
+from pydantic import TypeAdapter
+from pydantic_core import to_json
+
+from chamber.records import Advice, Alarm, Command, Event, Forecast, Health, Minute, Score, WriteResult
+from chamber.series import Floats
+
+Value = TypeVar("Value")
+
+DOUBLE = np.dtype("<f8")
+
+# These names are part of the stored format.
+KIND_NAMES: dict[type, str] = {
+    Forecast: "forecast",
+    Score: "score",
+    Event: "event",
+    Alarm: "alarm",
+    Advice: "advice",
+    Command: "command",
+    WriteResult: "write",
+    Health: "health",
+}
+KINDS = {name: kind for kind, name in KIND_NAMES.items()}
+
+
+def time_of(record: Forecast | Score | Event | Alarm | Advice | Command | WriteResult | Health) -> int:
+    """When the record was made, which is what spans select by."""
+    if isinstance(record, Forecast):
+        return record.issued
+    return record.target if isinstance(record, Score) else record.time
+
+
+def dump(value: object) -> str:
+    return to_json(value, fallback=lambda array: array.tolist()).decode()
+
+
+def load(kind: type[Value], body: str) -> Value:
+    value: Value = _adapter(kind).validate_json(body)  # type: ignore[arg-type]
+    return value
+
+
+@cache
+def _adapter(kind: type) -> TypeAdapter[Any]:
+    return TypeAdapter(kind)
+
+
+def pack_minute(minute: Minute) -> bytes:
+    return np.concatenate((minute.mean, minute.low, minute.high, minute.count), dtype=DOUBLE).tobytes()
+
+
+def unpack(blobs: Sequence[bytes], channel_count: int) -> Floats:
+    """Indexed by statistic (a second has one; a minute has mean, low, high and count), row and channel."""
+    return np.frombuffer(b"".join(blobs), DOUBLE).reshape(len(blobs), -1, channel_count).swapaxes(0, 1)
