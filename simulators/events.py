@@ -1,0 +1,71 @@
+"""Things that happen to a chamber. `at` and every duration are in seconds from the start of the run."""
+
+from dataclasses import dataclass
+
+from simulators.controller import check_setpoint
+from simulators.sensors import NAMES, Fault
+
+
+@dataclass(frozen=True)
+class SetPoint:
+    at: float
+    channel: str
+    value: float
+
+    def __post_init__(self) -> None:
+        check_setpoint(self.channel, self.value)
+
+
+@dataclass(frozen=True)
+class Door:
+    at: float
+    duration: float
+
+
+@dataclass(frozen=True)
+class Load:
+    """Boards go in, in place of any that were there. The door is an event of its own."""
+
+    at: float
+    rh: float  # the humidity that their surface is in equilibrium with
+    core_rh: float | None = None  # the same as `rh` if not given
+    temp: float | None = None  # the room's if not given
+
+
+@dataclass(frozen=True)
+class Unload:
+    at: float
+
+
+@dataclass(frozen=True)
+class Chiller:
+    """The chiller's power moves to a share of its rating. A health of 1 repairs it."""
+
+    at: float
+    health: float
+    over: float = 0.0
+
+
+@dataclass(frozen=True)
+class Weather:
+    """The room moves to this many kelvin above its usual temperature and dew point."""
+
+    at: float
+    warmer: float
+    damper: float = 0.0
+    over: float = 0.0
+
+
+@dataclass(frozen=True)
+class SensorFault:
+    at: float
+    channel: str
+    kind: Fault
+    drift_per_hour: float = 1.0
+
+    def __post_init__(self) -> None:
+        if self.channel not in NAMES:
+            raise ValueError(f"{self.channel} has no sensor; the sensors are {', '.join(NAMES)}")
+
+
+Event = SetPoint | Door | Load | Unload | Chiller | Weather | SensorFault

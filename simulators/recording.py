@@ -1,0 +1,57 @@
+"""Run a plant and keep what its sensors said, as arrays. Far faster than reading it every second."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simulators.design import MINUTE, STEP
+from simulators.plant import CHANNELS, Plant
+from simulators.sensors import FAULT_CODE, NAMES
+
+Columns = dict[str, NDArray[np.float64]]
+CHUNK_MINUTES = 360  # bounds the memory that a long run takes
+
+
+def record_seconds(plant: Plant, seconds: int) -> Columns:
+    """What `advance(1)` then `read()` would give, `seconds` times, with NaN for a silent sensor.
+
+    "time" is the plant's clock. "true_rh", "true_temp" and "condensed" are the truth.
+    """
+    sensors, physics = plant.sensors, plant.physics
+    start, end = plant.seconds, plant.seconds + seconds
+    # Between steps of the physics only the noise changes.
+    rows = []
+    for moment in (start, *range(start - start % STEP + STEP, end + 1, STEP)):
+        plant.advance(moment - plant.seconds)
+        exact = (*plant.controller.setpoints.values(), physics.door_open)
+        rows.append((*sensors.levels, *sensors.spreads, *exact, physics.rh, physics.temp, physics.condensed))
+    plant.advance(end - plant.seconds)
+
+    times = np.arange(start + 1, end + 1)
+    table = np.array(rows, dtype=np.float64)[times // STEP - start // STEP]
+    levels, spreads, rest = np.split(table, [len(NAMES), 2 * len(NAMES)], axis=1)
+    columns = (times.astype(np.float64), *sensors.read_many(start + 1, levels, spreads).T, *rest.T)
+    return dict(zip(("time", *CHANNELS, "true_rh", "true_temp", "condensed"), columns, strict=True))
+
+
+def record_in_chunks(plant: Plant, minutes: int) -> Iterator[Columns]:
+    for done in range(0, minutes, CHUNK_MINUTES):
+        yield record_seconds(plant, min(CHUNK_MINUTES, minutes - done) * MINUTE)
+
+
+def minute_means(seconds: Columns) -> Columns:
+    """Means of each 60 rows, stamped with the last. Fault codes are left out; an empty minute is NaN."""
+    means = {}
+    for name, column in seconds.items():
+        rows = column.reshape(-1, MINUTE)
+        good = ~np.isnan(rows) & (rows != FAULT_CODE)
+        with np.errstate(invalid="ignore"):
+            means[name] = rows.sum(axis=1, where=good) / good.sum(axis=1)
+    return means | {"time": seconds["time"][MINUTE - 1 :: MINUTE].copy()}
+
+
+def record_minutes(plant: Plant, minutes: int) -> Columns:
+    """The columns of `record_seconds`, as the means of the plant's next minutes."""
+    chunks = [minute_means(chunk) for chunk in record_in_chunks(plant, minutes)]
+    return {name: np.concatenate([chunk[name] for chunk in chunks]) for name in chunks[0]}

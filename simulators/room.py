@@ -1,0 +1,53 @@
+"""The room around the chamber: a daily cycle, weather, and draughts."""
+
+from math import cos, exp, pi, sqrt, tanh
+from random import Random
+
+from simulators.design import DAY, HOUR, MINUTE, RoomDesign, stream
+from simulators.moist_air import saturation
+from simulators.ramp import Ramp
+
+ROOM_STEP = 30  # seconds between updates
+
+
+class Wander:
+    """Noise with a memory (Ornstein-Uhlenbeck), squashed so that it never passes its limit."""
+
+    def __init__(self, random: Random, limit: float, memory: float) -> None:
+        self._random, self._limit = random, limit
+        self._kept = exp(-ROOM_STEP / memory)
+        self._fresh = 0.5 * sqrt(1 - self._kept**2)
+        self._level = random.gauss(0, 0.5)
+
+    def step(self) -> float:
+        self._level = self._kept * self._level + self._random.gauss(0, self._fresh)
+        return self._limit * tanh(self._level)
+
+
+class Room:
+    """The air outside, and the other disturbances that no controller can foresee."""
+
+    def __init__(self, design: RoomDesign, seed: int, time: int) -> None:
+        self._design = design
+        random = stream(seed, "room")
+        self._warmth = Wander(random, 1.5, 2 * DAY)
+        self._dampness = Wander(random, 3.0, DAY)
+        self._draught = Wander(random, 0.4, 15 * MINUTE)
+        self._flow = Wander(random, 0.04, HOUR)
+        self._eddy = Wander(random, 0.003, 2 * MINUTE)
+        self.extra_temp = self.extra_dew_point = Ramp(0.0, 0.0)
+        self.step(time)
+
+    def step(self, time: int) -> None:
+        design = self._design
+        daily = design.daily_swing * cos(2 * pi * (time - design.warmest_at) / DAY)
+        self.temp = (
+            design.temp + daily + self._warmth.step() + self._draught.step() + self.extra_temp.at(time)
+        )
+        dew_point = design.dew_point + 0.3 * daily + self._dampness.step() + self.extra_dew_point.at(time)
+        self.vapour = saturation(min(dew_point, self.temp))
+        self.rh = 100 * self.vapour / saturation(self.temp)
+        # Both are factors: on the supply fan's flow, and on the vapour that reaches the probe in
+        # imperfectly mixed air.
+        self.flow = 1 + self._flow.step()
+        self.eddy = 1 + self._eddy.step()

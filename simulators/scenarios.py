@@ -1,0 +1,151 @@
+"""Named stories for a chamber. The seed decides the chamber, and when and how hard things happen to it."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from random import Random
+from typing import get_args
+
+from simulators.controller import Mode
+from simulators.design import DAY, HOUR, MINUTE, Design, draw_design, stream
+from simulators.events import Chiller, Door, Event, Load, SensorFault, SetPoint, Weather
+from simulators.moist_air import dew_point, saturation
+from simulators.plant import Plant
+from simulators.sensors import Fault
+
+RECURS_FOR = 60 * DAY  # steps and door openings go on this long; then the chamber is left alone
+LAG_SCALES = (0.25, 4.0)
+
+Script = Callable[[Random, float], Iterable[Event]]  # from random numbers and the onset, in seconds
+
+
+def nothing(random: Random, onset: float) -> Iterable[Event]:
+    return ()
+
+
+def steps(random: Random, onset: float) -> Iterator[Event]:
+    at, temp = onset, 23.0
+    while at < onset + RECURS_FOR:
+        if random.random() < 0.3:
+            temp = random.randint(20, 27)
+            yield SetPoint(at, "temp_setpoint", temp)
+        # An operator asks only for what liquid water can give, and keeps clear of fogging the door.
+        reachable = [rh for rh in range(30, 76) if 4 <= dew_point(rh / 100 * saturation(temp)) <= 18]
+        yield SetPoint(at, "rh_setpoint", random.choice(reachable))
+        at += random.uniform(2.5, 7) * HOUR
+
+
+def doors(random: Random, onset: float) -> Iterator[Event]:
+    at = onset
+    while at < onset + RECURS_FOR:
+        yield Door(at, random.uniform(20, 180))
+        at += random.uniform(1, 7) * HOUR
+
+
+def steps_and_doors(random: Random, onset: float) -> Iterator[Event]:
+    yield from steps(random, onset + random.uniform(2, 4) * HOUR)
+    yield from doors(random, onset + random.uniform(0, 5) * HOUR)
+
+
+def loading(random: Random, onset: float) -> Iterator[Event]:
+    yield Door(onset, random.uniform(3, 8) * MINUTE)
+    yield Load(onset, random.uniform(55, 70) if random.random() < 0.7 else random.uniform(25, 36))
+
+
+def failing_chiller(random: Random, onset: float) -> Iterator[Event]:
+    yield Chiller(onset, health=random.uniform(0, 0.1), over=random.uniform(1, 4) * HOUR)
+
+
+def wet_specimen(random: Random, onset: float) -> Iterator[Event]:
+    # Conditioned on the outside only, and passed in without disturbing the air.
+    yield Load(onset, rh=45, core_rh=random.uniform(80, 97), temp=23)
+
+
+def heat_wave(random: Random, onset: float) -> Iterator[Event]:
+    warmer = random.uniform(17, 22)
+    yield Weather(onset, warmer, damper=warmer * random.uniform(0.5, 0.9), over=random.uniform(4, 9) * HOUR)
+
+
+def sensor_fault(kind: Fault, random: Random, onset: float) -> Iterator[Event]:
+    yield SensorFault(onset, "chamber_rh", kind, random.choice((-1, 1)) * random.uniform(0.3, 1.5))
+
+
+@dataclass(frozen=True)
+class Scenario:
+    summary: str
+    script: Script = nothing
+    hours: int = 24  # how long it takes to play out
+    onset_hours: tuple[float, float] = (2, 4)
+    loaded: bool = False
+    cold: bool = False
+
+
+def fault(summary: str, script: Script) -> Scenario:
+    """A healthy day under test comes first, for a model to learn from."""
+    return Scenario(summary, script, hours=48, onset_hours=(25, 30), loaded=True)
+
+
+SCENARIOS = {
+    "steady": Scenario("An empty chamber, settled and left alone"),
+    "start-up": Scenario("A cold, empty chamber is switched on", cold=True),
+    "steps": Scenario("New set points every few hours", steps),
+    "door": Scenario("The door opens every few hours", doors),
+    "mixed": Scenario("Start-up, then steps and door openings", steps_and_doors, hours=72, cold=True),
+    "loading": Scenario("Damp or dry boards go in through the door", loading),
+    "test-28d": Scenario("A healthy 28-day emission test", hours=28 * 24, loaded=True),
+    "failing-chiller": fault("The chiller fades over some hours", failing_chiller),
+    "wet-specimen": fault("Boards with a wet core give up their water", wet_specimen),
+    "heat-wave": fault("The room grows too hot for the chiller", heat_wave),
+    "sensor-stuck": fault("The RH reading freezes", partial(sensor_fault, "stuck")),
+    "sensor-drifting": fault("The RH reading drifts from the truth", partial(sensor_fault, "drifting")),
+    "sensor-fault-code": fault("The RH sensor gives its fault code", partial(sensor_fault, "fault-code")),
+    "sensor-silent": fault("The RH sensor stops answering", partial(sensor_fault, "silent")),
+}
+
+
+def find_scenario(name: str) -> Scenario:
+    if name not in SCENARIOS:
+        raise ValueError(f"there is no scenario {name!r}; choose from {', '.join(SCENARIOS)}")
+    return SCENARIOS[name]
+
+
+def default_onset(scenario: str, seed: int) -> int:
+    """The minute at which the scenario's events begin, unless `make_plant` is given another."""
+    return round(stream(seed, "onset").uniform(*find_scenario(scenario).onset_hours) * 60)
+
+
+def make_plant(
+    scenario: str = "steady",
+    seed: int = 0,
+    *,
+    onset_minutes: float | None = None,
+    mode: Mode = "tanks",
+    lag_scale: float = 1.0,
+    rh: float = 45.0,
+    temp: float = 23.0,
+    loaded: bool | None = None,
+    events: Iterable[Event] = (),
+    design: Design | None = None,
+) -> Plant:
+    """A chamber at second 0 of a scenario, set to `rh` and `temp`. `events` add to the scenario's own."""
+    story = find_scenario(scenario)
+    if seed < 0:
+        raise ValueError(f"the seed must be 0 or more, not {seed}")
+    if mode not in get_args(Mode):
+        raise ValueError(f"the mode must be {' or '.join(get_args(Mode))}, not {mode!r}")
+    if not LAG_SCALES[0] <= lag_scale <= LAG_SCALES[1]:
+        raise ValueError(f"the lag scale must be from {LAG_SCALES[0]} to {LAG_SCALES[1]}, not {lag_scale}")
+    if onset_minutes is None:
+        onset_minutes = default_onset(scenario, seed)
+    random = stream(seed, scenario)
+    return Plant(
+        design or draw_design(seed),
+        seed,
+        rh=rh,
+        temp=temp,
+        mode=mode,
+        lag_scale=lag_scale,
+        loaded=story.loaded if loaded is None else loaded,
+        off_at=(random.uniform(30, 75), random.uniform(11, 19)) if story.cold else None,
+        script=[*story.script(random, onset_minutes * MINUTE), *events],
+    )

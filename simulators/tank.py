@@ -1,0 +1,29 @@
+"""A water tank whose thermostat switches a heater or a chiller fully on and off."""
+
+from simulators.design import TankDesign
+
+# How far past its band the water must go before the thermostat changes between heating and cooling.
+CHANGEOVER = 0.15
+
+
+class Tank:
+    def __init__(self, design: TankDesign, temp: float) -> None:
+        self._design = design
+        self.temp = self.setpoint = temp
+        self._cooling = True
+        self._on = False
+        self._power = 0.0  # K/s
+
+    def step(self, dt: float, room_temp: float, chiller: float, load: float) -> None:
+        """`chiller` is the share of its rated power that the chiller has; `load` is in K/s."""
+        design = self._design
+        excess = self.temp - self.setpoint
+        if abs(excess) > design.band:
+            if abs(excess) > design.band + CHANGEOVER:
+                self._cooling = excess > 0
+            self._on = self._cooling == (excess > 0)
+        demand = 0.0
+        if self._on:
+            demand = -design.cooling * chiller if self._cooling else design.heating
+        self._power += dt * (demand - self._power) / design.element_lag
+        self.temp += dt * (self._power + design.pump_heat + load + (room_temp - self.temp) / design.room_lag)
