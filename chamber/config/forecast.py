@@ -1,0 +1,17 @@
+"""How a chamber's humidity is forecast, and how often the model is retrained."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from chamber.config.table import Table
+
+ModelName = Literal["default", "paper", "no-change"]
+SearchName = Literal["ipso", "pso", "ga", "random"]
+
+
+class ForecastConfig(Table):
+    horizon_minutes: int = Field(default=20, ge=1, le=240)
+    model: ModelName = "default"
+    search: SearchName = "ipso"
+    retrain_hours: float = Field(default=24.0, ge=0.5)

@@ -1,0 +1,112 @@
+"""The walk-forward loop: a forecaster meets the rows one by one, and each answer only when it falls due."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from forecasting import metrics
+from forecasting.arrays import Floats, Integers
+from forecasting.intervals import AdaptiveConformal
+
+
+class Estimate(NamedTuple):
+    predicted: float
+    lower: float = math.nan
+    upper: float = math.nan
+
+
+# Is told a row's index and value; gives its forecast for one horizon later, if it has one.
+Forecaster = Callable[[int, float], Estimate | None]
+
+
+@dataclass(frozen=True)
+class Backtest:
+    """One entry per forecast. `actual` is NaN where the data has no answer."""
+
+    rows: Integers  # from which each was issued
+    predicted: Floats
+    lower: Floats
+    upper: Floats
+    no_change: Floats
+    actual: Floats
+
+    def answered(self) -> "Backtest":
+        known = ~np.isnan(self.actual)
+        return Backtest(**{name: column[known] for name, column in vars(self).items()})
+
+    def summary(self) -> dict[str, float]:
+        """MAE, RMSE, R², MAPE and interval coverage, and the same errors for no change."""
+        scored = self.answered()
+        measures = {"mae": metrics.mae, "rmse": metrics.rmse, "r2": metrics.r_squared, "mape": metrics.mape}
+        return {
+            "count": len(scored.rows),
+            **{name: measure(scored.actual, scored.predicted) for name, measure in measures.items()},
+            **{
+                f"no_change_{name}": measure(scored.actual, scored.no_change)
+                for name, measure in measures.items()
+            },
+            "coverage": metrics.coverage(scored.actual, scored.lower, scored.upper),
+        }
+
+
+def walk_forward(
+    forecaster: Forecaster,
+    values: Floats,
+    horizon: int,
+    first: int,
+    *,
+    warm_from: int | None = None,
+    times: Integers | None = None,
+) -> Backtest:
+    """Keep the forecasts issued from row `first` on. Rows from `warm_from` only let the forecaster calibrate.
+
+    `horizon` counts rows, or the units of `times` where the rows are not evenly spaced.
+    """
+    issued: dict[int, Estimate] = {}
+    for row in range(first if warm_from is None else warm_from, len(values)):
+        estimate = forecaster(row, float(values[row]))
+        if estimate is not None and row >= first:
+            issued[row] = estimate
+    rows = np.array(list(issued), dtype=np.int64)
+    predicted, lower, upper = np.array(list(issued.values()), dtype=float).reshape(-1, 3).T
+    return Backtest(rows, predicted, lower, upper, values[rows], answers(values, horizon, times)[rows])
+
+
+def answers(values: Floats, horizon: int, times: Integers | None = None) -> Floats:
+    """For each row, the value one horizon later; NaN where there is no such row."""
+    times = np.arange(len(values)) if times is None else times
+    later = np.minimum(np.searchsorted(times, times + horizon), len(times) - 1)
+    return np.where(times[later] == times + horizon, values[later], np.nan)
+
+
+class Calibrated:
+    """A forecaster made of point forecasts by row, to which it adds adaptive conformal intervals."""
+
+    def __init__(
+        self,
+        predict: Callable[[int], float],
+        horizon: int,
+        scale: Callable[[int], float] = lambda row: 1.0,
+        conformal: AdaptiveConformal | None = None,
+    ) -> None:
+        self._predict = predict
+        self._horizon = horizon
+        self._scale = scale
+        self._conformal = conformal or AdaptiveConformal()
+        self._pending: dict[int, tuple[float, float | None, float]] = {}
+
+    def __call__(self, row: int, value: float) -> Estimate | None:
+        if (due := self._pending.pop(row, None)) and not math.isnan(value):
+            self._conformal.update(value - due[0], due[1], due[2])
+        predicted = self._predict(row)
+        if math.isnan(predicted):
+            return None
+        scale = self._scale(row)
+        half_width = self._conformal.half_width(scale)
+        self._pending[row + self._horizon] = (predicted, half_width, scale)
+        if half_width is None:
+            return Estimate(predicted)
+        return Estimate(predicted, predicted - half_width, predicted + half_width)

@@ -1,0 +1,35 @@
+"""Error measures. Each takes the truth first, and is NaN where it is undefined."""
+
+import numpy as np
+
+from forecasting.arrays import Floats
+
+
+def _mean(values: Floats) -> float:
+    return float(values.mean()) if len(values) else np.nan
+
+
+def mae(actual: Floats, predicted: Floats) -> float:
+    return _mean(np.abs(actual - predicted))
+
+
+def rmse(actual: Floats, predicted: Floats) -> float:
+    return float(np.sqrt(_mean((actual - predicted) ** 2)))
+
+
+def r_squared(actual: Floats, predicted: Floats) -> float:
+    if not len(actual) or actual.min() == actual.max():
+        return np.nan
+    return 1 - _mean((actual - predicted) ** 2) / float(actual.var())
+
+
+def mape(actual: Floats, predicted: Floats) -> float:
+    """In percent, over the rows whose truth is not zero."""
+    defined = actual != 0
+    return 100 * _mean(np.abs((actual - predicted)[defined] / actual[defined]))
+
+
+def coverage(actual: Floats, lower: Floats, upper: Floats) -> float:
+    """The share of intervals that held the truth, among the rows that have one."""
+    held = (lower <= actual) & (actual <= upper)
+    return _mean(held[~np.isnan(lower)].astype(float))

@@ -1,0 +1,9 @@
+"""Population searches behind one ask/tell loop."""
+
+from forecasting.optimisers.ga import BinaryGa
+from forecasting.optimisers.ipso import Ipso
+from forecasting.optimisers.pso import Pso
+from forecasting.optimisers.random_search import RandomSearch
+from forecasting.optimisers.search import Algorithm
+
+ALGORITHMS: dict[str, Algorithm] = {"ipso": Ipso, "pso": Pso, "ga": BinaryGa, "random": RandomSearch}

@@ -1,0 +1,69 @@
+"""The improved swarm of Ding, Liu, Zheng and Zhou: a chaotic start, falling inertia and frog-leap jumps.
+
+The paper's text has lost its equations. The forms of the inertia and the jump factor are reconstructed.
+"""
+
+import numpy as np
+
+from forecasting.arrays import Floats
+from forecasting.optimisers.pso import Swarm
+
+TENT_PEAK = 0.7  # at 0.5 binary floats collapse to zero within 60 steps
+JUMP_BALANCE = 0.02  # alpha
+
+
+def tent_map(count: int, start: float) -> Floats:
+    """z' = z / a below a, else (1 - z) / (1 - a)."""
+    values = np.empty(count)
+    z = start
+    for index in range(count):
+        values[index] = z = z / TENT_PEAK if z < TENT_PEAK else (1 - z) / (1 - TENT_PEAK)
+    return values
+
+
+def inertia(spent: float) -> float:
+    """From 0.9 to 0.5, slowly at first."""
+    return 0.9 - 0.4 * spent**2
+
+
+def jump_factor(spread: float, iteration: int) -> float:
+    """Lm = d / (d + alpha k): the chance that a particle does not try a jump."""
+    return spread / (spread + JUMP_BALANCE * iteration)
+
+
+class Ipso:
+    def __init__(self, dimensions: int, population: int, rng: np.random.Generator) -> None:
+        starts = rng.uniform(0.01, 0.99, dimensions)
+        self._swarm = Swarm(np.column_stack([tent_map(population, start) for start in starts]), rng)
+        self._rng = rng
+        self._iteration = 0
+        self._jumpers = np.empty(0, dtype=np.intp)
+        self._landings = np.empty((0, dimensions))
+
+    def ask(self, spent: float) -> Floats:
+        """Every particle's ordinary move, then the jumps on trial."""
+        if spent:
+            self._iteration += 1
+            self._propose_jumps()
+            self._swarm.move(inertia(spent))
+        return np.vstack([self._swarm.positions, self._landings])
+
+    def tell(self, fitness: Floats) -> None:
+        population = len(self._swarm.positions)
+        moved, jumped = fitness[:population].copy(), fitness[population:]
+        fitter = jumped < moved[self._jumpers]
+        self._swarm.positions[self._jumpers[fitter]] = self._landings[fitter]
+        moved[self._jumpers[fitter]] = jumped[fitter]
+        self._swarm.remember(moved)
+
+    def _propose_jumps(self) -> None:
+        positions = self._swarm.positions
+        spread = float(np.sqrt(((positions - self._swarm.best) ** 2).mean(axis=1)).mean())
+        self._jumpers = np.flatnonzero(
+            jump_factor(spread, self._iteration) < self._rng.random(len(positions))
+        )
+        starts = positions[self._jumpers]
+        # x' = x + r (x_random - x)
+        self._landings = starts + self._rng.random((len(starts), 1)) * (
+            self._rng.random(starts.shape) - starts
+        )
