@@ -1,0 +1,66 @@
+"""The `[chamber.alarms]` table: one sub-table for each kind of alarm, named after the kind."""
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+
+from chamber.config.table import Table
+
+
+class Rule(Table):
+    enabled: bool = True
+    # Raised once the condition has outlasted this; 0 raises it in the first minute that shows it.
+    delay_minutes: NonNegativeInt = 0
+    # Cleared once all has been well for this long.
+    clear_minutes: PositiveInt = 5
+
+
+class BandRule(Rule):
+    hysteresis: float = Field(default=0.1, ge=0, lt=1)  # as a share of the tolerance
+
+
+class ForecastRule(BandRule):
+    clear_minutes: PositiveInt = 15
+    lead_minutes: int = Field(default=30, ge=1, le=240)
+
+
+class CondensationRule(Rule):
+    delay_minutes: NonNegativeInt = 2
+    margin: NonNegativeFloat = 0.5  # °C between the dew point and the coldest surface
+    hysteresis: NonNegativeFloat = 0.5  # °C
+
+
+class LostRule(Rule):
+    delay_minutes: NonNegativeInt = 1
+    clear_minutes: PositiveInt = 2
+
+
+class SteadyRule(Rule):
+    delay_minutes: NonNegativeInt = 120
+    clear_minutes: PositiveInt = 1
+
+
+class SetpointRule(BandRule):
+    delay_minutes: NonNegativeInt = 10
+    allowed: float = Field(default=0.5, gt=0)  # as a share of the tolerance
+
+
+class BacklogRule(Rule):
+    limit_minutes: PositiveFloat = 15
+    hysteresis: float = Field(default=0.5, ge=0, lt=1)  # as a share of the limit
+
+
+class DiskRule(Rule):
+    free_mb: PositiveFloat = 500
+    hysteresis: NonNegativeFloat = 0.2  # as a share of free_mb
+
+
+class AlarmConfig(Table):
+    out_of_tolerance: BandRule = BandRule()
+    forecast_excursion: ForecastRule = ForecastRule()
+    condensation: CondensationRule = CondensationRule()
+    sensor_lost: LostRule = LostRule()
+    sensor_steady: SteadyRule = SteadyRule()
+    link_lost: LostRule = LostRule()
+    setpoint_differs: SetpointRule = SetpointRule()
+    influx_backlog: BacklogRule = BacklogRule()
+    disk_low: DiskRule = DiskRule()
+    store_failed: Rule = Rule()
