@@ -1,0 +1,33 @@
+"""Moist air over liquid water, by the Magnus formula with Sonntag's constants (within 0.3% from -45 to 60 °C).
+
+Temperatures are in °C, pressures in Pa and relative humidity in %. Each function takes floats or arrays.
+"""
+
+from typing import TypeVar, cast
+
+import numpy as np
+
+from chamber.series import Floats
+
+Values = TypeVar("Values", float, Floats)
+
+_AT_ZERO = 611.2
+_SLOPE = 17.62
+_OFFSET = 243.12
+
+
+def saturation_pressure(temp: Values) -> Values:
+    return cast(Values, _AT_ZERO * np.exp(_SLOPE * temp / (_OFFSET + temp)))
+
+
+def vapour_pressure(rh: Values, temp: Values) -> Values:
+    return rh / 100 * saturation_pressure(temp)
+
+
+def relative_humidity(vapour: Values, temp: Values) -> Values:
+    return 100 * vapour / saturation_pressure(temp)
+
+
+def dew_point(vapour: Values) -> Values:
+    exponent = np.log(vapour / _AT_ZERO)
+    return cast(Values, _OFFSET * exponent / (_SLOPE - exponent))
