@@ -30,7 +30,7 @@ _BROKER_KEYS = set(BrokerLogin.model_fields) - {"url"}
 _SERIAL_KEYS = {"baud", "parity", "stop_bits"}
 _MODBUS_KEYS = {"preset", "unit", "pause", "max_gap", "close_after_poll", "write_function", "word_order"}
 _KEYS_BY_SCHEME = {
-    "modbus-tcp": _MODBUS_KEYS,
+    "modbus-tcp": _MODBUS_KEYS | {"share_connection"},
     "modbus-rtu-tcp": _MODBUS_KEYS | {"late_reply"},
     SERIAL: _MODBUS_KEYS | _SERIAL_KEYS | {"late_reply"},
     "mqtt": _BROKER_KEYS | {"max_age"},
@@ -41,19 +41,20 @@ _KEYS_BY_SCHEME = {
 class DeviceConfig(BrokerLogin):
     """A controller, probe or broker. Durations are in seconds."""
 
-    timeout: float = Field(default=1.0, gt=0, le=10)
+    timeout: float = Field(default=0.8, gt=0, le=10)
     preset: str | None = None
     unit: int = Field(default=1, ge=0, le=255)
     word_order: Order = "big"
     write_function: Literal[6, 16] | None = None  # None: 6 for one register, 16 for two
     pause: float = Field(default=0.0, ge=0, le=5)
-    late_reply: float = Field(default=2.0, ge=0, le=60)
+    late_reply: float = Field(default=1.0, ge=0, le=60)
     max_gap: int = Field(default=0, ge=0, le=120)
     close_after_poll: bool = False
+    share_connection: bool = False
     baud: int = Field(default=9600, ge=300, le=4_000_000)
     parity: Literal["N", "E", "O"] = "N"
     stop_bits: Literal[1, 2] = 1
-    max_age: float = Field(default=5.0, gt=0)
+    max_age: float = Field(default=10.0, gt=0)
 
     @property
     def endpoint(self) -> Endpoint:
