@@ -1,5 +1,6 @@
 """Many rows at once, as arrays. Times are UTC epoch seconds, ascending; a missing value is NaN."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,6 +20,14 @@ class Series:
 
     def column(self, channel: str) -> Floats:
         return self.values[:, self.channels.index(channel)]
+
+    def select(self, channels: Sequence[str]) -> "Series":
+        """Exactly these channels, in this order; one that is not here is all missing."""
+        values = np.full((len(self.times), len(channels)), np.nan)
+        for index, channel in enumerate(channels):
+            if channel in self.channels:
+                values[:, index] = self.column(channel)
+        return Series(self.times, tuple(channels), values)
 
 
 @dataclass(frozen=True)

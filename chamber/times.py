@@ -1,8 +1,19 @@
-"""How times are shown."""
+"""How times are shown and read."""
 
 from datetime import datetime, tzinfo
+
+from forecasting.errors import InputError
 
 
 def iso(time: float, zone: tzinfo | None = None) -> str:
     """ISO 8601 with an offset, in `zone` or else the computer's own."""
     return datetime.fromtimestamp(time, zone).astimezone(zone).isoformat(timespec="seconds")
+
+
+def parse_time(text: str, zone: tzinfo | None, option: str) -> int:
+    """An option's ISO 8601 value in epoch seconds. Without an offset it is read in `zone`, or else locally."""
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        raise InputError(f"{option}: {text!r} is not a time. Write it like 2026-03-01T08:00.") from None
+    return int(moment.replace(tzinfo=moment.tzinfo or zone).timestamp())

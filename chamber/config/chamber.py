@@ -44,8 +44,9 @@ class ChamberConfig(Table):
         if "time" in self.channels:
             raise ValueError("rename the channel 'time': exports use that name for the time")
         check_wiring(self.devices, self.channels)
-        if self.control is not None and self.control.channel not in self.channels:
-            raise ValueError(f"add {self.control.channel} to [chamber.channels]; [chamber.control] names it")
-        if self.control is not None and self.target is None and self.standard is None:
+        written = self.control.written_channels() if self.control else ()
+        if unknown := [channel for channel in written if channel not in self.channels]:
+            raise ValueError(f"add {unknown[0]} to [chamber.channels]; [chamber.control] names it")
+        if written and self.target is None and self.standard is None:
             raise ValueError("add target or standard; [chamber.control] needs one to aim at")
         return self

@@ -36,7 +36,7 @@ def daemon_is_running(data_dir: Path) -> bool:
 
 def record_time(store: Store) -> int:
     """Now, as the record counts it: ahead of the clock under accelerated time or after a step back."""
-    return max(int(time.time()), store.last_time() or 0)
+    return max(int(time.time()), store.last_second() or 0)
 
 
 def _take(lock: IO[str], mode: int) -> bool:

@@ -12,6 +12,7 @@ from chamber.records import Event, Health, Minute, Record, Second
 from chamber.storage.encoding import KIND_NAMES, dump, pack_minute, time_of
 from chamber.storage.store import Store
 from chamber.times import iso
+from forecasting.errors import InputError
 
 # Rows held per table during an outage: about 14 hours of one chamber's seconds, or 35 days of its minutes.
 MOST_HELD = 50_000
@@ -118,6 +119,14 @@ class Recorder:
         for (chamber, table), (rows, first, last) in self._losses.items():
             message = f"{rows} {table} from {iso(first)} to {iso(last)} could not be stored: {self.error}."
             yield chamber, last, KIND_NAMES[Event], dump(Event(last, "data-lost", message))
+
+
+def record_now(store: Store, chamber: str, records: Sequence[Record]) -> None:
+    """For commands, which can tell the user of a failure rather than wait it out."""
+    recorder = Recorder(store)
+    recorder.add(chamber, records)
+    if not recorder.flush():
+        raise InputError(f"{store.data_dir}: {recorder.error}. Check its free space and permissions.")
 
 
 @cache

@@ -76,6 +76,11 @@ class Store:
         times, channels, (mean, low, high, count) = self._packed("minutes", 4, chamber, after, until)
         return Minutes(times, channels, mean, low, high, np.nan_to_num(count).astype(np.int64))
 
+    def latest_minutes(self, chamber: str, count: int) -> Minutes:
+        query = "SELECT time FROM minutes WHERE chamber = ? ORDER BY time DESC LIMIT 1 OFFSET ?"
+        too_old = self.db.execute(query, (chamber, count)).fetchone()
+        return self.minutes(chamber, too_old[0] if too_old else None)
+
     def records(
         self, kind: type[Value], chamber: str, after: int | None = None, until: int | None = None
     ) -> list[Value]:
@@ -98,12 +103,9 @@ class Store:
         )
         return None if first is None else (first, last)
 
-    def last_time(self) -> int | None:
-        """The newest second or minute of any chamber."""
-        query = """SELECT max(time) FROM (
-            SELECT max(time) AS time FROM seconds UNION SELECT time FROM minutes WHERE id IN (
-                SELECT max(id) FROM minutes))"""
-        time: int | None = self.db.execute(query).fetchone()[0]
+    def last_second(self) -> int | None:
+        """The newest of any chamber."""
+        time: int | None = self.db.execute("SELECT max(time) FROM seconds").fetchone()[0]
         return time
 
     def status(self, chamber: str) -> Status | None:
@@ -145,9 +147,10 @@ class Store:
             self._layouts[layout_id] = tuple(json.loads(names))
         return self._layouts[layout_id]
 
-    def channels(self, table: str, chamber: str) -> tuple[str, ...]:
-        """Every channel that the chamber has ever had in `seconds` or `minutes`."""
-        rows = self.db.execute(f"SELECT DISTINCT layout FROM {table} WHERE chamber = ?", (chamber,))
+    def channels(self, chamber: str, after: int | None = None, until: int | None = None) -> tuple[str, ...]:
+        """Every channel that the chamber had in the span."""
+        query = f"SELECT DISTINCT layout FROM minutes WHERE {IN_SPAN}"
+        rows = self.db.execute(query, (chamber, *_span(after, until)))
         return self._union([layout for (layout,) in rows])
 
     def _union(self, layout_ids: Sequence[int]) -> tuple[str, ...]:

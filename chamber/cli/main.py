@@ -1,0 +1,33 @@
+"""The `chamber` command."""
+
+from importlib import import_module
+
+import typer
+
+from forecasting.errors import run_reporting_input_errors
+
+# In the order of --help. Each module has a function `command` or, for a group, a Typer `app`.
+COMMANDS = "demo init check run status alarms test report control export import_ train models backtest backup"
+
+app = typer.Typer(
+    help="Records a climate chamber, forecasts its humidity and warns before a test is spoiled.\n\n"
+    "Example: chamber demo",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+
+for name in COMMANDS.split():
+    try:
+        module = import_module(f"chamber.cli.{name}")
+    except ModuleNotFoundError:  # TEMPORARY
+        continue
+    if hasattr(module, "app"):
+        app.add_typer(module.app, name=name)
+    else:
+        app.command(name.rstrip("_"))(module.command)
+
+
+def main() -> None:
+    run_reporting_input_errors(app)

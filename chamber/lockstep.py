@@ -1,0 +1,96 @@
+"""Runs the daemon's own code against models of chambers, repeatably and as fast as they allow."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Protocol
+
+from chamber.config.load import load_config
+from chamber.config.root import Config
+from chamber.records import Command, WriteResult
+from chamber.runtime.retraining import note_attempt, retrain, training_is_due
+from chamber.runtime.station import Station
+from chamber.storage.presence import sole_daemon
+from chamber.storage.retention import trim_seconds
+from chamber.storage.store import Store
+from forecasting.errors import InputError
+
+# 2026-01-01T00:00Z. Fixed, so that runs repeat; past, so that a real daemon can carry on afterwards.
+FIRST_START = 1_767_225_600
+SLOW_JOBS_S = 600
+
+
+class Plant(Protocol):
+    """Stands in for one chamber's devices. `read` and `write` may raise OSError, as a dead link does."""
+
+    def advance(self, seconds: float, /) -> object: ...
+    def read(self) -> Mapping[str, float]: ...
+    def write(self, channel: str, value: float, /) -> object: ...
+
+
+def run(config: Path | str, plants: Mapping[str, Plant], minutes: float, start: int | None = None) -> None:
+    """Runs the named chambers for `minutes`, and then stops as the daemon would.
+
+    Time goes on from the end of the store's record, or from `start` (epoch seconds) if that is later.
+    """
+    settings = load_config(config)
+    if unknown := sorted(plants.keys() - {chamber.name for chamber in settings.chambers}):
+        raise InputError(f"{config} has no chamber {unknown[0]!r}. Key each plant by its chamber's name.")
+    with sole_daemon(settings.data_dir), Store.create(settings.data_dir) as store:
+        ends = [span[1] for name in plants if (span := store.span(name))]
+        known = [time for time in (store.last_second(), start, *ends) if time is not None]
+        chambers = [settings.chamber(name) for name in plants]
+        station = Station(settings, chambers, store, max(known, default=FIRST_START))
+        with station.outputs:
+            try:
+                _slow_jobs(settings, station)
+                for _ in range(round(minutes * 60)):
+                    _tick(settings, station, plants)
+            finally:
+                for name, plant in plants.items():
+                    _carry_out(station, name, plant, station.stop(name))
+                station.sync()
+
+
+def _tick(config: Config, station: Station, plants: Mapping[str, Plant]) -> None:
+    station.now += 1
+    for name, plant in plants.items():
+        plant.advance(1)
+        try:
+            readings, link_errors = plant.read(), {}
+        except OSError as error:
+            readings, link_errors = {}, dict.fromkeys(config.chamber(name).devices, str(error))
+        if commands := station.step(name, readings, link_errors):
+            _carry_out(station, name, plant, commands)
+        if heartbeat := station.engines[name].steering.heartbeat(station.now):
+            with suppress(OSError):
+                plant.write(*heartbeat)
+    if station.now % 60 == 0:
+        station.post()
+    if station.now % SLOW_JOBS_S == 0:
+        _slow_jobs(config, station)
+
+
+def _carry_out(station: Station, name: str, plant: Plant, commands: list[Command]) -> None:
+    for command in commands:
+        station.apply(station.sync())
+        try:
+            plant.write(command.channel, command.value)
+            read_back = plant.read().get(command.channel)
+            error = "" if read_back is not None else "the set point could not be read back"
+        except OSError as failure:
+            read_back, error = None, str(failure)
+        station.confirm(name, WriteResult(station.now, command, read_back, error))
+
+
+def _slow_jobs(config: Config, station: Station) -> None:
+    """What the daemon's scheduler does, but in step with simulated time."""
+    station.apply(station.sync())
+    with Store.open(config.data_dir) as store:
+        trim_seconds(store, config, station.now)
+        for name, engine in station.engines.items():
+            forecast = config.chamber(name).forecast
+            if training_is_due(store, name, forecast, station.now):
+                note_attempt(store, name, station.now)
+                retrain(store, name, engine.channels, forecast, station.now)
+                station.apply(station.sync())

@@ -1,0 +1,89 @@
+"""The daemon's slow jobs, which APScheduler runs away from the poll loop."""
+
+import logging
+import sqlite3
+import subprocess
+import threading
+from collections.abc import Callable
+from datetime import UTC, datetime
+
+from apscheduler.executors.pool import ThreadPoolExecutor
+from apscheduler.schedulers.background import BackgroundScheduler
+
+from chamber.config.chamber import ChamberConfig
+from chamber.config.root import Config
+from chamber.records import Event
+from chamber.runtime.retraining import note_attempt, training_is_due
+from chamber.runtime.worker import start_worker
+from chamber.storage.retention import trim_seconds
+from chamber.storage.store import Store
+
+log = logging.getLogger(__name__)
+
+TRAINING_TIMEOUT_S = 900.0
+
+
+class Jobs:
+    def __init__(self, config: Config, now: Callable[[], int], report: Callable[[str, Event], None]) -> None:
+        self._config = config
+        self._now = now
+        self._report = report
+        self._worker: subprocess.Popen[str] | None = None
+        self._stopping = threading.Event()
+        self._starting_worker = threading.Lock()
+        self._scheduler = BackgroundScheduler(
+            timezone=UTC,
+            executors={"default": ThreadPoolExecutor(2)},
+            job_defaults={"misfire_grace_time": None},
+        )
+
+    def start(self) -> None:
+        # It would warn each time that a training outlasts the interval, which is normal.
+        logging.getLogger("apscheduler").setLevel(logging.ERROR)
+        for job, interval_s in ((self.train_those_due, 60), (self.trim, 3600)):
+            seconds = max(1, interval_s / self._config.speed)
+            self._scheduler.add_job(
+                self._with_store, "interval", [job], seconds=seconds, next_run_time=datetime.now(UTC)
+            )
+        self._scheduler.start()
+
+    def stop(self) -> None:
+        with self._starting_worker:
+            self._stopping.set()
+            if self._worker is not None:
+                self._worker.kill()
+        self._scheduler.shutdown()
+
+    def train_those_due(self, store: Store) -> None:
+        for chamber in self._config.chambers:
+            if training_is_due(store, chamber.name, chamber.forecast, self._now()):
+                self._train(store, chamber)
+
+    def trim(self, store: Store) -> None:
+        trim_seconds(store, self._config, self._now())
+
+    def _with_store(self, job: Callable[[Store], None]) -> None:
+        try:
+            with Store.open(self._config.data_dir) as store:
+                job(store)
+        except sqlite3.OperationalError as error:
+            log.warning("A background job could not use the store and will try again: %s", error)
+
+    def _train(self, store: Store, chamber: ChamberConfig) -> None:
+        with self._starting_worker:
+            if self._stopping.is_set():
+                return
+            note_attempt(store, chamber.name, self._now())
+            worker = self._worker = start_worker(store.data_dir, chamber, self._now())
+        try:
+            outcome, errors = worker.communicate(timeout=TRAINING_TIMEOUT_S)
+        except subprocess.TimeoutExpired:
+            worker.kill()
+            worker.communicate()
+            outcome, errors = "", f"it was stopped after {TRAINING_TIMEOUT_S:.0f} s"
+        if worker.returncode == 0:
+            log.info("%s: %s", chamber.name, outcome.strip())
+        elif not self._stopping.is_set():
+            cause = errors.strip().rpartition("\n")[2] or f"it ended with status {worker.returncode}"
+            message = f"The training worker failed, so the forecast goes on as it was: {cause}."
+            self._report(chamber.name, Event(self._now(), "training-failed", message))

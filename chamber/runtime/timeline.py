@@ -1,0 +1,68 @@
+"""Gives each tick its deadline and its time stamp. It reads no clock itself.
+
+Deadlines are monotonic. Stamps follow the wall clock, but never repeat or go back, whatever it does.
+"""
+
+from math import floor
+
+from chamber.records import Event
+
+# Smaller differences from the wall clock are scheduling jitter.
+CLOCK_STEP_S = 2
+# Stamps that are ahead of the wall clock stand still for one tick in this many, until it catches up.
+SLEW_TICKS = 10
+# With the clock behind the record, nobody knows how long the daemon was off. This leaves a visible gap.
+UNKNOWN_OUTAGE_S = 120
+
+
+class Timeline:
+    def __init__(self, monotonic: float, wall: float, last_stored: int | None, speed: float = 1) -> None:
+        self._speed = speed
+        self._origin = monotonic - wall % 1 / speed
+        self._ticks = 0
+        self._ahead = 0
+        self.missed = 0
+        self.now = floor(wall)
+        if last_stored is not None and last_stored > self.now:
+            is_behind = speed == 1 and last_stored - self.now > CLOCK_STEP_S
+            self.now = last_stored + (UNKNOWN_OUTAGE_S if is_behind else 0)
+
+    @property
+    def deadline(self) -> float:
+        """The monotonic time of the next tick."""
+        return self._origin + (self._ticks + 1) / self._speed
+
+    def skip_to(self, monotonic: float) -> None:
+        """Passes over the time that start-up took, which is no missed tick."""
+        elapsed = floor((monotonic - self._origin) * self._speed) - self._ticks
+        self._ticks += elapsed
+        # Accelerated time starts only now.
+        self.now += elapsed if self._speed == 1 else 0
+
+    def tick(self, monotonic: float, wall: float) -> list[Event]:
+        """Moves `now` on, unless this tick is given up so that the wall clock can catch up."""
+        position = (monotonic - self._origin) * self._speed
+        elapsed = max(1, floor(position) - self._ticks)
+        self._ticks += elapsed
+        self.missed += elapsed - 1
+        self.now += elapsed
+        if self._speed != 1:
+            return []
+        late = [Event(self.now, "gap", f"The daemon was held up and missed {elapsed - 1} s.")]
+        return (late if elapsed > 1 else []) + self._follow(wall - (position - self._ticks))
+
+    def _follow(self, wall: float) -> list[Event]:
+        ahead = round(self.now - wall)
+        step, self._ahead = self._ahead - ahead, max(ahead, 0)
+        events = []
+        if ahead <= -CLOCK_STEP_S:
+            self.now -= ahead
+        elif ahead >= CLOCK_STEP_S and self._ticks % SLEW_TICKS == 0:
+            self.now -= 1
+            self._ahead -= 1
+        if step <= -CLOCK_STEP_S and ahead >= CLOCK_STEP_S:
+            message = f"The clock is {ahead} s behind the record. Time stamps run 10% slow until they agree."
+            events.append(Event(self.now, "clock", message))
+        elif step >= CLOCK_STEP_S:
+            events.append(Event(self.now, "clock", f"The clock stepped forward by {step} s."))
+        return events

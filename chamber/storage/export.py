@@ -1,0 +1,101 @@
+"""The record as CSV, a day at a time, so that memory does not grow with the span."""
+
+import csv
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import astuple, fields
+from datetime import tzinfo
+from typing import TextIO
+
+import numpy as np
+from pydantic_core import to_json
+
+from chamber.records import Event, Score
+from chamber.series import Integers, Series
+from chamber.storage.store import Store
+from chamber.times import iso
+
+DAY_S = 86400
+STATISTICS = ("_min", "_max", "_count")
+TIME_FIELDS = ("time", "issued", "target")
+
+Span = tuple[int | None, int | None]
+
+
+def export_seconds(
+    out: TextIO, store: Store, chamber: str, channels: Sequence[str], span: Span, zone: tzinfo | None
+) -> int:
+    """Each of these functions returns the number of rows written."""
+    days = (store.seconds(chamber, *day) for day in _days(store, chamber, span))
+    return _write_series(out, channels, days, zone)
+
+
+def export_minutes(
+    out: TextIO, store: Store, chamber: str, channels: Sequence[str], span: Span, zone: tzinfo | None
+) -> int:
+    days = (store.minutes(chamber, *day).means() for day in _days(store, chamber, span))
+    return _write_series(out, channels, days, zone)
+
+
+def export_minute_statistics(
+    out: TextIO, store: Store, chamber: str, channels: Sequence[str], span: Span, zone: tzinfo | None
+) -> int:
+    def widened(day: Span) -> Series:
+        minutes = store.minutes(chamber, *day)
+        names = tuple(name + suffix for suffix in ("", *STATISTICS) for name in minutes.channels)
+        return Series(
+            minutes.times, names, np.hstack([minutes.mean, minutes.low, minutes.high, minutes.count])
+        )
+
+    columns = [name + suffix for name in channels for suffix in ("", *STATISTICS)]
+    return _write_series(out, columns, map(widened, _days(store, chamber, span)), zone)
+
+
+def export_records(
+    out: TextIO, store: Store, chamber: str, kind: type[Score | Event], span: Span, zone: tzinfo | None
+) -> int:
+    names = [field.name for field in fields(kind)]
+    writer = csv.writer(out, lineterminator="\n")
+    writer.writerow(names)
+    count = 0
+    for day in _days(store, chamber, span):
+        for record in store.records(kind, chamber, *day):
+            cells = zip(names, astuple(record), strict=True)
+            writer.writerow(iso(cell, zone) if name in TIME_FIELDS else _inert(cell) for name, cell in cells)
+            count += 1
+    return count
+
+
+def _days(store: Store, chamber: str, span: Span) -> Iterator[Span]:
+    """Cuts the span at days. The first and last pieces stay open, for what lies outside whole minutes."""
+    after, until = span
+    first, last = store.span(chamber) or (0, 0)
+    cuts = range(max(first, after or first) + DAY_S, min(last, until or last), DAY_S)
+    return zip([after, *cuts], [*cuts, until], strict=True)
+
+
+def _write_series(out: TextIO, columns: Sequence[str], days: Iterable[Series], zone: tzinfo | None) -> int:
+    csv.writer(out, lineterminator="\n").writerow(["time", *map(_inert, columns)])
+    count = 0
+    for day in days:
+        if len(day.times):
+            # A JSON encoder prints floats several times faster than the csv module does.
+            text = to_json(day.select(columns).values.round(10).tolist()).decode()
+            rows = text[2:-2].replace("NaN", "").split("],[")
+            out.write("".join(map("{},{}\n".format, _stamps(day.times, zone), rows)))
+            count += len(rows)
+    return count
+
+
+def _stamps(times: Integers, zone: tzinfo | None) -> list[str]:
+    """Offsets change only on a quarter hour, so one look-up serves each."""
+    quarters, which = np.unique(times // 900 * 900, return_inverse=True)
+    samples = [iso(quarter, zone) for quarter in quarters.tolist()]
+    shifts = np.array([sample[:19] for sample in samples], "datetime64[s]") - quarters
+    offsets = np.array([sample[19:] for sample in samples])
+    stamps: list[str] = np.strings.add(np.datetime_as_string(shifts[which] + times), offsets[which]).tolist()
+    return stamps
+
+
+def _inert(cell: object) -> object:
+    """Keeps a spreadsheet from running text as a formula."""
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
