@@ -74,10 +74,10 @@ class Design:
 def draw_design(seed: int) -> Design:
     between = stream(seed, "design").uniform
 
-    def tank(narrowest: float, widest: float) -> TankDesign:
+    def tank(narrowest: float, widest: float, extra_cooling: float = 0.0) -> TankDesign:
         return TankDesign(
             heating=between(0.12, 0.30) / MINUTE,
-            cooling=between(0.10, 0.20) / MINUTE,
+            cooling=(between(0.10, 0.20) + extra_cooling) / MINUTE,
             pump_heat=between(0.010, 0.020) / MINUTE,
             band=between(narrowest, widest),
             element_lag=between(25, 45),
@@ -92,7 +92,8 @@ def draw_design(seed: int) -> Design:
             daily_swing=between(0.8, 2.5),
             warmest_at=between(0, DAY),
         ),
-        dew_tank=tank(0.15, 0.45),
+        # A chiller is sized for its room, which it must cool and dry all the supply air from.
+        dew_tank=tank(0.15, 0.45, extra_cooling=0.01 * max(0.0, room_temp - 19)),
         temp_tank=tank(0.08, 0.20),
         volume=30.0,
         air_change=between(0.95, 1.05) / HOUR,

@@ -10,6 +10,7 @@ from simulators.plant import CHANNELS, Plant
 from simulators.sensors import FAULT_CODE, NAMES
 
 Columns = dict[str, NDArray[np.float64]]
+TRUTH = ("true_rh", "true_temp", "condensed")
 CHUNK_MINUTES = 360  # bounds the memory that a long run takes
 
 
@@ -32,7 +33,7 @@ def record_seconds(plant: Plant, seconds: int) -> Columns:
     table = np.array(rows, dtype=np.float64)[times // STEP - start // STEP]
     levels, spreads, rest = np.split(table, [len(NAMES), 2 * len(NAMES)], axis=1)
     columns = (times.astype(np.float64), *sensors.read_many(start + 1, levels, spreads).T, *rest.T)
-    return dict(zip(("time", *CHANNELS, "true_rh", "true_temp", "condensed"), columns, strict=True))
+    return dict(zip(("time", *CHANNELS, *TRUTH), columns, strict=True))
 
 
 def record_in_chunks(plant: Plant, minutes: int) -> Iterator[Columns]:
@@ -45,7 +46,7 @@ def minute_means(seconds: Columns) -> Columns:
     means = {}
     for name, column in seconds.items():
         rows = column.reshape(-1, MINUTE)
-        good = ~np.isnan(rows) & (rows != FAULT_CODE)
+        good = rows > FAULT_CODE  # false for NaN too
         with np.errstate(invalid="ignore"):
             means[name] = rows.sum(axis=1, where=good) / good.sum(axis=1)
     return means | {"time": seconds["time"][MINUTE - 1 :: MINUTE].copy()}

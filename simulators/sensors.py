@@ -103,7 +103,7 @@ class Sensors:
     def read_many(
         self, first: int, levels: NDArray[np.float64], spreads: NDArray[np.float64]
     ) -> NDArray[np.float64]:
-        """What `read` gave on consecutive seconds from `first`, given a row of levels and spreads for each."""
+        """What `read` gives on consecutive seconds from `first`, from a row of levels and spreads each."""
         block, row = divmod(first, NOISE_BLOCK)
         blocks = range(block, (first + len(levels) - 1) // NOISE_BLOCK + 1)
         noise = np.concatenate([self._draw(each) for each in blocks])[row : row + len(levels)]

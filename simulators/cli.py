@@ -1,0 +1,167 @@
+"""The chamber-sim command. Each command imports what it needs, so that --help is quick."""
+
+import logging
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated, Literal
+from urllib.parse import urlsplit
+
+import typer
+from typer import Option
+
+PASSWORD_VARIABLE = "CHAMBER_SIM_MQTT_PASSWORD"
+
+app = typer.Typer(
+    help="A simulated dew-point chamber.\n\nExample: chamber-sim serve --scenario steps --speed 60",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+
+Scenario = Annotated[str, Option(help="What happens to the chamber; `chamber-sim scenarios` lists them.")]
+Seed = Annotated[int, Option(min=0, help="Picks the chamber, its weather and its noise.")]
+Onset = Annotated[
+    int | None,
+    Option(min=0, help="The minute at which the scenario's events begin. By default, from the seed."),
+]
+Mode = Annotated[
+    Literal["tanks", "climate"],
+    Option(help="Whether its controller follows tank set points, or RH and temperature set points."),
+]
+LagScale = Annotated[float, Option(help="Stretches every lag of the chamber; from 0.25 to 4.")]
+Rh = Annotated[float, Option(help="The first RH set point, in %RH.")]
+Temp = Annotated[float, Option(help="The first temperature set point, in °C.")]
+Skip = Annotated[int, Option(min=0, help="Begin this many minutes into the scenario.")]
+
+
+@contextmanager
+def refusing_bad_input() -> Iterator[None]:
+    try:
+        yield
+    except BrokenPipeError:
+        raise  # the reader has seen enough, and Typer ends quietly
+    except (ValueError, OSError) as error:
+        typer.echo(f"chamber-sim: {error}", err=True)
+        raise typer.Exit(2) from None
+
+
+def parse_start(text: str) -> datetime:
+    try:
+        start = datetime.fromisoformat(text)
+        if start.tzinfo:
+            return start
+    except ValueError:
+        pass
+    raise ValueError(f"--start needs a time with its offset, such as 2026-03-01T08:00+08:00, not {text!r}")
+
+
+def parse_broker(text: str) -> tuple[str, int]:
+    try:
+        address = urlsplit(f"//{text.removeprefix('mqtt://')}")
+        if address.hostname and not (address.path or address.username):
+            return address.hostname, address.port or 1883
+    except ValueError:
+        pass
+    raise ValueError("--mqtt needs HOST or HOST:PORT, such as 127.0.0.1:1883")
+
+
+@app.command()
+def serve(
+    scenario: Scenario = "steady",
+    seed: Seed = 0,
+    speed: Annotated[float, Option(help="Simulated seconds in each real second.")] = 1.0,
+    skip: Skip = 0,
+    onset: Onset = None,
+    mode: Mode = "tanks",
+    lag_scale: LagScale = 1.0,
+    rh: Rh = 45.0,
+    temp: Temp = 23.0,
+    host: Annotated[str, Option(help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, Option(min=0, max=65535, help="For Modbus TCP; 0 picks a free one.")] = 5020,
+    rtu_tcp_port: Annotated[int | None, Option(min=0, max=65535, help="Also serve RTU over TCP.")] = None,
+    serial: Annotated[str | None, Option(metavar="TTY", help="Also serve Modbus RTU, 8N1.")] = None,
+    baud: Annotated[int, Option(min=50, max=4_000_000, help="For the serial port.")] = 9600,
+    unit: Annotated[int, Option(min=1, max=247, help="The Modbus unit id.")] = 1,
+    mqtt: Annotated[str | None, Option(metavar="HOST:PORT", help="Also publish to this broker.")] = None,
+    mqtt_prefix: Annotated[str, Option(help="The first part of every topic.")] = "chamber-sim",
+    mqtt_user: Annotated[str | None, Option(help=f"Its password goes in ${PASSWORD_VARIABLE}.")] = None,
+) -> None:
+    """Serve a chamber on Modbus and MQTT until stopped.
+
+    Holding register 0 is RH and 1 is temperature, in hundredths.
+
+    Example: chamber-sim serve --scenario failing-chiller --onset 60 --speed 60
+    """
+    import asyncio
+
+    from simulators.mqtt import Broker
+    from simulators.scenarios import make_plant
+    from simulators.serving import Faces, serve_until_stopped
+
+    logging.basicConfig(format="chamber-sim: %(message)s")
+    with refusing_bad_input():
+        plant = make_plant(
+            scenario, seed, onset_minutes=onset, mode=mode, lag_scale=lag_scale, rh=rh, temp=temp
+        )
+        plant.advance(skip * 60)
+        password = os.environ.get(PASSWORD_VARIABLE)
+        broker = Broker(*parse_broker(mqtt), mqtt_prefix, mqtt_user, password) if mqtt else None
+        faces = Faces(host, port, rtu_tcp_port, serial, baud, unit, broker)
+        asyncio.run(serve_until_stopped(plant, faces, speed, typer.echo))
+
+
+@app.command()
+def log(
+    scenario: Scenario = "steady",
+    seed: Seed = 0,
+    minutes: Annotated[int | None, Option(min=1, help="By default, to the scenario's end.")] = None,
+    every: Annotated[Literal["second", "minute"], Option(help="Readings, or minute means.")] = "minute",
+    out: Annotated[Path | None, Option(help="The CSV file. By default, standard output.")] = None,
+    start: Annotated[str, Option(help="The time at which the scenario starts.")] = "2026-01-01T00:00+00:00",
+    truth: Annotated[bool, Option("--truth", help="Add true RH, temperature and condensed water.")] = False,
+    skip: Skip = 0,
+    onset: Onset = None,
+    mode: Mode = "tanks",
+    lag_scale: LagScale = 1.0,
+    rh: Rh = 45.0,
+    temp: Temp = 23.0,
+) -> None:
+    """Write a scenario as CSV: the time, and a column for each channel.
+
+    Example: chamber-sim log --scenario mixed --seed 7 --out mixed.csv
+    """
+    from simulators.csv_log import write_log
+    from simulators.scenarios import find_scenario, make_plant
+
+    with refusing_bad_input():
+        origin = parse_start(start)
+        plant = make_plant(
+            scenario, seed, onset_minutes=onset, mode=mode, lag_scale=lag_scale, rh=rh, temp=temp
+        )
+        minutes = minutes or find_scenario(scenario).hours * 60 - skip
+        if minutes <= 0:
+            raise ValueError(f"--skip {skip} passes the end of {scenario}; say how long with --minutes")
+        plant.advance(skip * 60)
+        with out.open("w", encoding="utf-8") if out else nullcontext(sys.stdout) as file:
+            write_log(plant, minutes, origin, file, seconds=every == "second", truth=truth)
+
+
+@app.command()
+def scenarios() -> None:
+    """List the scenarios, and how long each takes to play out.
+
+    Example: chamber-sim scenarios
+    """
+    from simulators.scenarios import SCENARIOS
+
+    for name, scenario in SCENARIOS.items():
+        typer.echo(f"{name:<18}{scenario.hours:>4} h  {scenario.summary}")
+
+
+def main() -> None:
+    app()

@@ -1,0 +1,100 @@
+"""The chamber's register map. docs/simulator.md has it as a table."""
+
+import struct
+from math import nan
+from typing import get_args
+
+from simulators.controller import LIMITS, check_setpoint
+from simulators.events import SensorFault
+from simulators.live import LivePlant
+from simulators.plant import CHANNELS
+from simulators.sensors import FAULT_CODE, NAMES, Fault
+
+INTEGERS = 0  # a word for each channel: signed, in hundredths
+HEARTBEAT = INTEGERS + len(CHANNELS)
+FLOATS = 100  # two words for each channel, the high one first
+FAULTS = 200  # a word for each sensor: an index into FAULT_KINDS
+CLOCK = 300  # two words of simulated seconds
+WRITES = 302  # how many set points have been written
+SIGNATURE = 900
+
+SIGNATURE_TEXT = b"CHAMBERSIM"
+NO_READING = 0x8000
+FAULT_KINDS: tuple[Fault, ...] = get_args(Fault)
+# The first address and the length of each run of registers. Nothing lies between them.
+BLOCKS = {
+    INTEGERS: len(CHANNELS) + 1,
+    FLOATS: 2 * len(CHANNELS),
+    FAULTS: len(NAMES),
+    CLOCK: 3,
+    SIGNATURE: len(SIGNATURE_TEXT) // 2,
+}
+
+
+def to_words(data: bytes) -> list[int]:
+    return list(struct.unpack(f">{len(data) // 2}H", data))
+
+
+def from_words(code: str, words: list[int]) -> list[float]:
+    """The numbers that `words` hold, each of the type that `code` names to `struct`."""
+    return [value for (value,) in struct.iter_unpack(f">{code}", struct.pack(f">{len(words)}H", *words))]
+
+
+class Registers:
+    """Raises LookupError for an address that cannot be used so, and ValueError for a value out of range."""
+
+    def __init__(self, live: LivePlant) -> None:
+        self._live = live
+        self._heartbeat = 0
+
+    def read(self, address: int, count: int) -> list[int]:
+        block, offset = self._locate(address, count)
+        return self._contents(block)[offset : offset + count]
+
+    def write(self, address: int, words: list[int]) -> None:
+        """Takes all of the words or none of them."""
+        block, offset = self._locate(address, len(words))
+        if block == INTEGERS:
+            hundredths = from_words("h", words[: HEARTBEAT - address])
+            self._write_setpoints(offset, [value / 100 for value in hundredths])
+            if len(hundredths) < len(words):
+                self._heartbeat = words[-1]
+        elif block == FLOATS and offset % 2 == 0 and len(words) % 2 == 0:
+            self._write_setpoints(offset // 2, from_words("f", words))
+        elif block == FAULTS:
+            if max(words) >= len(FAULT_KINDS):
+                raise ValueError(f"there is no fault {max(words)}")
+            faults = zip(NAMES[offset:], words, strict=False)
+            self._live.now().schedule(*(SensorFault(0, name, FAULT_KINDS[word]) for name, word in faults))
+        else:
+            raise LookupError(f"register {address} cannot be written")
+
+    def _locate(self, address: int, count: int) -> tuple[int, int]:
+        for block, length in BLOCKS.items():
+            if block <= address and address + count <= block + length:
+                return block, address - block
+        raise LookupError(f"there are not {count} registers at {address}")
+
+    def _contents(self, block: int) -> list[int]:
+        plant = self._live.now()
+        if block == SIGNATURE:
+            return to_words(SIGNATURE_TEXT)
+        if block == CLOCK:
+            return to_words(struct.pack(">IH", plant.seconds % 2**32, self._live.writes % 2**16))
+        if block == FAULTS:
+            return [FAULT_KINDS.index(plant.sensors.fault(name)) for name in NAMES]
+        # A register cannot keep silent, nor hold what a sensor has drifted to beyond its range.
+        good = {name: value for name, value in plant.read().items() if abs(value) < abs(FAULT_CODE)}
+        if block == FLOATS:
+            return to_words(b"".join(struct.pack(">f", good.get(name, nan)) for name in CHANNELS))
+        words = [round(100 * good[name]) & 0xFFFF if name in good else NO_READING for name in CHANNELS]
+        return [*words, self._heartbeat]
+
+    def _write_setpoints(self, first: int, values: list[float]) -> None:
+        changes = dict(zip(CHANNELS[first:], values, strict=False))
+        if read_only := changes.keys() - LIMITS.keys():
+            raise LookupError(f"{', '.join(read_only)} cannot be written")
+        for channel, value in changes.items():
+            check_setpoint(channel, value)
+        for channel, value in changes.items():
+            self._live.write(channel, value)
