@@ -11,7 +11,7 @@ def iso(time: float, zone: tzinfo | None = None) -> str:
 
 
 def parse_time(text: str, zone: tzinfo | None, option: str) -> int:
-    """An option's ISO 8601 value in epoch seconds. Without an offset it is read in `zone`, or else locally."""
+    """An option's ISO 8601 value in epoch seconds. With no offset it is in `zone`, or else local."""
     try:
         moment = datetime.fromisoformat(text)
     except ValueError:

@@ -28,7 +28,8 @@ class Engine:
             self.channels, config.forecast, history.select(self.channels), state.get("outlook")
         )
         self.steering = Steering(self.channels, config.control, state.get("steering"))
-        self.alarms = Alarms(self.channels, config.alarms, state.get("alarms"))
+        devices = {name: channel.device for name, channel in config.channels.items()}
+        self.alarms = Alarms(self.channels, config.alarms, state.get("alarms"), devices)
 
     def reopen_minute(self, seconds: Series) -> list[Minute]:
         """Takes back the stored seconds that no minute held yet when the daemon last stopped."""

@@ -11,8 +11,10 @@ def trim_seconds(store: Store, config: Config, now: int) -> int:
     """Returns the number of rows removed."""
     forwarded = feed.cursor(store, "influxdb.seconds") if config.influxdb else FOREVER
     # The newest row stays, or SQLite would hand out its id again, behind the cursor.
+    # "+id" makes SQLite search by time.
     query = """DELETE FROM seconds WHERE id IN (
-        SELECT id FROM seconds WHERE time <= ? AND +id <= ? AND +id < (SELECT max(id) FROM seconds) LIMIT ?)"""
+        SELECT id FROM seconds
+        WHERE time <= ? AND +id <= ? AND +id < (SELECT max(id) FROM seconds) LIMIT ?)"""
     removed = 0
     while True:
         with store.db:

@@ -30,7 +30,9 @@ MIGRATIONS = [
     CREATE INDEX records_by_time ON records (chamber, kind, time);
 
     -- Values that are replaced rather than added to, as JSON.
-    CREATE TABLE state (chamber TEXT NOT NULL, name TEXT NOT NULL, body TEXT NOT NULL, UNIQUE (chamber, name));
+    CREATE TABLE state (
+        chamber TEXT NOT NULL, name TEXT NOT NULL, body TEXT NOT NULL, UNIQUE (chamber, name)
+    );
 
     CREATE TABLE requests (id INTEGER PRIMARY KEY, chamber TEXT NOT NULL, body TEXT NOT NULL);
 

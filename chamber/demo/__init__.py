@@ -1,0 +1,1 @@
+"""The whole system on the simulator. The only part of `chamber` that imports `simulators`."""

@@ -1,0 +1,66 @@
+"""Runs the real daemon against the simulator over loopback Modbus, and shows what it does."""
+
+import asyncio
+import logging
+import sys
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from chamber import daemon
+from chamber.board import Board
+from chamber.config.load import load_config
+from chamber.demo import screen, story
+from chamber.records import Alarm, Score
+from chamber.storage.store import FOREVER, Store
+from simulators.plant import Plant
+from simulators.serving import Faces, serve
+
+REFRESH_S = 0.2
+
+
+def play(minutes: int | None, speed: float, port: int, seed: int) -> None:
+    # Alarms are on the screen already.
+    logging.getLogger("chamber").setLevel(logging.ERROR)
+    with TemporaryDirectory(prefix="chamber-demo-") as name:
+        folder = Path(name)
+        plant = story.make_chamber(seed)
+        print("Simulating yesterday, and training a model on it...", file=sys.stderr)
+        config = story.write_config(folder, 502, port, speed)  # lockstep opens no port
+        story.record_yesterday(config, folder / "data", plant, int(time.time()))
+        asyncio.run(_play_live(folder, plant, minutes, speed, port))
+
+
+async def _play_live(folder: Path, plant: Plant, minutes: int | None, speed: float, port: int) -> None:
+    stop = asyncio.Event()
+    watchers = []
+
+    def on_ready(board: Board, url: str) -> None:
+        print(f"Status page: {url}")
+        print(
+            f"A simulated chamber at {speed:g}× real time. Its chiller starts to fail after "
+            f"{story.FAILS_AFTER_MINUTES} minutes:\nwatch the warning come before the excursion. Ctrl-C stops.",
+            flush=True,
+        )
+        watchers.append(asyncio.create_task(_watch(folder / "data", board, minutes, stop)))
+
+    async with serve(plant, Faces(port=0), speed=speed) as served:
+        await daemon.serve(load_config(story.write_config(folder, served.port, port, speed)), stop, on_ready)
+    await asyncio.gather(*watchers)
+
+
+async def _watch(data_dir: Path, board: Board, minutes: int | None, stop: asyncio.Event) -> None:
+    start = board.now()
+    end = start + minutes * 60 if minutes else FOREVER
+    scores: list[Score] = []
+    try:
+        with Store.open(data_dir) as store, screen.display() as show:
+            is_last = False
+            while not is_last:
+                await asyncio.sleep(REFRESH_S)
+                is_last = stop.is_set() or (store.last_second() or 0) >= end
+                scores += store.records(Score, story.NAME, scores[-1].target if scores else start, end)
+                show(board.statuses[story.NAME], scores, store.records(Alarm, story.NAME, start, end))
+        print(screen.summary(scores))
+    finally:
+        stop.set()

@@ -1,0 +1,63 @@
+"""The daemon as a real process, with a configuration of the test's making."""
+
+import csv
+import subprocess
+
+from chamber.storage.store import Store
+from simulators.plant import CHANNELS
+from tests.servers import Server, free_port, installed, wait_for
+
+
+def chamber_table(url, name="hall-a", channels=CHANNELS, extra=""):
+    """A [[chamber]] table that reads `chamber-sim serve`. `extra` may add sub-tables."""
+    wiring = "".join(
+        f'{channel} = {{ device = "plc", address = {CHANNELS.index(channel)}, type = "int16", scale = 0.01 }}\n'
+        for channel in channels
+    )
+    return (
+        f'[[chamber]]\nname = "{name}"\nstandard = "en717-1"\n'
+        f'[chamber.devices.plc]\nurl = "{url}"\n[chamber.channels]\n{wiring}{extra}\n'
+    )
+
+
+def chamber(*arguments, status=0):
+    """Runs the `chamber` command and returns the finished process."""
+    done = subprocess.run([installed("chamber"), *map(str, arguments)], capture_output=True, text=True)
+    assert done.returncode == status, done.stderr
+    return done
+
+
+class Daemon(Server):
+    """`with Daemon(tmp_path, chamber_table(sim.url), speed=300) as daemon:`"""
+
+    def __init__(self, folder, tables, speed=1, launcher=()):
+        port = free_port()
+        self.config, self.data_dir = folder / "chamber.toml", folder / "data"
+        self.config.write_text(f"speed = {speed}\nweb.port = {port}\n{tables}")
+        self.url = f"http://127.0.0.1:{port}"
+        super().__init__([*launcher, installed("chamber"), "run", self.config], port, folder / "daemon.log")
+
+    def read(self, query):
+        """The result of `query(store)`."""
+        with Store.open(self.data_dir) as store:
+            return query(store)
+
+    def records(self, kind, name="hall-a"):
+        return self.read(lambda store: store.records(kind, name))
+
+    def wait_for(self, query, what, timeout=120):
+        """The first true result of `query(store)`; fails at once if the daemon dies."""
+
+        def result():
+            assert self.process.poll() is None, self.log.read_text()
+            return self.read(query)
+
+        return wait_for(result, what, timeout)
+
+    def run_for(self, seconds):
+        """Waits until that much more of the daemon's time is on record."""
+        end = self.wait_for(Store.last_second, "a first second") + seconds
+        self.wait_for(lambda store: store.last_second() >= end, f"{seconds} more seconds")
+
+    def export(self, *options):
+        return list(csv.DictReader(chamber("export", self.config, *options).stdout.splitlines()))
