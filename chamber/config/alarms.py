@@ -11,6 +11,10 @@ class Rule(Table):
     delay_minutes: NonNegativeInt = 0
     # Cleared once all has been well for this long.
     clear_minutes: PositiveInt = 5
+    ignore: tuple[str, ...] = ()  # channels or devices
+
+    def covers(self, subject: str) -> bool:
+        return self.enabled and subject not in self.ignore
 
 
 class BandRule(Rule):
@@ -25,7 +29,7 @@ class ForecastRule(BandRule):
 class CondensationRule(Rule):
     delay_minutes: NonNegativeInt = 2
     margin: NonNegativeFloat = 0.5  # °C between the dew point and the coldest surface
-    hysteresis: NonNegativeFloat = 0.5  # °C
+    hysteresis: NonNegativeFloat = 0.3  # °C
 
 
 class LostRule(Rule):
@@ -34,13 +38,13 @@ class LostRule(Rule):
 
 
 class SteadyRule(Rule):
-    delay_minutes: NonNegativeInt = 120
+    delay_minutes: NonNegativeInt = 180
     clear_minutes: PositiveInt = 1
 
 
 class SetpointRule(BandRule):
     delay_minutes: NonNegativeInt = 10
-    allowed: float = Field(default=0.5, gt=0)  # as a share of the tolerance
+    allowed: PositiveFloat = 0.25  # as a share of the tolerance
 
 
 class BacklogRule(Rule):

@@ -1,0 +1,63 @@
+"""Findings about sensors, links and the daemon itself."""
+
+from collections.abc import Iterable, Mapping
+
+from chamber.config.alarms import BacklogRule, DiskRule
+from chamber.core.alarms.latch import GOOD, MARGINAL, UNKNOWN, Finding
+from chamber.records import Health
+
+
+def link(device: str, error: str | None, channels: Iterable[str], silent: set[str]) -> Finding:
+    # A broker stays connected when the publisher behind it dies, so silence counts as well as an error.
+    mute = [channel in silent for channel in channels]
+    if error is None and not (len(mute) > 1 and all(mute)):
+        return GOOD
+    reason = "none of its channels gives a reading" if error is None else error.rstrip(".")
+    return Finding("bad", f"The link to {device} is lost: {reason}.")
+
+
+def sensor(channel: str, silent: bool) -> Finding:
+    return Finding("bad", f"{channel} gives no valid reading.") if silent else GOOD
+
+
+def steadiness(channel: str, lowest: float, highest: float, before: float | None) -> Finding:
+    if not lowest == highest == before:
+        return GOOD
+    message = (
+        f"{channel} has read exactly {lowest:g} for a long time. The readings are kept; check the sensor."
+    )
+    return Finding("bad", message, {"value": lowest})
+
+
+def daemon(health: Health | None, backlog: BacklogRule, disk: DiskRule) -> Mapping[str, Finding]:
+    if health is None:
+        return dict.fromkeys(("influx_backlog", "disk_low", "store_failed"), UNKNOWN)
+    return {
+        "influx_backlog": _backlog((health.influx_backlog_s or 0) / 60, backlog),
+        "disk_low": _disk(health.disk_free_mb, disk),
+        "store_failed": _store(health),
+    }
+
+
+def _backlog(minutes: float, rule: BacklogRule) -> Finding:
+    if minutes <= rule.limit_minutes:
+        return GOOD if minutes <= rule.limit_minutes * (1 - rule.hysteresis) else MARGINAL
+    message = f"InfluxDB is {minutes:.0f} minutes behind. The data is kept and will be sent."
+    return Finding("bad", message, {"minutes": minutes})
+
+
+def _disk(free_mb: float, rule: DiskRule) -> Finding:
+    if free_mb >= rule.free_mb:
+        return GOOD if free_mb >= rule.free_mb * (1 + rule.hysteresis) else MARGINAL
+    return Finding("bad", f"Only {free_mb:.0f} MB of disk space is left.", {"free_mb": free_mb})
+
+
+def _store(health: Health) -> Finding:
+    if not health.store_error:
+        return GOOD
+    unstored, lost = health.unstored_records, health.lost_records
+    message = (
+        f"The record cannot be written: {health.store_error.rstrip('.')}. "
+        f"{unstored} records wait in memory and {lost} are lost."
+    )
+    return Finding("bad", message, {"unstored": unstored, "lost": lost}, aspects=("losing",) if lost else ())
