@@ -29,7 +29,7 @@ class MqttOutputConfig(BrokerLogin):
 class NotifyConfig(Table):
     """Apprise destinations. Most of their URLs hold a password or token, and so come as a Secret."""
 
-    urls: tuple[Secret | str, ...]
+    urls: tuple[Secret | str, ...] = Field(repr=False)
 
     @model_validator(mode="after")
     def _has_a_destination(self) -> Self:

@@ -17,7 +17,7 @@ _KEEPALIVE_S = 15
 
 
 class Broker:
-    """`on_connect` runs after every connection, in paho's thread: the broker remembers nothing between them."""
+    """`on_connect` runs in paho's thread after every connection, as the broker remembers nothing."""
 
     def __init__(self, login: BrokerLogin, on_connect: Callable[[], None]) -> None:
         self.connected = False

@@ -34,7 +34,7 @@ class Scaling:
     """value = raw x scale / 10**decimals + offset, then from °F if need be."""
 
     def __init__(self, scale: float, offset: float, decimals: int, fahrenheit: bool) -> None:
-        self._slope, self._intercept = _exact(scale) / 10**decimals, _exact(offset)
+        self._slope, self._intercept = _exact(scale) / int(10**decimals), _exact(offset)
         if fahrenheit:
             self._slope, self._intercept = self._slope * 5 / 9, (self._intercept - 32) * 5 / 9
         # Whole numbers over one denominator are as exact as fractions, and many times quicker.

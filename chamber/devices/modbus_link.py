@@ -4,6 +4,7 @@ import asyncio
 import errno
 import logging
 import time
+from contextlib import suppress
 
 from pymodbus import FramerType
 from pymodbus.client import AsyncModbusSerialClient, AsyncModbusTcpClient, ModbusBaseClient
@@ -77,10 +78,8 @@ class ModbusLink:
         return unit not in self._out_of_step
 
     async def regain_step(self, device: DeviceConfig, span: Span) -> None:
-        try:
+        with suppress(RefusalError):  # an answer all the same
             await self.read(device, span)
-        except RefusalError:
-            pass  # an answer all the same
         self._out_of_step.discard(device.unit)
         self._resting_until[device.unit] = time.monotonic() + device.timeout
 
@@ -89,7 +88,7 @@ class ModbusLink:
         words = (await self._exchange(device, request, span)).registers
         if len(words) != span.size:
             raise self._lose_step(device, f"asked for {span}, but {len(words)} registers came back")
-        return words
+        return list(words)
 
     async def write(self, device: DeviceConfig, span: Span, words: list[int]) -> None:
         function = device.write_function or (6 if len(words) == 1 else 16)

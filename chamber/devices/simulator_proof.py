@@ -1,4 +1,4 @@
-"""Accelerated time is for the simulator. Against a real chamber it would falsify the record and the control."""
+"""Accelerated time is for the simulator. Against a real chamber it would falsify record and control."""
 
 import asyncio
 import ipaddress

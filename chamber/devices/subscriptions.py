@@ -78,7 +78,7 @@ class Subscriptions:
         elif topic.window_count > self._rate_limit:
             self._mute(message.topic, f"more than {MAX_MESSAGES_PER_SECOND} messages a second")
         else:
-            topic.latest, topic.problem = Message(message.payload, message.retain, now), ""
+            topic.latest, topic.problem = Message(bytes(message.payload), message.retain, now), ""
 
     def _mute(self, name: str, excess: str) -> None:
         topic = self.topics[name]

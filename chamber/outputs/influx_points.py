@@ -1,0 +1,117 @@
+"""What each kind of record looks like in InfluxDB. The dashboards in deploy/ depend on these names."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict
+from functools import lru_cache
+from math import isfinite
+
+from chamber.config.target import Target
+from chamber.outputs.line_protocol import NANOSECONDS, Fields, line, name, series
+from chamber.records import (
+    Advice,
+    Alarm,
+    Command,
+    Event,
+    Forecast,
+    Health,
+    Minute,
+    Prediction,
+    Score,
+    Second,
+    WriteResult,
+)
+from chamber.storage.runs import TestRun
+
+Other = Forecast | Score | Event | Alarm | Advice | Command | WriteResult | Health
+
+
+def second_line(chamber: str, second: Second) -> str:
+    # Nearly every line is one of these, so the names are escaped once rather than each time.
+    start, keys = _second_layout(chamber, second.channels)
+    fields = ",".join(
+        [f"{key}{value!r}" for key, value in zip(keys, second.values, strict=True) if isfinite(value)]
+    )
+    return f"{start} {fields} {second.time}000000000" if fields else ""
+
+
+@lru_cache(maxsize=4096)
+def _second_layout(chamber: str, channels: tuple[str, ...]) -> tuple[str, list[str]]:
+    return series("second", chamber=chamber), [f"{name(channel)}=" for channel in channels]
+
+
+def minute_lines(chamber: str, minute: Minute, target: Target | None) -> Iterator[str]:
+    bands: Mapping[str, tuple[float, float]] = target.bands() if target else {}
+    columns = (column.tolist() for column in (minute.mean, minute.low, minute.high, minute.count))
+    for channel, mean, low, high, count in zip(minute.channels, *columns, strict=True):
+        fields = {"mean": mean, "min": low, "max": high, "count": count}
+        if channel in bands:
+            fields["low_limit"], fields["high_limit"] = bands[channel]
+        yield line(series("minute", chamber=chamber, channel=channel), fields, minute.time * NANOSECONDS)
+
+
+def record_line(row_id: int, chamber: str, record: Other) -> str:
+    measurement, tags, fields, time = _point(record)
+    # Points of one series and time would merge, so those that can share a second are set nanoseconds apart.
+    apart = row_id % 1_000_000 if isinstance(record, Event | Alarm | Command | WriteResult) else 0
+    return line(series(measurement, chamber=chamber, **tags), fields, time * NANOSECONDS + apart)
+
+
+def run_lines(run: TestRun) -> Iterator[str]:
+    fields: Fields = {
+        "run": run.id,
+        "sample": run.sample,
+        "operator": run.operator,
+        "standard": run.standard,
+        "stopped": run.stopped,
+    }
+    yield line(series("run", chamber=run.chamber), fields, run.started * NANOSECONDS + run.id)
+    for index, note in enumerate(run.notes):
+        fields = {"run": run.id, "text": note.text}
+        yield line(series("note", chamber=run.chamber), fields, note.time * NANOSECONDS + index)
+
+
+def _point(record: Other) -> tuple[str, dict[str, str], Fields, int]:
+    """Measurement, tags, fields and time."""
+    if isinstance(record, Forecast):
+        fields = {"issued": record.issued, "basis": record.basis, "model_version": record.model_version}
+        return (
+            "forecast",
+            {},
+            fields | _prediction("rh", record.rh) | _prediction("temp", record.temp),
+            record.target,
+        )
+    if isinstance(record, WriteResult):
+        command = record.command
+        fields = {"value": command.value, "read_back": record.read_back, "error": record.error}
+        return "write", {"channel": command.channel}, fields, record.time
+    own = asdict(record)
+    if isinstance(record, Score):
+        time = own.pop("target")
+        return "score", {}, own | _errors(record), time
+    if isinstance(record, Alarm):
+        own |= own.pop("details") | {"open": record.state != "cleared"}
+    tags = {tag: own.pop(tag) for tag in ("kind", "subject", "channel") if tag in own}
+    time = own.pop("time")
+    return type(record).__name__.lower(), tags, own, time
+
+
+def _prediction(prefix: str, prediction: Prediction | None) -> dict[str, float | None]:
+    if prediction is None:
+        return {}
+    return {
+        prefix: prediction.predicted,
+        f"{prefix}_lower": prediction.lower,
+        f"{prefix}_upper": prediction.upper,
+        f"{prefix}_no_change": prediction.no_change,
+    }
+
+
+def _errors(score: Score) -> dict[str, float]:
+    """InfluxQL cannot take the mean of an expression, so the terms come ready made."""
+    errors = {
+        "abs_error": abs(score.predicted - score.actual),
+        "no_change_abs_error": abs(score.no_change - score.actual),
+    }
+    if score.lower is not None and score.upper is not None:
+        errors["covered"] = score.lower <= score.actual <= score.upper
+    return errors

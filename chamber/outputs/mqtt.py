@@ -1,0 +1,108 @@
+"""Publishes each chamber's state, forecast, alarms and advice."""
+
+import json
+import re
+from dataclasses import asdict, is_dataclass
+from datetime import tzinfo
+from math import isfinite
+from urllib.parse import quote
+
+from chamber.board import Board
+from chamber.config.root import Config
+from chamber.devices.broker import Broker
+from chamber.outputs.worker import Worker
+from chamber.records import Status
+from chamber.times import iso
+
+_LOOK_EVERY_S = 0.25
+_TIME_KEYS = {
+    "time",
+    "issued",
+    "target",
+    "since",
+    "expected",
+    "started",
+    "stable_since",
+    "ready_at",
+    "ready_with",
+    "ready_without",
+}
+
+
+class MqttPublisher(Worker):
+    """Only the present is published: nothing queues up while the broker is away."""
+
+    def __init__(self, config: Config, board: Board) -> None:
+        super().__init__("MQTT output")
+        assert config.mqtt is not None
+        self._prefix = config.mqtt.prefix.rstrip("/")
+        self._zone = config.timezone
+        self._board = board
+        self._published: dict[str, object] = {}
+        self._broker = Broker(config.mqtt, self._announce)
+        self._broker.client.will_set(f"{self._prefix}/status", "offline", qos=1, retain=True)
+
+    def start(self) -> None:
+        self._broker.start()
+        super().start()
+
+    def step(self) -> float:
+        if self._broker.connected:
+            self.succeeded()
+            for name, status in list(self._board.statuses.items()):
+                self._publish_chamber(f"{self._prefix}/{_topic_level(name)}", status)
+            self._publish(f"{self._prefix}/health", self._board.health, retain=False)
+        elif self._broker.error:
+            self.failed(self._broker.error)
+        return _LOOK_EVERY_S
+
+    def close(self) -> None:
+        # The broker sends the will only when a connection breaks.
+        self._broker.client.publish(f"{self._prefix}/status", "offline", retain=True)
+        self._broker.stop()
+
+    def _announce(self) -> None:
+        self._published = {}  # a restarted broker has forgotten what was retained
+        self._broker.client.publish(f"{self._prefix}/status", "online", retain=True)
+
+    def _publish_chamber(self, topic: str, status: Status) -> None:
+        if self._published.get(topic) is status:
+            return
+        self._published[topic] = status
+        state = {
+            "time": status.time,
+            "readings": status.readings,
+            "stable_since": status.stable_since,
+            "ready_at": status.ready_at,
+            "control_mode": status.control_mode,
+        }
+        # Retained readings would pass for fresh ones long after the daemon had stopped.
+        self._publish(f"{topic}/state", state, retain=False)
+        self._publish(f"{topic}/forecast", status.forecast, retain=True)
+        self._publish(f"{topic}/alarms", status.alarms, retain=True)
+        self._publish(f"{topic}/advice", status.advice, retain=True)
+
+    def _publish(self, topic: str, value: object, *, retain: bool) -> None:
+        if self._published.get(topic, ...) != value:
+            self._published[topic] = value
+            payload = json.dumps(_plain(value, self._zone), ensure_ascii=False)
+            self._broker.client.publish(topic, payload, retain=retain)
+
+
+def _topic_level(name: str) -> str:
+    """A name as one level of a topic, with what MQTT reserves percent-encoded."""
+    return re.sub(r"[/+#%]", lambda reserved: quote(reserved[0], safe=""), name)
+
+
+def _plain(value: object, zone: tzinfo | None) -> object:
+    """Ready for JSON, with times in ISO 8601. A reading is a float, so no channel's name makes it a time."""
+    if is_dataclass(value) and not isinstance(value, type):
+        value = asdict(value)
+    if isinstance(value, dict):
+        return {
+            key: iso(item, zone) if key in _TIME_KEYS and isinstance(item, int) else _plain(item, zone)
+            for key, item in value.items()
+        }
+    if isinstance(value, tuple):
+        return [_plain(item, zone) for item in value]
+    return None if isinstance(value, float) and not isfinite(value) else value
