@@ -39,7 +39,8 @@ async def _play_live(folder: Path, plant: Plant, minutes: int | None, speed: flo
         print(f"Status page: {url}")
         print(
             f"A simulated chamber at {speed:g}× real time. Its chiller starts to fail after "
-            f"{story.FAILS_AFTER_MINUTES} minutes:\nwatch the warning come before the excursion. Ctrl-C stops.",
+            f"{story.FAILS_AFTER_MINUTES} minutes:\n"
+            "watch the warning come before the excursion. Ctrl-C stops.",
             flush=True,
         )
         watchers.append(asyncio.create_task(_watch(folder / "data", board, minutes, stop)))

@@ -93,7 +93,7 @@ def summary(scores: Sequence[Score]) -> str:
     actual, predicted, no_change, lower, upper = np.array(columns, dtype=float).T
     return (
         f"{len(scores)} forecasts on simulated data: RMSE {rmse(actual, predicted):.3f} %RH, "
-        f"no change {rmse(actual, no_change):.3f} %RH, {coverage(actual, lower, upper):.0%} in their interval."
+        f"no change {rmse(actual, no_change):.3f} %RH, {coverage(actual, lower, upper):.0%} in the interval."
     )
 
 

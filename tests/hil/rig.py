@@ -3,6 +3,8 @@
 import csv
 import subprocess
 
+import httpx
+
 from chamber.storage.store import Store
 from simulators.plant import CHANNELS
 from tests.servers import Server, free_port, installed, wait_for
@@ -11,8 +13,8 @@ from tests.servers import Server, free_port, installed, wait_for
 def chamber_table(url, name="hall-a", channels=CHANNELS, extra=""):
     """A [[chamber]] table that reads `chamber-sim serve`. `extra` may add sub-tables."""
     wiring = "".join(
-        f'{channel} = {{ device = "plc", address = {CHANNELS.index(channel)}, type = "int16", scale = 0.01 }}\n'
-        for channel in channels
+        f'{each} = {{ device = "plc", address = {CHANNELS.index(each)}, type = "int16", scale = 0.01 }}\n'
+        for each in channels
     )
     return (
         f'[[chamber]]\nname = "{name}"\nstandard = "en717-1"\n'
@@ -58,6 +60,10 @@ class Daemon(Server):
         """Waits until that much more of the daemon's time is on record."""
         end = self.wait_for(Store.last_second, "a first second") + seconds
         self.wait_for(lambda store: store.last_second() >= end, f"{seconds} more seconds")
+
+    def get(self, path):
+        """JSON from the status page's server."""
+        return httpx.get(f"{self.url}/{path}", timeout=60, trust_env=False).json()
 
     def export(self, *options):
         return list(csv.DictReader(chamber("export", self.config, *options).stdout.splitlines()))

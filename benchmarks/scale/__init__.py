@@ -1,0 +1,1 @@
+"""How the daemon and its commands cope with many chambers and long records."""

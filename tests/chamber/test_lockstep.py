@@ -1,0 +1,123 @@
+import shutil
+from copy import deepcopy
+
+import numpy as np
+import pytest
+from chamber.model.training import MIN_TRAINING_MINUTES
+
+from chamber import lockstep
+from chamber.records import Alarm, Event, Forecast, Request, Score
+from chamber.storage.models import list_versions, models_dir
+from chamber.storage.presence import sole_daemon
+from chamber.storage.store import Store
+from forecasting.errors import InputError
+from simulators.scenarios import make_plant
+from tests.chamber.samples import write_config
+
+NAME = "hall-a"
+TRAINED_BY = MIN_TRAINING_MINUTES + 30
+
+
+class Ramp:
+    """The least that a user's plant can be. Its RH tells the time."""
+
+    seconds = 0
+    dead = range(0)
+
+    def advance(self, seconds):
+        self.seconds += seconds
+
+    def read(self):
+        if self.seconds in self.dead:
+            raise ConnectionError("unplugged")
+        return {"chamber_rh": 44 + self.seconds / 10_000, "not_configured": 1.0}
+
+    def write(self, channel, value):
+        pytest.fail("nothing may be written without [chamber.control]")
+
+
+def run(folder, plant, minutes, **table):
+    lockstep.run(write_config(folder, **table), {NAME: plant}, minutes)
+    return Store.open(folder / "data")
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("trained")
+    plant = make_plant("steps", 1, onset_minutes=30)
+    run(folder, plant, TRAINED_BY).db.close()
+    return folder, plant
+
+
+@pytest.fixture
+def copy_of_trained(trained, tmp_path):
+    def copy(name):
+        return shutil.copytree(trained[0], tmp_path / name), deepcopy(trained[1])
+
+    return copy
+
+
+def test_before_there_is_a_model_the_forecast_is_no_change_and_says_so(tmp_path):
+    with run(tmp_path, Ramp(), 30) as store:
+        minutes = store.minutes(NAME)
+        forecasts, scores = store.records(Forecast, NAME), store.records(Score, NAME)
+        assert len(store.seconds(NAME).times) == 1800
+    rh = minutes.means().column("chamber_rh")
+    assert rh[0] == pytest.approx(44 + 30.5 / 10_000)
+    assert [forecast.issued for forecast in forecasts] == minutes.times.tolist()
+    assert {(each.basis, each.target - each.issued) for each in forecasts} == {("warming-up", 1200)}
+    assert [each.rh.predicted for each in forecasts] == pytest.approx(rh)
+    assert [(each.no_change, each.actual) for each in scores] == list(zip(rh, rh[20:], strict=False))
+
+
+def test_a_dead_link_gives_no_values_and_no_forecasts_but_an_alarm(tmp_path):
+    plant = Ramp()
+    plant.dead = range(301, 1201)
+    with run(tmp_path, plant, 30) as store:
+        assert store.minutes(NAME).count[:, 0].tolist() == [60] * 5 + [0] * 15 + [60] * 10
+        assert len(store.records(Forecast, NAME)) == 15
+        link = [alarm.state for alarm in store.records(Alarm, NAME) if alarm.subject == "plc"]
+    assert link == ["active", "cleared"]
+
+
+def test_an_acknowledgement_left_while_stopped_is_applied_once(tmp_path):
+    plant = Ramp()
+    plant.dead = range(10**6)
+    with run(tmp_path, plant, 10) as store:
+        store.request(NAME, Request("acknowledge", by="Li"))
+    for _ in range(2):
+        run(tmp_path, plant, 1).db.close()
+    with Store.open(tmp_path / "data") as store:
+        link = [alarm.state for alarm in store.records(Alarm, NAME) if alarm.subject == "plc"]
+    assert link == ["active", "acknowledged"]
+
+
+def test_a_restart_in_mid_minute_changes_nothing(copy_of_trained):
+    whole, halves = copy_of_trained("whole"), copy_of_trained("halves")
+    run(*halves, 30.5).db.close()
+    with run(*whole, 70) as expected, run(*halves, 39.5) as found:
+        np.testing.assert_array_equal(found.minutes(NAME).mean, expected.minutes(NAME).mean)
+        assert found.minutes(NAME).count.min() == 60
+        assert found.latest(Forecast, NAME).model_version == 1
+        for kind in (Forecast, Score):
+            assert found.records(kind, NAME) == expected.records(kind, NAME)
+
+
+def test_a_corrupt_model_is_set_aside_and_replaced(copy_of_trained):
+    folder, plant = copy_of_trained("corrupt")
+    (model,) = models_dir(folder / "data").iterdir()
+    model.write_bytes(model.read_bytes()[:200])
+    with run(folder, plant, 45) as store:
+        assert "model-damaged" in [event.kind for event in store.records(Event, NAME)]
+        assert [each.standing for each in list_versions(store, NAME)] == ["damaged", "current"]
+        assert len(store.records(Forecast, NAME)) == TRAINED_BY + 45
+
+
+def test_a_plant_must_be_named_after_a_chamber(tmp_path):
+    with pytest.raises(InputError, match="no chamber 'hall-b'"):
+        lockstep.run(write_config(tmp_path), {"hall-b": Ramp()}, 1)
+
+
+def test_a_running_daemons_record_is_left_alone(tmp_path):
+    with sole_daemon(tmp_path / "data"), pytest.raises(InputError, match="Another daemon"):
+        run(tmp_path, Ramp(), 1)
