@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from simulators.controller import check_setpoint
-from simulators.sensors import NAMES, Fault
+from simulators.sensors import FAULT_KINDS, NAMES, Fault
 
 
 @dataclass(frozen=True)
@@ -66,6 +66,8 @@ class SensorFault:
     def __post_init__(self) -> None:
         if self.channel not in NAMES:
             raise ValueError(f"{self.channel} has no sensor; the sensors are {', '.join(NAMES)}")
+        if self.kind not in FAULT_KINDS:
+            raise ValueError(f"there is no fault {self.kind!r}; choose from {', '.join(FAULT_KINDS)}")
 
 
 Event = SetPoint | Door | Load | Unload | Chiller | Weather | SensorFault

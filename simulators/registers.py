@@ -2,13 +2,12 @@
 
 import struct
 from math import nan
-from typing import get_args
 
 from simulators.controller import LIMITS, check_setpoint
 from simulators.events import SensorFault
 from simulators.live import LivePlant
 from simulators.plant import CHANNELS
-from simulators.sensors import FAULT_CODE, NAMES, Fault
+from simulators.sensors import FAULT_CODE, FAULT_KINDS, NAMES
 
 INTEGERS = 0  # a word for each channel: signed, in hundredths
 HEARTBEAT = INTEGERS + len(CHANNELS)
@@ -20,7 +19,6 @@ SIGNATURE = 900
 
 SIGNATURE_TEXT = b"CHAMBERSIM"
 NO_READING = 0x8000
-FAULT_KINDS: tuple[Fault, ...] = get_args(Fault)
 # The first address and the length of each run of registers. Nothing lies between them.
 BLOCKS = {
     INTEGERS: len(CHANNELS) + 1,

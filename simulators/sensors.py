@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from math import exp, nan
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from simulators.design import HOUR, STEP, stream
 
 Fault = Literal["healthy", "stuck", "drifting", "fault-code", "silent"]
+FAULT_KINDS: tuple[Fault, ...] = get_args(Fault)
 FAULT_CODE = -327.68  # what 0x8000 reads as, in hundredths
 NOISE_BLOCK = 1800  # seconds of noise drawn at a time
 

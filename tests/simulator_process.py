@@ -4,6 +4,7 @@ from pymodbus.client import ModbusTcpClient
 
 from simulators import registers
 from simulators.plant import CHANNELS
+from simulators.sensors import FAULT_KINDS
 from tests.servers import Server, free_port, installed
 
 
@@ -26,7 +27,7 @@ class Simulator(Server):
 
     def fail(self, channel, kind):
         """Make a sensor "stuck", "drifting", "fault-code", "silent", or "healthy" again."""
-        fault = registers.FAULT_KINDS.index(kind)
+        fault = FAULT_KINDS.index(kind)
         self._ask("write_register", registers.FAULTS + CHANNELS.index(channel), fault)
 
     def seconds(self):
