@@ -13,6 +13,7 @@ from chamber.config.links import BrokerLogin
 from chamber.devices.errors import plain_reason
 from forecasting.errors import InputError
 
+CONNECT_WAIT_S = 5.0
 _KEEPALIVE_S = 15
 
 

@@ -27,7 +27,7 @@ _USUAL_FAULT_CODES = {
 # JUMO controllers report faults as floats from 1e37 up.
 _LARGEST_FLOAT = 1e30
 # What swapped words make of a round number; it would otherwise pass for 0 °C.
-_SMALLEST_FLOAT = 1e-20
+_SMALLEST_FLOAT = 1e-9
 
 
 class Scaling:

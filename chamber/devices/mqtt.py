@@ -6,11 +6,11 @@ from collections.abc import Callable, Mapping
 
 from chamber.config.devices import ChannelConfig, DeviceConfig
 from chamber.devices import payloads
+from chamber.devices.broker import CONNECT_WAIT_S
 from chamber.devices.decoding import reject_faults, scaling
 from chamber.devices.errors import BadReadingError, DeviceError
 from chamber.devices.subscriptions import Message, Subscriptions, Topic
 
-CONNECT_WAIT_S = 5.0
 # A message that has waited this long for its tick belongs to no second that is still open.
 _STALE_AFTER_S = 3.0
 

@@ -160,7 +160,7 @@ class InfluxForwarder(Worker):
         return self._targets.get(chamber)
 
     def _changed_runs(self) -> tuple[list[str], tuple[int, ...]]:
-        """Runs change after they are made, and are few, so they are sent again whole rather than by cursor."""
+        """Runs are few and change after they are made, so all are sent again whenever one changes."""
         query = "SELECT count(*), count(stopped), (SELECT count(*) FROM notes) FROM runs"
         mark = self._store.db.execute(query).fetchone()
         if mark == self._runs_forwarded:

@@ -73,6 +73,7 @@ def run_lines(run: TestRun) -> Iterator[str]:
 def _point(record: Other) -> tuple[str, dict[str, str], Fields, int]:
     """Measurement, tags, fields and time."""
     if isinstance(record, Forecast):
+        fields: dict[str, float | str | None]
         fields = {"issued": record.issued, "basis": record.basis, "model_version": record.model_version}
         return (
             "forecast",
@@ -90,7 +91,7 @@ def _point(record: Other) -> tuple[str, dict[str, str], Fields, int]:
         return "score", {}, own | _errors(record), time
     if isinstance(record, Alarm):
         own |= own.pop("details") | {"open": record.state != "cleared"}
-    tags = {tag: own.pop(tag) for tag in ("kind", "subject", "channel") if tag in own}
+    tags: dict[str, str] = {tag: own.pop(tag) for tag in ("kind", "subject", "channel") if tag in own}
     time = own.pop("time")
     return type(record).__name__.lower(), tags, own, time
 
