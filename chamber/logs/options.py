@@ -1,0 +1,47 @@
+"""What a user can say about a log, beyond what applies to any table."""
+
+from dataclasses import dataclass
+from datetime import tzinfo
+from typing import Annotated
+
+import typer
+
+from forecasting.tables.options import PANEL, TableOptions
+
+
+@dataclass(frozen=True)
+class LogOptions(TableOptions):
+    columns: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--column",
+            metavar="CHANNEL=HEADER",
+            help="The column that holds a channel, or the time, where its header does not say. Repeatable.",
+        ),
+    ] = None
+    timezone: Annotated[
+        str | None,
+        typer.Option(
+            metavar="ZONE",
+            help="The zone of times without an offset, such as Asia/Shanghai or UTC+8.",
+            show_default="local",
+        ),
+    ] = None
+    fahrenheit: Annotated[
+        bool,
+        typer.Option("--fahrenheit", help="Temperatures with no unit are in °F.", rich_help_panel=PANEL),
+    ] = False
+    scales: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--scale",
+            metavar="[CHANNEL=]FACTOR",
+            help="Multiply one channel, or every humidity and temperature: 0.1 if 452 means 45.2.",
+            rich_help_panel=PANEL,
+        ),
+    ] = None
+
+    def zone(self) -> tzinfo:
+        from forecasting.tables.zones import find_zone  # Loads numpy, which --help must not.
+
+        return find_zone(self.timezone)

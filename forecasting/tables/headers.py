@@ -1,0 +1,67 @@
+"""Comparing column names as people mean them, whatever their case, spacing or units."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from forecasting.errors import InputError
+
+_TIME = re.compile(
+    r"time(?!r)|(?<!up)date|stamp|epoch|datum|zeit|fecha|^(ts|dt|day|week|month)$|时间|日期|时刻"
+)
+_LABEL = re.compile(
+    r"|n[or]|id|idx|index|row|line|record|(row|line|record|sample|scan|logger|device)(no|number|id)|sn"
+    r"|serial(no|number)?|ms|millis\w*|unnamed\d*|序号|编号|序列号|毫秒"
+)
+
+
+def without_brackets(header: str) -> str:
+    return re.sub(r"[(\[【].*?[)\]】]", " ", unicodedata.normalize("NFKC", header)).strip()
+
+
+def squashed(header: str) -> str:
+    """Only the letters and digits, in lower case."""
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", header).casefold())
+
+
+def names_time(header: str) -> bool:
+    return _TIME.search(squashed(without_brackets(header))) is not None
+
+
+def is_label(header: str, values: NDArray[np.float64]) -> bool:
+    """Whether a column numbers or names the rows, instead of measuring something."""
+    if _LABEL.fullmatch(squashed(without_brackets(header))) or names_time(header):
+        return True
+    return len(values) > 2 and bool(np.mean(np.abs(np.diff(values[:1000])) == 1) > 0.95)
+
+
+def find_header(wanted: str, headers: Sequence[str]) -> str | None:
+    """The one header that a user's spelling stands for."""
+    for simplify in (str, squashed, lambda header: squashed(without_brackets(header))):
+        matches = [header for header in headers if simplify(header) == simplify(wanted)]
+        if len(matches) == 1:
+            return matches[0]
+    return None
+
+
+def no_such_column(wanted: str, headers: Iterable[str], option: str) -> InputError:
+    return InputError(f"no single usable column is named {wanted!r}. Give {option} one of {listed(headers)}.")
+
+
+def listed(headers: Iterable[str]) -> str:
+    return ", ".join(map(repr, headers))
+
+
+def distinct(names: Iterable[str], separator: str = " #") -> list[str]:
+    """Number the repeats: RH, RH #2."""
+    result: list[str] = []
+    for name in names:
+        unique, count = name, 1
+        while unique in result:
+            count += 1
+            unique = f"{name}{separator}{count}"
+        result.append(unique)
+    return result

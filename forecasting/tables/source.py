@@ -1,0 +1,129 @@
+"""Turns a text file, a workbook or a zipped file into UTF-8 lines."""
+
+import csv
+import io
+import re
+import warnings
+import zipfile
+import zlib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime, time
+from itertools import islice
+from pathlib import Path
+
+import charset_normalizer
+
+from forecasting.errors import InputError
+from forecasting.tables.layout import SAMPLE_LINES, holds_table
+from forecasting.tables.options import TableOptions
+
+MAX_BYTES = 1_000_000_000
+
+# GB2312 stands for GBK, whose wider range would also take a Latin-1 "°F" for a Chinese character.
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "gb2312", "cp1252"]
+_SNIFFED_BYTES = 32_768
+_BINARY = (
+    "this is not a text file or an .xlsx workbook. Export it as CSV from the program that wrote it "
+    "(save an old .xls as .xlsx), or name an unusual text encoding with --encoding."
+)
+
+
+@dataclass(frozen=True)
+class Source:
+    text: bytes
+    from_workbook: bool = False
+
+
+def load(path: Path, options: TableOptions) -> Source:
+    """Go by the content, never the extension: panels write text named .xls, and zips under any name."""
+    _check_size(path.stat().st_size)
+    with path.open("rb") as file:
+        data = file.read() if path.is_file() else file.read(MAX_BYTES + 1)
+    _check_size(len(data))
+    if not data.startswith(b"PK\x03\x04"):
+        return Source(_as_utf8(data, options.encoding))
+    try:
+        return _unzip(data, options)
+    except (zipfile.BadZipFile, zlib.error, KeyError, SyntaxError, RuntimeError) as error:
+        raise InputError(f"the workbook or zip is damaged or locked ({error}). Save it again.") from error
+
+
+def _check_size(size: int) -> None:
+    if size > MAX_BYTES:
+        raise InputError(
+            f"it holds {size / 1e6:,.0f} MB, over the limit of {MAX_BYTES / 1e6:,.0f} MB a file. "
+            "Export a shorter span, or minutes instead of seconds."
+        )
+
+
+def _as_utf8(data: bytes, encoding: str | None) -> bytes:
+    if encoding is None:
+        # End the sample between characters: at a line end, after an even number of bytes.
+        line_end = re.compile(rb"[\r\n]").search(data, _SNIFFED_BYTES, 4 * _SNIFFED_BYTES)
+        end = line_end.start() if line_end else 4 * _SNIFFED_BYTES
+        match = charset_normalizer.from_bytes(data[: end + end % 2], cp_isolation=_ENCODINGS).best()
+        if match is None:
+            raise InputError(_BINARY)
+        encoding = match.encoding
+    try:
+        text = data.decode(encoding, errors="replace")
+    except LookupError:
+        raise InputError(f"--encoding {encoding} is not an encoding. Try utf-8, gbk or cp1252.") from None
+    # Fixed-width exports pad with NULs; DOS programs end a file with Ctrl-Z.
+    text = text.replace("\0", "").replace("\ufeff", "").removesuffix("\x1a")
+    if len(re.findall(r"[\x01-\x08\x0e-\x1a]", text[:2000])) > 20:
+        raise InputError(_BINARY)
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    return text.encode()
+
+
+def _unzip(data: bytes, options: TableOptions) -> Source:
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        members = [m for m in archive.infolist() if not m.is_dir() and not m.filename.startswith("__MACOSX")]
+        _check_size(sum(member.file_size for member in members))
+        if any(member.filename.startswith("xl/workbook.xml") for member in members):
+            with warnings.catch_warnings():
+                # openpyxl warns of styles and extensions, which have no bearing on the values.
+                warnings.simplefilter("ignore")
+                return Source(_sheet_as_csv(data, options.sheet), from_workbook=True)
+        if len(members) != 1:
+            raise InputError(
+                f"it is a zip of {len(members)} files, not an .xlsx workbook. Unpack it, or save it as CSV."
+            )
+        return Source(_as_utf8(archive.read(members[0]), options.encoding))
+
+
+def _sheet_as_csv(data: bytes, wanted: str | None) -> bytes:
+    import openpyxl  # Slow to load, and most files are text.
+
+    book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
+    sheets = {sheet.title: sheet for sheet in book.worksheets}
+    for sheet in sheets.values():
+        # Some programs state a wrong extent, which would cut the table short.
+        sheet.reset_dimensions()
+    if wanted is None:
+        tables = [
+            name for name, sheet in sheets.items() if holds_table(_as_csv(islice(sheet.values, SAMPLE_LINES)))
+        ]
+        if len(tables) > 1:
+            raise InputError(
+                f"the sheets {', '.join(map(repr, tables))} all hold tables. Pick one with --sheet."
+            )
+        wanted = tables[0] if tables else next(iter(sheets), "")
+    if wanted not in sheets:
+        raise InputError(f"there is no sheet {wanted!r}. Give --sheet one of {', '.join(map(repr, sheets))}.")
+    return _as_csv(sheets[wanted].values)
+
+
+def _as_csv(rows: Iterable[tuple[object, ...]]) -> bytes:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(map(_cell, row) for row in rows)
+    return text.getvalue().encode()
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, datetime) and value.time() == time():
+        return value.date()
+    return " ".join(value.split()) if isinstance(value, str) else value
