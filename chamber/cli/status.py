@@ -1,0 +1,32 @@
+import json
+from typing import Annotated, Literal
+
+from typer import Option
+
+from chamber.cli.options import ConfigPath
+
+
+def command(
+    config: ConfigPath,
+    chamber: Annotated[str | None, Option(metavar="NAME", help="Only this chamber.")] = None,
+    as_json: Annotated[bool, Option("--json", help="Print JSON, as /api/chambers gives it.")] = False,
+    lang: Annotated[Literal["en", "zh"], Option(help="The language of the text.")] = "en",
+) -> None:
+    """Show readings, forecast, alarms and advice, and whether the daemon is running.
+
+    Example: chamber status chamber.toml
+    """
+    from chamber.config.load import load_config
+    from chamber.views.overview import survey_store
+    from chamber.views.rendering import to_plain
+    from chamber.views.terminal import print_overview
+    from chamber.views.wording import Wording
+
+    settings = load_config(config)
+    if chamber is not None:
+        settings = settings.model_copy(update={"chambers": (settings.chamber(chamber),)})
+    overview = survey_store(settings)
+    if as_json:
+        print(json.dumps(to_plain(overview.content(), settings.timezone), indent=2))
+    else:
+        print_overview(overview, Wording(lang, settings.timezone))

@@ -1,0 +1,50 @@
+"""One channel over time, with the extremes that a mean would hide."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from chamber.series import Floats, Integers, Minutes, Series
+
+
+@dataclass(frozen=True)
+class Trace:
+    """Only times that have a reading appear. Each point stands for `count` readings."""
+
+    times: Integers
+    low: Floats
+    mean: Floats
+    high: Floats
+    count: Integers
+
+    @classmethod
+    def of(cls, times: ArrayLike, values: ArrayLike) -> Self:
+        """From single readings, of which any may be NaN or None."""
+        floats = np.asarray(values, dtype=np.float64)
+        present = np.isfinite(floats)
+        kept = floats[present]
+        return cls(np.asarray(times, dtype=np.int64)[present], kept, kept, kept, np.ones(kept.size, np.int64))
+
+    @classmethod
+    def of_series(cls, series: Series, channel: str) -> Self:
+        return cls.of(series.times, series.column(channel)) if channel in series.channels else cls.of([], [])
+
+    @classmethod
+    def of_minutes(cls, minutes: Minutes, channel: str) -> Self:
+        if channel not in minutes.channels:
+            return cls.of([], [])
+        column = minutes.channels.index(channel)
+        present = minutes.count[:, column] > 0
+        cells = present, column
+        return cls(
+            minutes.times[present],
+            minutes.low[cells],
+            minutes.mean[cells],
+            minutes.high[cells],
+            minutes.count[cells],
+        )
+
+    def shifted(self, seconds: int) -> Self:
+        return replace(self, times=self.times + seconds)

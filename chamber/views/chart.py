@@ -1,0 +1,144 @@
+"""Lays out a time chart for templates/chart.html.
+
+Charts are plain SVG paths, so that a report needs no script to show or print, and stays small enough to mail.
+"""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta, tzinfo
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from chamber.core.conformity import ROUNDING, Band
+from chamber.core.trace import Trace
+from chamber.series import Floats, Integers
+
+SIZE = 1000  # of the drawing, both ways; the browser stretches it to fit
+COLUMNS = 500  # a trace is thinned to this many points
+MOST_TICKS = 7
+TICK_MINUTES = (1, 2, 5, 10, 15, 30, 60, 120, 180, 240, 360, 720, 1440)
+
+
+@dataclass(frozen=True)
+class Layer:
+    """A line through a trace's means, over an area between its extremes."""
+
+    style: str  # a CSS class
+    trace: Trace
+    label: str = ""  # for the legend
+    longest_spacing_s: int = 90  # points further apart are not joined
+
+
+class Tick(NamedTuple):
+    percent: float  # from the left, or from the top
+    label: str
+
+
+class Shape(NamedTuple):
+    style: str
+    path: str
+
+
+class Chart:
+    def __init__(
+        self, layers: Sequence[Layer], start: int, end: int, zone: tzinfo | None, band: Band | None = None
+    ) -> None:
+        layers = [layer for layer in layers if layer.trace.times.size]
+        self.start, self.end = start, max(end, start + 60)
+        self.bottom, self.top = _value_range(layers, band)
+        self.time_ticks = self._time_ticks(zone)
+        self.value_ticks = self._value_ticks()
+        self.legend = [layer for layer in layers if layer.label]
+        self.flags: list[Tick] = []
+        self.shapes: list[Shape] = []
+        if band:
+            low, high = self._y(band)
+            self.shapes.append(Shape("band", f"M0 {high:.0f}H{SIZE}V{low:.0f}H0z"))
+            self.shapes.append(Shape("limit", f"M0 {high:.0f}H{SIZE}M0 {low:.0f}H{SIZE}"))
+        for layer in layers:
+            self._draw(layer, band if layer.style == "measured" else None)
+
+    def shade(self, style: str, spans: Iterable[tuple[int, int]]) -> None:
+        """Tint stretches of time, each wide enough to see."""
+        edges = sorted({tuple(np.rint(self._x(span))) for span in spans})
+        path = "".join(
+            f"M{left:.0f} 0h{max(right - left, 2):.0f}V{SIZE}H{left:.0f}z" for left, right in edges
+        )
+        self.shapes.insert(0, Shape(style, path))
+
+    def flag(self, time: int, label: str) -> None:
+        if self.start <= time <= self.end:
+            self.flags.append(Tick(self._percent(time), label))
+
+    def _x(self, times: ArrayLike) -> Floats:
+        return (np.asarray(times, dtype=np.float64) - self.start) * (SIZE / (self.end - self.start))
+
+    def _y(self, values: ArrayLike) -> Floats:
+        return (self.top - np.asarray(values, dtype=np.float64)) * (SIZE / (self.top - self.bottom))
+
+    def _percent(self, time: float) -> float:
+        return round(100 * (time - self.start) / (self.end - self.start), 2)
+
+    def _draw(self, layer: Layer, band: Band | None) -> None:
+        trace = layer.trace
+        # The first point of each column of the drawing. Thinning keeps every column's extremes.
+        firsts: Integers = np.flatnonzero(np.diff(self._x(trace.times) // (SIZE / COLUMNS), prepend=-np.inf))
+        low, high = np.minimum.reduceat(trace.low, firsts), np.maximum.reduceat(trace.high, firsts)
+        mean = np.add.reduceat(trace.mean, firsts) / np.diff(firsts, append=trace.times.size)
+        x = self._x(trace.times[firsts])
+        lows, means, highs = (_points(x, self._y(values)) for values in (low, mean, high))
+
+        spacings = trace.times[firsts[1:]] - trace.times[firsts[1:] - 1]
+        breaks = (np.flatnonzero(spacings > layer.longest_spacing_s) + 1).tolist()
+        pieces = [slice(*ends) for ends in zip([0, *breaks], [*breaks, None], strict=True)]
+        if (high > low).any():
+            area = "".join(f"M{' '.join(highs[piece] + lows[piece][::-1])}z" for piece in pieces)
+            self.shapes.append(Shape(f"area {layer.style}", area))
+        # "h0" makes a lone point a dot.
+        line = "".join(f"M{' '.join(means[piece])}h0" for piece in pieces)
+        self.shapes.append(Shape(f"line {layer.style}", line))
+        if band:
+            beyond = [lows[i] for i in np.flatnonzero(low < band[0] - ROUNDING)]
+            beyond += [highs[i] for i in np.flatnonzero(high > band[1] + ROUNDING)]
+            self.shapes.append(Shape("outside", "".join(f"M{point}h0" for point in beyond)))
+
+    def _value_ticks(self) -> list[Tick]:
+        least = (self.top - self.bottom) / MOST_TICKS
+        power = 10.0 ** math.floor(math.log10(least))
+        step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= least)
+        decimals = max(0, -math.floor(math.log10(step) + 1e-9))
+        values = np.arange(math.ceil(self.bottom / step), math.floor(self.top / step) + 1) * step
+        return [Tick(round(100 * float(self._y(v)) / SIZE, 2), f"{v:.{decimals}f}") for v in values]
+
+    def _time_ticks(self, zone: tzinfo | None) -> list[Tick]:
+        least = (self.end - self.start) / 60 / MOST_TICKS
+        step = timedelta(
+            minutes=next((m for m in TICK_MINUTES if m >= least), math.ceil(least / 1440) * 1440)
+        )
+        # Stepping by the wall clock keeps ticks on round times across a change of offset.
+        moment = datetime.fromtimestamp(self.start, zone).replace(hour=0, minute=0, second=0)
+        ticks = []
+        while (time := moment.timestamp()) <= self.end:
+            if time >= self.start:
+                is_midnight = moment.hour == moment.minute == 0
+                ticks.append(
+                    Tick(self._percent(time), f"{moment:%m-%d}" if is_midnight else f"{moment:%H:%M}")
+                )
+            moment += step
+        return ticks
+
+
+def _value_range(layers: Sequence[Layer], band: Band | None) -> Band:
+    values = [*(band or ())]
+    for layer in layers:
+        values += [float(layer.trace.low.min()), float(layer.trace.high.max())]
+    low, high = min(values, default=0.0), max(values, default=1.0)
+    margin = max(0.12 * (high - low), 1e-3 * abs(high), 0.05)
+    return low - margin, high + margin
+
+
+def _points(x: Floats, y: Floats) -> list[str]:
+    return [f"{a:.1f},{b:.0f}" for a, b in zip(x.tolist(), y.tolist(), strict=True)]

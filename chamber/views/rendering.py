@@ -1,0 +1,61 @@
+"""Turns views into HTML and JSON."""
+
+import math
+from dataclasses import is_dataclass
+from datetime import tzinfo
+from functools import cache
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from pydantic import BaseModel
+
+from chamber.channels import RH, TEMP, unit
+from chamber.core.alarms import WARNINGS
+from chamber.times import iso
+from chamber.views.wording import LANGUAGES, Wording
+
+# Fields that hold a time, which JSON gives in ISO 8601.
+TIME_FIELDS = frozenset(
+    {"time", "start", "end", "started", "stopped", "made", "issued", "target", "since", "expected"}
+    | {"stable_since", "ready_at", "ready_with", "ready_without"}
+)
+
+
+@cache
+def _templates() -> Environment:
+    environment = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    environment.globals.update(RH=RH, TEMP=TEMP, LANGUAGES=LANGUAGES, WARNINGS=WARNINGS, unit=unit)
+    return environment
+
+
+def to_html(template: str, say: Wording, **context: object) -> str:
+    return _templates().get_template(template).render(say=say, **context)
+
+
+def to_plain(value: Any, zone: tzinfo | None, field: str = "") -> Any:
+    """Lists, dicts and scalars, ready for json.dumps."""
+    if isinstance(value, float):
+        return round(value, 6) if math.isfinite(value) else None
+    if isinstance(value, int) and field in TIME_FIELDS:
+        return iso(value, zone)
+    if isinstance(value, BaseModel):
+        value = dict(value)
+    elif is_dataclass(value):
+        value = fields_of(value)
+    if isinstance(value, dict):
+        return {key: to_plain(item, zone, key) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [to_plain(item, zone, field) for item in value]
+    return value
+
+
+def fields_of(record: Any) -> dict[str, Any]:
+    """Unlike dataclasses.asdict, this copies nothing."""
+    return {name: getattr(record, name) for name in record.__dataclass_fields__}

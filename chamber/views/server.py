@@ -1,0 +1,62 @@
+"""Serves the status page from a thread of the daemon."""
+
+import socket
+import threading
+from ipaddress import ip_address
+
+import uvicorn
+from starlette.applications import Starlette
+from starlette.middleware.trustedhost import TrustedHostMiddleware
+
+from chamber.board import Board
+from chamber.config.root import Config
+from chamber.views.site import Site
+from forecasting.errors import InputError
+
+
+class WebServer:
+    def __init__(self, config: Config, board: Board) -> None:
+        self._web = config.web
+        self._app = Starlette(routes=Site(config, board).routes())
+        self.url = ""
+
+    def start(self) -> None:
+        listener = self._listen()
+        address, port = listener.getsockname()[:2]
+        host = "localhost" if ip_address(address).is_unspecified else address
+        host = f"[{host}]" if ":" in host else host
+        self.url = f"http://{host}:{port}/"
+        if ip_address(address).is_loopback:
+            # Otherwise any web site could read this one, by pointing a name of its own at 127.0.0.1.
+            self._app.add_middleware(TrustedHostMiddleware, allowed_hosts=["localhost", host, self._web.host])
+        settings = uvicorn.Config(
+            self._app,
+            loop="asyncio",
+            ws="none",
+            lifespan="off",
+            log_config=None,
+            log_level="error",
+            server_header=False,
+            limit_concurrency=200,
+            timeout_graceful_shutdown=2,
+        )
+        self._server = uvicorn.Server(settings)
+        self._thread = threading.Thread(target=self._server.run, args=([listener],), name="web", daemon=True)
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._server.should_exit = True
+        self._thread.join()
+
+    def _listen(self) -> socket.socket:
+        """Binding here, not in the thread, makes a taken port an error at start-up."""
+        host, port = self._web.host, self._web.port
+        try:
+            return socket.create_server(
+                (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+            )
+        except OSError as error:
+            raise InputError(
+                f"The status page cannot listen on {host}, port {port}: {error.strerror}. "
+                "Change host or port in the [web] table."
+            ) from None
