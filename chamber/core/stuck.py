@@ -1,0 +1,78 @@
+"""Tells a stuck humidity sensor from a steady chamber: only the first stands still when it should move."""
+
+from chamber.records import State
+
+STILL = 0.1  # %RH that a reading may wander without counting as having moved
+ON_TARGET = 0.08  # nothing is done about an error this small, so a sensor stuck here does no harm
+# How far the model must expect humidity to have gone, in %RH, before the sensor is disbelieved.
+MISSED_BY_FROZEN = 0.8  # a sensor that used to flicker, and has stopped
+MISSED_BY_QUIET = 1.5  # one that never flickered
+MISSED_BY_FLICKERING = 2.5
+
+
+class SensorWatch:
+    def __init__(self, state: State | None = None) -> None:
+        state = state or {}
+        self.stuck: bool = state.get("stuck", False)
+        self._step: float | None = state.get("step")  # the smallest change ever seen
+        self._anchor: float | None = state.get("anchor")  # the reading around which it has stood still
+        self._last: float | None = state.get("last")
+        self._flat_minutes: int = state.get("flat_minutes", 0)
+        self._liveliness: float = state.get("liveliness", 0.0)  # the share of minutes in which it changes
+        self._jumped: bool = state.get("jumped", False)  # and has not moved since
+
+    def state(self) -> State:
+        return {
+            "stuck": self.stuck,
+            "step": self._step,
+            "anchor": self._anchor,
+            "last": self._last,
+            "flat_minutes": self._flat_minutes,
+            "liveliness": self._liveliness,
+            "jumped": self._jumped,
+        }
+
+    @property
+    def resolution(self) -> float:
+        """The step of a sensor whose noise is too small to smooth its steps away; else 0."""
+        return 0.0 if self._step is None or self._flickers else min(self._step, 1.0)
+
+    @property
+    def proven(self) -> bool:
+        """Whether the sensor has shown just now that it is alive."""
+        return not self._jumped and self._flat_minutes < (1 if self._flickers else 5)
+
+    @property
+    def _flickers(self) -> bool:
+        return self._liveliness > 0.9
+
+    def moved(self, mean: float, low: float, high: float, noise: float) -> bool:
+        """Take in a minute. True if the reading has left the place where it stood."""
+        changes = [high - low, 0.0 if self._last is None else abs(low - self._last)]
+        if seen := [change for change in changes if change > 1e-6]:
+            self._step = min(*seen, self._step or 1.0)
+            self._liveliness += (1 / (self._flat_minutes + 1) ** 2 - self._liveliness) / 5
+            self._flat_minutes = 0
+        else:
+            self._flat_minutes += 5 if self._last is None else 1
+        self._last = low
+        if self._anchor is not None and abs(mean - self._anchor) < max(
+            STILL - 1e-6, 3 * noise * self._flickers
+        ):
+            return False
+        self._anchor, self.stuck, self._jumped = mean, False, False
+        return True
+
+    def jumped(self) -> None:
+        self._jumped = True
+
+    def compare(self, expected: float, target: float | None) -> None:
+        """`expected` is where the model alone says that humidity has gone since the reading last moved."""
+        if self._anchor is None or self._last is None:
+            return
+        if self._flat_minutes == 0:
+            enough = MISSED_BY_FLICKERING
+        else:
+            enough = MISSED_BY_FROZEN if self._flickers else MISSED_BY_QUIET + self.resolution
+        harmless = target is not None and abs(self._anchor - target) < ON_TARGET
+        self.stuck |= abs(expected - self._anchor) > enough and not harmless

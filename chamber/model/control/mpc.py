@@ -1,0 +1,137 @@
+"""Model-predictive control: the course of the tank that brings humidity to its target soonest.
+
+The unknowns are the tank's saturation pressure at a few knots, with straight lines between them. In that
+variable the moisture balance is linear and so are the tank's limits, which leaves one small quadratic program.
+"""
+
+import math
+from dataclasses import dataclass
+
+import daqp
+import numpy as np
+
+from chamber.model.control.prospect import HORIZON, MINUTES, Prospect
+from chamber.model.psychrometrics import dew_point, saturation_pressure
+from chamber.series import Floats
+
+OVERSHOOT = 0.35  # %RH that a plan may use, to arrive sooner
+DISTRUST = 0.06  # less this share of the way still to go, since the model may be wrong by as much
+NEAR = 0.5  # %RH; within this, one set point does as well as a plan
+DEADBAND = 0.1  # %RH of expected error that is not worth a write
+
+_KNOTS = np.array([0, 1, 2, 4, 7, 10, 14, 19, 25, 32, 40, 50, 62, 76, 95, 120, 150, 190, 250, 360.0])
+_SPANS = np.diff(_KNOTS)
+_PLANNED = int(_KNOTS[-1])
+_BASIS = np.array([np.interp(MINUTES, _KNOTS, column) for column in np.eye(len(_KNOTS))[1:]]).T
+_CHECKS = np.r_[3:60:3, 60:120:6, 120:240:12, 240 : _PLANNED + 1 : 24]  # minutes at which RH is judged
+_WEIGHTS = np.gradient(_CHECKS)
+_AGES = np.maximum(_CHECKS[:, None] - np.arange(_PLANNED), 0)  # 1 + how long before each check a minute is
+_BEFORE = np.eye(len(_SPANS), k=-1)
+_AFTER = np.eye(len(_SPANS))
+_SMOOTHNESS = 0.15  # cost of the tank's speed, in %RH of supply a minute, against that of error
+_OVERSHOOT_COST = 1e5
+
+
+@dataclass(frozen=True)
+class Plan:
+    setpoints: Floats  # for each coming minute
+    rh: Floats
+
+
+def plan(view: Prospect, target: float, current: float, low: float, high: Floats, step: float) -> Plan:
+    """`high` is the highest set point allowed in each coming minute, and `step` the smallest change."""
+    if abs(view.rh - target) < NEAR and (steady := _trim(view, target, current, low, high[0], step)):
+        return steady
+    course = _fastest_course(view, target, low, high)
+    if course is None:
+        return _leave(view, min(max(current, low), high[0]))
+    now = saturation_pressure(view.tank.temp)
+    pressures = now + _BASIS @ (course - now)
+    temps = dew_point(pressures)
+    setpoints = _setpoints_for(view, temps, low, high)
+    # A set point that moves the tank the same way for the next minutes need not be rewritten.
+    soon = MINUTES[:3]
+    alike = np.abs(view.tank.path(current, soon) - view.tank.path(setpoints[0], soon)).max() < 0.12
+    if alike and low <= current <= high[0]:
+        setpoints[0] = current
+    return Plan(setpoints, view.following(pressures))
+
+
+def _leave(view: Prospect, setpoint: float) -> Plan:
+    return Plan(np.full(HORIZON, setpoint), view.at(setpoint))
+
+
+def _trim(view: Prospect, target: float, current: float, low: float, high: float, step: float) -> Plan | None:
+    """Near the target: one set point, changed seldom. None if that will not do."""
+    # Look as far ahead as the tank needs to do 40% of its work.
+    span = min(max(int(np.searchsorted(view.pulse.cumsum(), 0.4)), 30), 150)
+    errors = view.at(current, span) - target
+    value = current
+    if abs(errors[span // 3 :].mean()) > DEADBAND or not low <= current <= high:
+        per_kelvin = (view.at(current + 0.2, span) - view.at(current - 0.2, span)) / 0.4
+        value -= float(per_kelvin @ errors / max(per_kelvin @ per_kelvin, 1e-9))
+        value = min(max(round(value / step) * step, low), high)
+        errors = view.at(value, span) - target
+    if np.abs(errors).max() > max(OVERSHOOT, abs(view.rh - target) + 0.05) and step < 0.5:
+        return None
+    return Plan(np.full(HORIZON, value), errors + target)
+
+
+def _fastest_course(view: Prospect, target: float, low: float, high: Floats) -> Floats | None:
+    """The tank's saturation pressure at each knot after the first."""
+    unit, now = view.per_rh[0], saturation_pressure(view.tank.temp)
+    # x is the change of pressure since now, in %RH; the last unknown is the overshoot that cannot be helped.
+    effect = np.append(0, view.pulse)[_AGES] @ _BASIS[:_PLANNED] * (unit / view.per_rh[_CHECKS - 1, None])
+    errors = (view.free / view.per_rh)[_CHECKS - 1] - target
+    speed = (_AFTER - _BEFORE) / np.sqrt(_SPANS)[:, None]
+    count = len(_SPANS)
+    hessian = np.zeros((count + 1, count + 1))
+    hessian[:count, :count] = effect.T * _WEIGHTS @ effect + _SMOOTHNESS * speed.T @ speed
+    hessian[count, count] = _OVERSHOOT_COST
+    gradient = np.append(effect.T @ (_WEIGHTS * errors), 0)
+
+    limits, most = _tank_limits(view, low, high)
+    side = math.copysign(1, target - view.rh)
+    allowed = OVERSHOOT - DISTRUST * min(abs(target - view.rh), 10)
+    rows = np.block([[limits, np.zeros((len(limits), 1))], [side * effect, -np.ones((len(effect), 1))]])
+    bounds = np.concatenate([most / unit, allowed - side * errors])
+    solution, _, status, _ = daqp.solve(hessian, gradient, rows, bounds)
+    return np.asarray(now + unit * solution[:count]) if status > 0 and np.isfinite(solution).all() else None
+
+
+def _tank_limits(view: Prospect, low: float, high: Floats) -> tuple[Floats, Floats]:
+    """`rows @ change <= most`: no faster than the heater and chiller, nor than the thermostat at a limit."""
+    tank = view.tank
+    now = saturation_pressure(tank.temp)
+    growth = math.log(saturation_pressure(tank.temp + 0.5) / saturation_pressure(tank.temp - 0.5))
+    rows, most = [], []
+    for sign, limit in (1, high[_KNOTS[:-1].astype(int)]), (-1, np.full(len(_SPANS), low)):
+        factor = np.exp(sign * growth * tank.rate(sign > 0) * _SPANS)
+        rows.append(sign * (_AFTER - factor[:, None] * _BEFORE))
+        most.append(sign * (factor - 1) * now)
+        share = -np.expm1(-_SPANS / tank.lag)
+        rows.append(sign * (_AFTER - (1 - share)[:, None] * _BEFORE))
+        most.append(sign * share * (saturation_pressure(limit + tank.offset) - now))
+    matrix = np.concatenate(rows)
+    # A tank that starts outside its limits must be allowed the time that it takes to come in.
+    inward = tank.path(min(max(tank.temp - tank.offset, low), high.min()), _KNOTS[1:])
+    return matrix, np.maximum(np.concatenate(most), matrix @ (saturation_pressure(inward) - now) + 1e-3)
+
+
+def _setpoints_for(view: Prospect, temps: Floats, low: float, high: Floats) -> Floats:
+    """The set points that make the thermostat follow `temps`."""
+    tank = view.tank
+    rates = np.diff(temps, prepend=tank.temp)
+    setpoints = temps + rates * (tank.lag - 0.5) - tank.offset
+    warming = bool(rates[0] > 0)
+    slower = rates * (1 if warming else -1) < 0.85 * tank.rate(warming)
+    flat_out = int(np.argmax(slower))
+    if flat_out >= 10:
+        # Ask for all there is: the tank may be faster than is thought.
+        setpoints[:flat_out] = high[0] if warming else low
+    elif flat_out >= 2:
+        setpoints[:flat_out] = setpoints[flat_out - 1] + (0.5 if warming else -0.5)
+    elif tank.lag < 5:
+        # A relay ignores a set point that is only a minute's travel away.
+        setpoints[0] = setpoints[3]
+    return np.asarray(np.clip(setpoints, low, high))
