@@ -45,7 +45,7 @@ class Site:
             Route("/api/chambers", self._all_chambers),
             Route("/api/chambers/{name:path}", self._one_chamber),
             Route("/health", self._health),
-            Mount("/static", StaticFiles(packages=[__package__])),
+            Mount("/static", StaticFiles(packages=[(__package__, "static")])),
         ]
 
     async def _page(self, request: Request) -> Response:
