@@ -33,12 +33,12 @@ class Balance:
     warming_rate: float = 0.2  # K a minute, of the tank
     cooling_rate: float = 0.15
     disturbance_minutes: float = 40.0  # how far back the disturbance is averaged
-    trend_minutes: float = 12.0  # how long a moving tank keeps moving, where its set point is unknown
+    sorption: float = 0.7  # 1 if the storage holds its RH as it warms, and so gives up water; 0 if not
 
     def transition(self) -> tuple[Floats, Floats]:
         """(A, B) over one minute, without the dead time, for the state [air, storage, source].
 
-        B has two columns: the tank (for water, the saturation pressure at its temperature) and the disturbance.
+        B's columns are the tank (for water, its saturation pressure) and the disturbance.
         """
         air, storage, source = 1 / self.air_minutes, 1 / self.storage_minutes, 1 / self.source_minutes
         exchange = self.storage_ratio * storage
@@ -52,7 +52,7 @@ class Balance:
         return step[:3, :3], step[:3, 3:]
 
     def step_responses(self, minutes: int) -> tuple[Floats, Floats]:
-        """The air 1, 2, ... minutes after a unit step in the tank (dead time included), and in the disturbance."""
+        """The air 1, 2, ... minutes after a unit step in the tank (with dead time), and in the disturbance."""
         transition, inputs = self.transition()
         powers = np.array([[1.0, 0.0, 0.0]])
         while len(powers) < minutes:
@@ -75,4 +75,4 @@ class Balance:
 
 
 MOISTURE_PRIOR = Balance()
-HEAT_PRIOR = Balance(air_minutes=30.0, storage_ratio=0.2, source_minutes=8.0, dead_minutes=1.0)
+HEAT_PRIOR = Balance(air_minutes=12.0, storage_ratio=0.3, source_minutes=20.0, dead_minutes=1.0)

@@ -1,4 +1,4 @@
-"""Moist air over liquid water, by the Magnus formula with Sonntag's constants (within 0.3% from -45 to 60 °C).
+"""Moist air over liquid water, by the Magnus formula with Sonntag's constants.
 
 Temperatures are in °C, pressures in Pa and relative humidity in %. Each function takes floats or arrays.
 """
