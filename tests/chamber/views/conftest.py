@@ -1,0 +1,43 @@
+from contextlib import ExitStack
+
+import pytest
+
+from chamber.config.load import load_config
+from chamber.views.server import WebServer
+from tests.servers import require
+
+
+@pytest.fixture
+def serve():
+    with ExitStack() as servers:
+
+        def start(config_path, board):
+            server = WebServer(load_config(config_path), board)
+            server.start()
+            servers.callback(server.stop)
+            return server
+
+        yield start
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    program = require("chromium", "chromium")
+    with sync_playwright() as playwright:
+        arguments = ["--disable-background-networking", "--disable-component-update"]
+        yield playwright.chromium.launch(executable_path=program, args=arguments)
+
+
+@pytest.fixture
+def page(browser):
+    """A tab that keeps what it requested in `requested`, and fails the test on a script error."""
+    page = browser.new_page(locale="en-GB")
+    page.set_default_timeout(60_000)
+    page.requested, errors = [], []
+    page.on("request", lambda request: page.requested.append(request.url))
+    page.on("pageerror", lambda error: errors.append(error))
+    yield page
+    page.close()
+    assert not errors

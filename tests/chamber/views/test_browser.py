@@ -1,0 +1,92 @@
+"""The status page and the report in real Chromium."""
+
+from chamber.config.load import load_config
+from chamber.standards import find_standard
+from chamber.storage.runs import add_note, start_run, stop_run
+from chamber.storage.store import Store
+from chamber.views.report import Brief, report_on_store
+from chamber.views.report_formats import report_html
+from tests.chamber.views import lab
+from tests.chamber.views.lab import HOSTILE, NOW, START
+
+FITS_THE_SCREEN = "document.documentElement.scrollWidth <= innerWidth"
+
+
+def test_a_chamber_shows_its_readings_forecast_and_warning_using_only_its_own_server(tmp_path, serve, page):
+    config = lab.write_config(tmp_path)
+    lab.record(config, lab.steady_minutes() + lab.scores())
+    server = serve(config, lab.board({"hall-a": lab.status()}))
+    page.set_viewport_size({"width": 360, "height": 700})
+    page.goto(server.url)
+
+    assert "47.10" in page.inner_text("#chamber_rh")
+    assert "90% interval 47.90 to 48.60" in page.inner_text("#forecast")
+    assert "0.081 %RH against 0.254 for no change" in page.inner_text("#scores")
+    assert "Stable since 2026-01-01T00:00:00+00:00" in page.inner_text("#stability")
+    assert "Dew-point tank 10.50" in page.inner_text("#tanks")
+    assert lab.WARNING.message in page.inner_text(".banner.warning")
+    forecast, band = (page.locator(f".tall {shape}").bounding_box() for shape in (".area.forecast", ".band"))
+    assert forecast["y"] < band["y"] < forecast["y"] + forecast["height"]
+    assert page.evaluate(FITS_THE_SCREEN)
+
+    page.click("text=中文")
+    assert "预计约 18 分钟后相对湿度将高于 48 %RH" in page.inner_text(".banner.warning")
+    assert "露点水箱设定值调至 9.5 °C" in page.inner_text("#advice")
+    assert page.evaluate(FITS_THE_SCREEN)
+    assert all(url.startswith(server.url) for url in page.requested)
+
+
+def test_the_page_follows_the_chamber_and_looks_stale_when_the_daemon_stops(tmp_path, serve, page):
+    config = lab.write_config(tmp_path)
+    board = lab.board({"hall-a": lab.status()})
+    server = serve(config, board)
+    page.goto(server.url)
+    assert page.is_hidden("#offline")
+
+    board.statuses = {"hall-a": lab.status(rh=48.4)}
+    page.wait_for_selector(".figure.outside:has-text('48.40')")
+    assert "Out of tolerance" in page.title()
+
+    server.stop()
+    page.wait_for_selector("#offline")
+    assert page.eval_on_selector("main", "main => getComputedStyle(main).filter") == "grayscale(1)"
+    assert page.is_hidden("main .pill")
+
+
+def test_names_and_notes_stay_text(tmp_path, serve, page):
+    config, standard = lab.write_config(tmp_path, names=("hall-a", HOSTILE)), find_standard("en717-1")
+    lab.record(config, lab.steady_minutes(), HOSTILE)
+    with Store.open(load_config(config).data_dir) as store:
+        run = start_run(store, HOSTILE, START, HOSTILE, HOSTILE, None, standard)
+        add_note(store, run.id, START + 600, HOSTILE)
+        page.goto(serve(config, lab.board({HOSTILE: lab.status()})).url)
+        assert page.locator("img").count() == 0
+        page.click("a.card.warning")
+        assert page.inner_text("h1") == HOSTILE
+        assert page.inner_text("main").count(HOSTILE) == 2
+        assert page.locator("img").count() == 0
+
+        report = report_on_store(store, HOSTILE, stop_run(store, HOSTILE, NOW), Brief(standard), None)
+    (tmp_path / "report.html").write_text(report_html(report, "en"), encoding="utf-8")
+    page.goto((tmp_path / "report.html").as_uri())
+    assert page.inner_text("main").count(HOSTILE) == 4
+    assert page.locator("img, script").count() == 0
+
+
+def test_a_report_needs_no_other_file_and_fits_the_paper(tmp_path, page):
+    config = lab.write_config(tmp_path)
+    lab.record(config, [lab.minute(START + 3600, highest_rh=52.0), *lab.steady_minutes(START + 1800)])
+    with Store.open(load_config(config).data_dir) as store:
+        report = report_on_store(store, "hall-a", None, Brief(find_standard("en717-1"), start=START), None)
+    file = tmp_path / "report.html"
+    page.emulate_media(media="print")
+    page.set_viewport_size({"width": 680, "height": 1000})  # A4 within its margins
+    for language, verdict in (("en", "FAIL"), ("zh", "不通过")):
+        file.write_text(report_html(report, language), encoding="utf-8")
+        page.goto(file.as_uri())
+        assert page.inner_text("#verdict") == verdict
+        assert "52.00 %RH" in page.inner_text("#excursions")
+        assert page.locator("#gaps tbody tr").count() == 2
+        assert page.evaluate(FITS_THE_SCREEN)
+    assert set(page.requested) == {file.as_uri()}
+    assert page.pdf(format="A4").count(b"/Type /Page\n") in (1, 2)

@@ -1,0 +1,119 @@
+import socket
+from urllib.parse import quote
+
+import httpx
+import pytest
+
+from chamber.config.load import load_config
+from chamber.standards import find_standard
+from chamber.storage.runs import start_run
+from chamber.storage.store import Store
+from chamber.views.server import WebServer
+from forecasting.errors import InputError
+from tests.chamber.views import lab
+from tests.chamber.views.lab import NOW, START
+
+
+@pytest.fixture(scope="module")
+def client():
+    with httpx.Client(trust_env=False, timeout=60) as client:
+        yield client
+
+
+def test_the_api_gives_every_chamber_with_iso_times(tmp_path, serve, client):
+    config = lab.write_config(tmp_path, names=("hall-a", "new"))
+    answer = client.get(serve(config, lab.board({"hall-a": lab.status()})).url + "api/chambers").json()
+    known, new = answer["chambers"]
+    assert answer["time"] == "2026-01-01T03:00:00+00:00"
+    assert known["limits"] == {"chamber_rh": [42, 48], "chamber_temp": [22.5, 23.5]}
+    assert known["forecast"]["target"] == "2026-01-01T03:20:00+00:00"
+    assert known["alarms"][0]["expected"] == "2026-01-01T03:18:00+00:00"
+    assert (new["condition"], new["readings"], new.keys()) == ("stale", None, known.keys())
+
+
+def test_one_chamber_comes_with_only_the_history_asked_for(tmp_path, serve, client):
+    config = lab.write_config(tmp_path, names=(lab.HOSTILE,))
+    lab.record(config, lab.steady_minutes() + lab.scores(), lab.HOSTILE)
+    url = serve(config, lab.board({lab.HOSTILE: lab.status()})).url + "api/chambers/"
+    history = client.get(url + quote(lab.HOSTILE, safe="") + "?hours=1").json()["history"]
+    assert history["minutes"]["time"][0] == "2026-01-01T02:01:00+00:00"
+    assert history["minutes"]["channels"]["chamber_rh"]["max"] == [45.1] * 60
+    assert len(history["scores"]) == 60
+    assert client.get(url + "other").status_code == 404
+    assert client.get(url + quote(lab.HOSTILE, safe="") + "?hours=9000").status_code == 400
+
+
+@pytest.mark.parametrize(
+    ("status", "top", "condition"),
+    [
+        (lab.status(alarms=()), "", "ok"),
+        (lab.status(rh=48.0, alarms=()), "", "ok"),
+        (lab.status(), "", "warning"),
+        (lab.status(rh=48.01), "", "outside"),
+        (lab.status(rh=None, alarms=()), "", "no-reading"),
+        (lab.status(time=NOW - 60, alarms=()), "", "stale"),
+        (lab.status(time=NOW - 60, alarms=()), "speed = 600", "ok"),
+    ],
+)
+def test_conditions(tmp_path, serve, client, status, top, condition):
+    url = serve(lab.write_config(tmp_path, top=top), lab.board({"hall-a": status})).url
+    assert client.get(url + "api/chambers/hall-a").json()["condition"] == condition
+    assert f'class="pill {condition}"' in client.get(url).text
+
+
+def test_a_running_test_sets_the_limits(tmp_path, serve, client):
+    config = lab.write_config(tmp_path)
+    with Store.create(load_config(config).data_dir) as store:
+        start_run(store, "hall-a", START, "MDF", "Li", "gbt17657", find_standard("gbt17657"))
+    url = serve(config, lab.board({"hall-a": lab.status(rh=45.0)})).url
+    answer = client.get(url + "api/chambers/hall-a").json()
+    assert (answer["limits"]["chamber_rh"], answer["condition"]) == ([47, 53], "outside")
+
+
+def test_health_fails_when_polling_stalls_or_the_store_cannot_be_written(tmp_path, serve, client):
+    board = lab.board({"hall-a": lab.status(rh=60.0)})
+    url = serve(lab.write_config(tmp_path), board).url + "health"
+    assert client.get(url).status_code == 200
+    board.statuses = {"hall-a": lab.status(time=NOW - 60)}
+    board.health = lab.board({}, store_error="disk full").health
+    answer = client.get(url)
+    assert (answer.status_code, answer.json()["problems"]) == (503, ["stalled", "store"])
+
+
+def test_the_page_outlives_its_store_and_needs_no_target(tmp_path, serve, client):
+    config = lab.write_config(tmp_path, limits="")
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data" / "chamber.db").write_text("not a database, whatever else it may be")
+    text = client.get(serve(config, lab.board({"hall-a": lab.status()}, store_error="disk full")).url).text
+    assert all(part in text for part in ("47.10", "disk full", "cannot be read", "No limits set"))
+
+
+def test_a_hundred_chambers_put_the_urgent_first(tmp_path, serve, client):
+    names = [f"c{number:02}" for number in range(100)]
+    statuses = dict.fromkeys(names, lab.status(alarms=())) | {"c77": lab.status(rh=50.0)}
+    text = client.get(serve(lab.write_config(tmp_path, names), lab.board(statuses)).url).text
+    assert text.count('<a class="card') == 100
+    assert text.index("c77") < text.index("c00")
+
+
+def test_the_browsers_language_is_the_default(tmp_path, serve, client):
+    url = serve(lab.write_config(tmp_path), lab.board({})).url
+    chinese = {"Accept-Language": "fr,zh-CN;q=0.9,en;q=0.8"}
+    assert "尚无任何记录" in client.get(url, headers=chinese).text
+    assert "Nothing has been recorded" in client.get(url + "?lang=en", headers=chinese).text
+
+
+def test_it_is_read_only_on_loopback_and_answers_only_to_its_own_name(tmp_path, serve, client):
+    url = serve(lab.write_config(tmp_path), lab.board({})).url
+    assert url.startswith("http://127.0.0.1:")
+    assert client.post(url + "api/chambers").status_code == 405
+    assert client.get(url, headers={"Host": "localhost:8750"}).status_code == 200
+    assert client.get(url, headers={"Host": "other.invalid"}).status_code == 400
+
+
+def test_a_taken_port_is_an_input_error(tmp_path):
+    config = lab.write_config(tmp_path)
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        config.write_text(config.read_text().replace("port = 0", f"port = {taken.getsockname()[1]}"))
+        with pytest.raises(InputError, match=r"\[web\]"):
+            WebServer(load_config(config), lab.board({})).start()
