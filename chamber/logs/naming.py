@@ -6,24 +6,28 @@ from collections.abc import Mapping, Sequence
 
 from chamber import channels
 from forecasting.errors import InputError
-from forecasting.tables.headers import distinct, listed, without_brackets
+from forecasting.tables.headers import distinct, without_brackets
+from forecasting.tables.wording import listed
 
-_KNOWN = (*channels.HUMIDITIES, *channels.TEMPERATURES)
+KNOWN = (channels.RH, *channels.TEMPERATURES, channels.AMBIENT_RH, channels.RH_SETPOINT)
 
 # The pieces that headers are made of, by what they say.
 _VOCABULARY = {
     "humidity": "rh hum humi humid humidity feuchte luftfeuchte feuchtigkeit luftfeuchtigkeit humidite "
     "humedad 湿度",
-    "temperature": "temp tmp temperature temperatur temperatura lufttemperatur celsius fahrenheit degc degf 温度",
+    "temperature": "temp tmp temperature temperatur temperatura lufttemperatur celsius fahrenheit degc "
+    "degf 温度",
     "t": "t",
     "setpoint": "set setpoint setting sp sv target soll sollwert 设定 设置 目标 给定",
-    "ambient": "ambient amb room out outside outdoor ext external lab 环境 室外 室温 箱外 舱外",
+    "ambient": "ambient amb room out outside outdoor ext external lab 环境 室外 箱外 舱外",
     "chamber": "chamber cabinet 箱内 舱内 仓内 试验箱 气候箱",
-    "plain": "relative rel air read reading pv value val actual act measured current dis in int inside indoor "
-    "internal avg average mean pct percent point deg c f ist istwert 相对 空气 实际 实测 测量 当前 显示 干球 室内 平均 值",
+    "plain": "relative rel air read reading pv value val actual act measured current dis in int inside "
+    "indoor internal avg average mean pct percent point deg c f ist istwert "
+    "相对 空气 实际 实测 测量 当前 显示 干球 室内 平均 值",
     # Named after humidity or temperature, but not that of the air in the chamber.
     "other": "ratio def deficit abs absolute specific mixing generator supply inlet min max minimum maximum "
     "alarm limit high low upper lower output mv duty dew dewpoint wet leaf soil water tank wall surface "
+    "battery cpu board compressor evaporator heater duct pipe specimen "
     "dev deviation std error status tolerance forecast predicted count "
     "绝对 露点 湿球 水 上限 下限 报警 输出 偏差 最大 最小 最高 最低 土壤",
 }
@@ -46,7 +50,10 @@ def name_channels(headers: Sequence[str], chosen: Mapping[str, str]) -> tuple[di
     named = dict(chosen)
     notes = []
     guesses = {header: _guess(header) for header in headers if header not in chosen.values()}
-    for channel in _KNOWN:
+    if channels.RH in headers:
+        # The file uses our names, so any other name in it is a channel in its own right.
+        guesses = {header: guess for header, guess in guesses.items() if guess and guess[1] < 3}
+    for channel in KNOWN:
         ranks = {header: guess[1] for header, guess in guesses.items() if guess and guess[0] == channel}
         if channel in named or not ranks:
             continue
@@ -64,7 +71,7 @@ def name_channels(headers: Sequence[str], chosen: Mapping[str, str]) -> tuple[di
             raise InputError(doubt)
         notes.append(doubt)
     extras = [header for header in headers if header not in named.values()]
-    taken = list(dict.fromkeys([*_KNOWN, *named, "time"]))
+    taken = list(dict.fromkeys([*KNOWN, *named, "time"]))
     names = distinct([*taken, *map(_extra_name, extras)], "_")[len(taken) :]
     return named | dict(zip(names, extras, strict=True)), notes
 
@@ -109,9 +116,9 @@ def _meanings(header: str) -> set[str]:
 def _guess(header: str) -> tuple[str, int] | None:
     """The channel, and a rank: 0 for its own name, 1 if the header says "chamber", 3 if partly unknown."""
     bare = without_brackets(header).lower()
-    if bare in _KNOWN:
+    if bare in KNOWN:
         return bare, 0
-    if (name := "_".join(_words(bare))) in _KNOWN and name != channels.DEW_POINT:
+    if (name := "_".join(_words(bare))) in KNOWN and name != channels.DEW_POINT:
         return name, 0
     meanings = _meanings(header)
     for words, tank in _CHINESE_TANKS.items():

@@ -9,16 +9,14 @@ import numpy as np
 import pandas as pd
 
 from chamber import channels
-from chamber.logs.naming import name_channels
+from chamber.logs.naming import KNOWN, name_channels
 from chamber.logs.options import LogOptions
 from chamber.logs.values import clean, parse_scales
 from chamber.series import Series
 from forecasting.errors import InputError
-from forecasting.tables.headers import find_header, is_label, listed, no_such_column
-from forecasting.tables.reader import Table, join, naming, read_tables
-from forecasting.tables.rows import counted
-
-_KNOWN = (channels.RH, *channels.TEMPERATURES, *channels.HUMIDITIES)
+from forecasting.tables.headers import find_header, is_label, no_such_column
+from forecasting.tables.reader import Table, join, naming, noted, read_tables
+from forecasting.tables.wording import counted, listed
 
 
 @dataclass(frozen=True)
@@ -50,8 +48,9 @@ def read_log(paths: Path | Sequence[Path], options: LogOptions | None = None) ->
     converted = []
     for path, table in zip(paths, tables, strict=True):
         with naming(path):
+            _check_clock(table.frame)
             frame, named, notes = _as_channels(table.frame, chosen, factors, options.fahrenheit)
-        converted.append(Table(frame, (*table.notes, *(f"{path.name}: {note}" for note in notes))))
+        converted.append(Table(frame, (*table.notes, *noted(path, notes))))
         headers = named | headers
     with naming(paths[0]):
         _check_channels(headers, factors, available)
@@ -70,6 +69,15 @@ def _parse_columns(columns: Sequence[str]) -> dict[str, str]:
     return chosen
 
 
+def _check_clock(frame: pd.DataFrame) -> None:
+    """Rows that crowd onto one time a day have lost their time of day."""
+    times = frame.index.unique().to_numpy("datetime64[ms]")
+    if len(frame) > 3 * len(times) and np.all(np.diff(times) >= np.timedelta64(23, "h")):
+        raise InputError(
+            "the rows have a date but no time of day. Export it beside the date, written as 14:30:00."
+        )
+
+
 def _as_channels(
     frame: pd.DataFrame, chosen: Mapping[str, str], factors: Mapping[str, float], fahrenheit: bool
 ) -> tuple[pd.DataFrame, dict[str, str], list[str]]:
@@ -84,7 +92,7 @@ def _as_channels(
     named = {
         channel: header
         for channel, header in named.items()
-        if channel in _KNOWN or channel in picked or not is_label(header, raw[header])
+        if channel in KNOWN or channel in picked or not is_label(header, raw[header])
     }
     columns = {}
     for channel, header in named.items():
@@ -96,17 +104,18 @@ def _as_channels(
 def _check_channels(headers: Mapping[str, str], factors: Mapping[str, float], available: list[str]) -> None:
     if channels.RH not in headers:
         raise InputError(
-            f"no column of numbers is named like the chamber's humidity; there are {listed(available) or 'none'}. "
-            f'Name it with --column "{channels.RH}=HEADER". If the names look garbled, give --encoding.'
+            f"no column is named like the chamber's humidity; there are "
+            f"{listed(available) or 'none'}. Name it with --column {channels.RH}=HEADER. "
+            "If the names look garbled, give --encoding."
         )
-    if unknown := [channel for channel in factors if channel not in (*_KNOWN, *headers)]:
+    if unknown := [channel for channel in factors if channel not in (*KNOWN, *headers)]:
         raise InputError(f"--scale names {listed(unknown)}, but the channels are {listed(headers)}.")
 
 
 def _as_log(table: Table, headers: Mapping[str, str], zone: tzinfo) -> Log:
     # In an order of our own, so that the result does not depend on that of the file's columns.
     names = tuple(
-        sorted(headers, key=lambda name: (_KNOWN.index(name) if name in _KNOWN else len(_KNOWN), name))
+        sorted(headers, key=lambda name: (KNOWN.index(name) if name in KNOWN else len(KNOWN), name))
     )
     milliseconds = table.frame.index.to_numpy("datetime64[ms]").view(np.int64)
     every_row = Series(

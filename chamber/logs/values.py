@@ -6,10 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from chamber import channels
-from chamber.logs.naming import names_temperature, stated_unit
+from chamber.logs.naming import KNOWN, names_temperature, stated_unit
 from chamber.series import Floats
 from forecasting.errors import InputError
-from forecasting.tables.rows import counted
+from forecasting.tables.wording import counted
 
 _FAULT_CODES = (32767, -32767, -32768, 65535, -999, -999.9, -9999, -99999, -3276.8, -327.68)
 # These would be fair readings of light or CO2, but not of a humidity or a temperature.
@@ -30,7 +30,7 @@ def parse_scales(scales: Sequence[str]) -> dict[str, float]:
         if channel:
             factors[channel.strip()] = factor
         else:
-            factors = dict.fromkeys((*channels.HUMIDITIES, *channels.TEMPERATURES), factor) | factors
+            factors = dict.fromkeys(KNOWN, factor) | factors
     return factors
 
 

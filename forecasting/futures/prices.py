@@ -9,14 +9,13 @@ from forecasting.errors import InputError
 from forecasting.tables.headers import (
     find_header,
     is_label,
-    listed,
     no_such_column,
     squashed,
     without_brackets,
 )
 from forecasting.tables.options import TableOptions
-from forecasting.tables.reader import Table, naming, read_table
-from forecasting.tables.rows import counted
+from forecasting.tables.reader import Table, naming, noted, read_table
+from forecasting.tables.wording import counted, listed
 
 # Best first. Investing.com calls the close "Price".
 _CLOSE_NAMES = (
@@ -46,52 +45,59 @@ class Prices:
 
 
 def read_prices(path: Path, target: str | None = None, options: TableOptions | None = None) -> Prices:
-    table = read_dated(path, options)
+    table = read_table(path, options)
+    notes: list[str] = []
     with naming(path):
         header = _find_target(table.frame, target)
-        close = table.frame[header]
-        notes = list(table.notes)
+        others = [name for name in _measured(table.frame) if name != header]
+        frame = _by_date(table.frame[[header, *others]], [header], notes)
+        close = frame[header]
         # Vendors write 0 for a day without trades. A negative price, as of oil in April 2020, is real.
         for unusable, reason in ((close.isna(), "no"), (close == 0, "a zero")):
             if unusable.any():
                 notes.append(
-                    f"{path.name}: Left out {counted(int(unusable.sum()), 'row')} with {reason} {header!r} "
+                    f"Left out {counted(int(unusable.sum()), 'row')} with {reason} {header!r} "
                     f"(first: {unusable.idxmax():%Y-%m-%d})."
                 )
-        frame = table.frame[close.notna() & (close != 0)]
+        frame = frame[close.notna() & (close != 0)]
         if frame.empty:
-            raise InputError(f"{header!r} holds only zeros. Name the column of prices with --target.")
-    return Prices(frame[header], frame.drop(columns=header), tuple(notes))
+            raise InputError(f"{header!r} holds no prices. Name the column that does with --target.")
+    return Prices(frame[header], frame[others], (*table.notes, *noted(path, notes)))
 
 
 def read_dated(path: Path, options: TableOptions | None = None) -> Table:
-    """Every column that holds numbers, with one row a date. A date is the one written, in any zone."""
+    """Every column of measurements, with one row a date."""
     table = read_table(path, options)
-    frame = table.frame.dropna(axis=1, how="all")
-    measured = [name for name in frame.columns if not is_label(name, frame[name].to_numpy())]
-    frame = frame[measured or frame.columns]
-    notes = list(table.notes)
-    if frame.columns.empty:
-        raise InputError(f"{path}: no column holds numbers. Download the file again.")
+    notes: list[str] = []
+    with naming(path):
+        headers = _measured(table.frame)
+        frame = _by_date(table.frame[headers], headers, notes)
+    return Table(frame, (*table.notes, *noted(path, notes)))
+
+
+def _measured(frame: pd.DataFrame) -> list[str]:
+    filled = [name for name in frame.columns if frame[name].notna().any()]
+    if not filled:
+        raise InputError("no column holds numbers beside the dates. Download the file again.")
+    return [name for name in filled if not is_label(name, frame[name].to_numpy())] or filled
+
+
+def _by_date(frame: pd.DataFrame, must_agree: list[str], notes: list[str]) -> pd.DataFrame:
+    """One row for each date as it is written, whatever its zone."""
     if not frame.index.is_unique:
-        _refuse_conflicts(frame, path)
+        conflicts = frame[must_agree].groupby(level=0).nunique().gt(1).any(axis=1)
+        if conflicts.any():
+            raise InputError(
+                f"rows disagree on {counted(int(conflicts.sum()), 'date')}, first "
+                f"{conflicts.idxmax():%Y-%m-%d}. Keep one contract in the file, with one row a date."
+            )
     dates = pd.DatetimeIndex(frame.index).normalize().as_unit("us").rename("date")
     frame = frame.set_axis(dates)
-    if not dates.is_unique:
-        frame = frame.groupby(level=0).last()
-        notes.append(
-            f"{path.name}: Took each date's last values, leaving out {counted(len(dates) - len(frame), 'row')}."
-        )
-    return Table(frame, tuple(notes))
-
-
-def _refuse_conflicts(frame: pd.DataFrame, path: Path) -> None:
-    conflicts = frame.groupby(level=0).nunique().gt(1).any(axis=1)
-    if conflicts.any():
-        raise InputError(
-            f"{path}: rows disagree on {counted(int(conflicts.sum()), 'date')}, first "
-            f"{conflicts.idxmax():%Y-%m-%d}. Keep one contract in the file, with one row a date."
-        )
+    if dates.is_unique:
+        return frame
+    left_out = counted(len(dates) - dates.nunique(), "earlier row")
+    notes.append(f"Took each date's last values, leaving out {left_out}.")
+    return frame.groupby(level=0).last()
 
 
 def _find_target(frame: pd.DataFrame, wanted: str | None) -> str:
@@ -103,8 +109,9 @@ def _find_target(frame: pd.DataFrame, wanted: str | None) -> str:
         return header
     plain = {header: squashed(without_brackets(header.split(" #")[0])) for header in headers}
     groups = [[header for header in headers if plain[header] in names] for names in _CLOSE_NAMES]
-    groups.append([header for header in headers if "close" in plain[header] or "收盘" in plain[header]])
-    candidates = next(filter(None, groups), headers)
+    measured = _measured(frame)
+    groups.append([header for header in measured if "close" in plain[header] or "收盘" in plain[header]])
+    candidates = next(filter(None, groups), measured)
     if len(candidates) > 1:
         raise InputError(
             f"the price to forecast could be any of {listed(candidates)}. "

@@ -7,7 +7,7 @@ from forecasting.errors import InputError
 from forecasting.tables.options import DateOrder
 from forecasting.tables.stamps import Stamps, full_year
 
-DAY = 86_400_000
+DAY = 86_400_000  # milliseconds
 _ORDERS: tuple[DateOrder, ...] = ("ymd", "dmy", "mdy")
 
 

@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from forecasting.errors import InputError
+from forecasting.tables.wording import listed
 
 _TIME = re.compile(
-    r"time(?!r)|(?<!up)date|stamp|epoch|datum|zeit|fecha|^(ts|dt|day|week|month)$|时间|日期|时刻"
+    r"\btime(?!r)|time\b|\bdate|date\b|stamp|epoch|datum|zeit|fecha|^(ts|dt|day|week|month)$|时间|日期|时刻"
 )
 _LABEL = re.compile(
     r"|n[or]|id|idx|index|row|line|record|(row|line|record|sample|scan|logger|device)(no|number|id)|sn"
@@ -28,14 +29,19 @@ def squashed(header: str) -> str:
 
 
 def names_time(header: str) -> bool:
-    return _TIME.search(squashed(without_brackets(header))) is not None
+    words = re.sub(r"[\W_\d]+", " ", without_brackets(header).casefold())
+    return _TIME.search(words.strip()) is not None
 
 
 def is_label(header: str, values: NDArray[np.float64]) -> bool:
-    """Whether a column numbers or names the rows, instead of measuring something."""
-    if _LABEL.fullmatch(squashed(without_brackets(header))) or names_time(header):
+    """Whether a column numbers, names or dates the rows, instead of measuring something."""
+    if _LABEL.fullmatch(squashed(without_brackets(header))):
         return True
-    return len(values) > 2 and bool(np.mean(np.abs(np.diff(values[:1000])) == 1) > 0.95)
+    steps = np.diff(values[:1000])
+    if names_time(header):
+        return not (steps < 0).any()
+    counts = len(steps) > 1 and max(np.mean(steps == 1), np.mean(steps == -1)) > 0.9
+    return bool(counts and np.nanmin(values) in (0, 1))
 
 
 def find_header(wanted: str, headers: Sequence[str]) -> str | None:
@@ -49,10 +55,6 @@ def find_header(wanted: str, headers: Sequence[str]) -> str | None:
 
 def no_such_column(wanted: str, headers: Iterable[str], option: str) -> InputError:
     return InputError(f"no single usable column is named {wanted!r}. Give {option} one of {listed(headers)}.")
-
-
-def listed(headers: Iterable[str]) -> str:
-    return ", ".join(map(repr, headers))
 
 
 def distinct(names: Iterable[str], separator: str = " #") -> list[str]:

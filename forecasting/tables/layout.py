@@ -6,14 +6,15 @@ import unicodedata
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import accumulate, pairwise
+from itertools import accumulate
 
 import numpy as np
 
 from forecasting.errors import InputError
-from forecasting.tables.headers import distinct, listed, names_time
+from forecasting.tables.headers import distinct, names_time
 from forecasting.tables.numbers import is_blank, parse_number
 from forecasting.tables.stamps import as_cells, parse_stamps
+from forecasting.tables.wording import listed
 
 SAMPLE_LINES = 300
 
@@ -30,6 +31,8 @@ class Layout:
     delimiter: str
     headers: list[str]
     """One for each column, all different."""
+    header_row: list[str]
+    """As the file has it."""
     preamble: str
     """The text above the header."""
     first_line: int
@@ -86,6 +89,7 @@ def find_layout(text: bytes, delimiters: str | None = None) -> Layout:
     return Layout(
         split.delimiter,
         headers,
+        header_row=[] if header is None else split.rows[header],
         preamble="".join(lines[: split.ends[header - 1] if header else 0]),
         first_line=first_line,
         start=len("".join(lines[:first_line]).encode()),
@@ -147,8 +151,10 @@ def _best_split(lines: list[str], delimiters: str) -> _Split:
     best = max(splits, key=score, default=None)
     if best is None or not best.readings:
         raise InputError(
-            f"no row in the first {SAMPLE_LINES} lines has both a date and a number. The file begins "
-            f"{text.strip()[:60]!r}. Export the readings as CSV or .xlsx, with times such as 2024-01-31 14:30."
+            f"there are no rows of readings, with a date and a number, in its first {SAMPLE_LINES} lines. "
+            "It begins "
+            f"{text.strip()[:60]!r}. Export the readings as CSV or .xlsx, with times such as "
+            "2024-01-31 14:30."
         )
     return best
 
@@ -201,12 +207,12 @@ def _fit_to_rows(names: list[str], split: _Split, first: int, width: int) -> lis
     row, kind = split.rows[first], split.kinds[first]
     used = Counter(len(split.kinds[i].rstrip(BLANK)) for i in split.readings).most_common(1)[0][0]
     if names and used > len(names):
-        leading = [split.rows[i][0] for i in split.readings if i >= first]
-        numbered = all(a.isdigit() and b.isdigit() and a != b for a, b in pairwise(leading))
-        if used == len(names) + 1 and not names_time(names[0]) and kind[0] == STAMP:
+        # R and pandas may write the first column, of row numbers or of times, without a header.
+        one_short = used == len(names) + 1 and STAMP in kind
+        if one_short and kind[0] != STAMP and names_time(names[kind.index(STAMP) - 1]):
+            names = ["row", *names]
+        elif one_short and kind[0] == STAMP and not names_time(names[0]) and "." in "".join(row[1:]):
             names = ["time", *names]
-        elif used == len(names) + 1 and numbered and (kind[0] == NUMBER and STAMP in kind):
-            names = ["row", *names]  # R writes row names without a header.
         else:
             raise InputError(
                 f"line {split.ends[first]} has {used} fields under {len(names)} headers ({listed(names)}). "

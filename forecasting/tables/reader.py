@@ -11,11 +11,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from forecasting.errors import InputError
-from forecasting.tables.dates import ambiguity, possible_orders, wall_times
+from forecasting.tables.dates import DAY, ambiguity, possible_orders, wall_times
 from forecasting.tables.options import DateOrder, TableOptions
-from forecasting.tables.rows import Rows, counted, read_rows
+from forecasting.tables.rows import Rows, read_rows
 from forecasting.tables.source import load
 from forecasting.tables.stamps import Stamps
+from forecasting.tables.wording import counted
 from forecasting.tables.zones import to_utc
 
 
@@ -33,6 +34,10 @@ def naming(path: Path) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
+
+
+def noted(path: Path, notes: Sequence[str]) -> tuple[str, ...]:
+    return tuple(f"{path.name}: {note}" for note in notes)
 
 
 def read_table(
@@ -54,7 +59,7 @@ def read_tables(
     for path, rows in zip(paths, files, strict=True):
         with naming(path):
             frame, notes = _index_by_time(rows, _date_order(rows, files, options.date_order), zone)
-        tables.append(Table(frame, tuple(f"{path.name}: {note}" for note in notes)))
+        tables.append(Table(frame, noted(path, notes)))
     return tables
 
 
@@ -83,22 +88,36 @@ def _index_by_time(rows: Rows, order: DateOrder, zone: tzinfo | None) -> tuple[p
     dated = np.isfinite(wall)
     if not dated.any():
         raise InputError(f"{rows.time_header!r} holds no real date, only such as {rows.first_date!r}.")
-    if not dated.all():
-        notes.append(
-            f"Dropped {counted(int((~dated).sum()), 'row')} with no readable time in "
-            f"{rows.time_header!r} (first: line {rows.lines[dated.argmin()]})."
+    if undated := int((~dated).sum()):
+        problem = (
+            f"{counted(undated, 'row')} with no readable time in {rows.time_header!r} "
+            f"(first: line {rows.lines[dated.argmin()]})"
         )
+        if undated > max(dated.sum(), 20):
+            raise InputError(f"there are {problem}, most of the file. Write times such as 2024-01-31 14:30.")
+        notes.append(f"Dropped {problem}.")
     steps = np.diff(wall[dated])
     # Oldest first, which also tells the two passes of a repeated hour apart.
     direction = -1 if (steps < 0).sum() > (steps > 0).sum() else 1
     kept = slice(None) if dated.all() else dated
     times = wall[kept][::direction].astype(np.int64)
+    _refuse_half_days(times, rows.time_header)
     if zone is not None:
         times = _as_utc(times, rows.stamps.offset[kept][::direction], zone, notes)
     index = pd.DatetimeIndex(times.view("datetime64[ms]"), tz="UTC" if zone else None)
     columns = {name: values[kept][::direction] for name, values in rows.columns.items()}
     frame, repeats = _in_order(pd.DataFrame(columns, index=index, copy=False), "an earlier one")
     return frame, notes + repeats
+
+
+def _refuse_half_days(wall: NDArray[np.int64], header: str) -> None:
+    """A 12-hour clock without AM and PM would fold each afternoon onto its morning."""
+    hour = DAY // 24
+    if (np.diff(wall) < -10 * hour).any() and np.all((wall % DAY >= hour) & (wall % DAY < 13 * hour)):
+        raise InputError(
+            f"the times in {header!r} go from 12 back to 1 o'clock with no AM or PM beside them. "
+            "Export them with a 24-hour clock."
+        )
 
 
 def _as_utc(

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from forecasting.tables.dates import DAY
 from forecasting.tables.stamps import Stamps
 
-_DAY = 86_400_000
 _SERIAL_OF_1970 = 25_569
 # The ranges do not overlap, so the size of a number tells its kind.
 _RANGES = {
@@ -46,7 +46,7 @@ def serial_stamps(numbers: NDArray[np.float64], kind: str) -> Stamps:
     else:
         milliseconds = np.rint(numbers / _PER_MILLISECOND[kind])
         stamps.offset[valid] = 0
-    days, stamps.milliseconds[valid] = np.divmod(milliseconds, _DAY)
+    days, stamps.milliseconds[valid] = np.divmod(milliseconds, DAY)
     dates = pd.DatetimeIndex(days.astype(np.int64).astype("datetime64[D]"))
     stamps.date[valid] = np.stack([dates.year, dates.month, dates.day], axis=1)
     return stamps

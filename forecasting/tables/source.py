@@ -17,6 +17,7 @@ import charset_normalizer
 from forecasting.errors import InputError
 from forecasting.tables.layout import SAMPLE_LINES, holds_table
 from forecasting.tables.options import TableOptions
+from forecasting.tables.wording import listed
 
 MAX_BYTES = 1_000_000_000
 
@@ -108,12 +109,10 @@ def _sheet_as_csv(data: bytes, wanted: str | None) -> bytes:
             name for name, sheet in sheets.items() if holds_table(_as_csv(islice(sheet.values, SAMPLE_LINES)))
         ]
         if len(tables) > 1:
-            raise InputError(
-                f"the sheets {', '.join(map(repr, tables))} all hold tables. Pick one with --sheet."
-            )
+            raise InputError(f"the sheets {listed(tables)} all hold tables. Pick one with --sheet.")
         wanted = tables[0] if tables else next(iter(sheets), "")
     if wanted not in sheets:
-        raise InputError(f"there is no sheet {wanted!r}. Give --sheet one of {', '.join(map(repr, sheets))}.")
+        raise InputError(f"there is no sheet {wanted!r}. Give --sheet one of {listed(sheets)}.")
     return _as_csv(sheets[wanted].values)
 
 

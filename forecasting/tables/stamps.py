@@ -50,6 +50,9 @@ _PATTERNS = [
     for date in _DATES
     for clock in _CLOCKS
 ]
+_PATTERNS.append(
+    re.compile(rf"{_CLOCKS[0]}\s*(?P<half_after>{_HALF_DAY})?[,\s]+{_DATES[0]}\s*", re.IGNORECASE)
+)
 
 
 @dataclass(frozen=True)

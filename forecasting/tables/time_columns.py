@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from forecasting.errors import InputError
-from forecasting.tables.headers import find_header, listed, names_time, no_such_column
+from forecasting.tables.headers import find_header, names_time, no_such_column
 from forecasting.tables.layout import Layout
 from forecasting.tables.numbers import parse_number
 from forecasting.tables.serials import serial_kind
 from forecasting.tables.stamps import Stamps, as_cells, parse_stamps
+from forecasting.tables.wording import listed
 
 
 @dataclass(frozen=True)

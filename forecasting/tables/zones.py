@@ -33,7 +33,7 @@ def find_zone(name: str | None) -> tzinfo:
 
 def stated_offset(text: str) -> int | None:
     """Seconds ahead of UTC in a header such as "Date Time, GMT-04:00" or "time_utc"."""
-    match = re.search(rf"(?<![a-z])(?:UTC|GMT)(?![a-z])(?:{_OFFSET})?", text, re.IGNORECASE)
+    match = re.search(rf"(?<![a-z])(?:UTC|GMT)(?![a-z]| ?\d)(?:{_OFFSET})?", text, re.IGNORECASE)
     return _seconds_ahead(match) if match else None
 
 
@@ -89,11 +89,12 @@ def _offsets(wall: NDArray[np.int64], zone: tzinfo) -> NDArray[np.int64]:
 
 def _second_pass(wall: NDArray[np.int64], rows: NDArray[np.intp]) -> NDArray[np.bool_]:
     """Which rows of a repeated hour were recorded after the clocks went back."""
-    steps = np.diff(wall[rows], prepend=wall[rows[0]] - 1)
-    if steps.min() < 0:
+    steps = np.diff(wall[rows], prepend=wall[rows[0]] - _QUARTER_HOUR * 4)
+    if steps.min() < -_QUARTER_HOUR / 3:
         return np.arange(len(rows)) >= steps.argmin()
-    if rows[0] == 0 and rows[-1] + 1 < len(wall) and steps.all():
-        # The file starts within the hour and runs on out of it.
-        return np.ones(len(rows), np.bool_)
-    # Hourly rows, or rows sorted by the clock: the second of each pair.
-    return np.asarray(steps == 0)
+    # Hourly rows, or rows sorted by the clock, come in pairs.
+    paired = steps < np.median(np.diff(wall)) / 2 if len(wall) > 1 else steps < 0
+    if 2.5 * paired.sum() >= len(rows):
+        return np.asarray(paired)
+    # A file that starts within the hour and runs on out of it has only the second pass.
+    return np.full(len(rows), rows[0] == 0 and rows[-1] + 1 < len(wall))
