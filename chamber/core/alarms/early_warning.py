@@ -1,48 +1,105 @@
-"""Whether one channel is about to leave its band, and when."""
+"""Whether one channel is about to leave its band, and when.
 
-import numpy as np
+A model learns from a healthy chamber and may expect a fault to go away, so the recent trend can warn
+without it. Both sides of the band are judged by one piece of code: the lower is mirrored into an upper.
+"""
+
+from math import inf
+from statistics import median
+from typing import NamedTuple
 
 from chamber.channels import unit
 from chamber.config.alarms import ForecastRule
+from chamber.core.alarms import trend
 from chamber.core.alarms.climate import NAMES, Reading
+from chamber.core.alarms.history import History
 from chamber.core.alarms.latch import GOOD, UNKNOWN, Finding
 from chamber.core.conformity import Band
-from chamber.records import Prediction, State
+from chamber.records import Prediction
 
-WINDOW = 30
+UNUSUAL = 0.4  # of the way from the chamber's usual crest to the limit
+# Shares of the tolerance.
+MIDDLE = 1 / 3  # a value this near the target is never unusual
+MIDDLE_AT_FIRST = 0.6  # until the chamber's own swing is known
+CLOSE = 0.1  # a drift that comes this near a limit is taken to cross it
+WIDEST_INTERVAL = 0.5  # a model less sure than this, either way, raises nothing
+
+ARRIVAL_S = 1800  # quiet after coming into the band, while the chamber is still on its way to the target
+HOLD_MINUTES = 30  # a warning stands while any of these was unusual, so a cycle's trough does not clear it
 
 
-class EarlyWarning:
-    def __init__(self, channel: str, state: State | None) -> None:
-        self._channel = channel
-        self._means: list[float] = list(state["means"]) if state else []
+class Side(NamedTuple):
+    """One limit and the levels that lead up to it. The levels are multiplied by `sign`."""
 
-    def state(self) -> State:
-        return {"means": list(self._means)}
+    sign: int
+    limit: float
+    tolerance: float
+    ceiling: float  # the highest minute's mean that leaves its single readings inside
+    close: float
+    unusual: float
 
-    def step(
-        self,
-        time: int,
-        reading: Reading | None,
-        prediction: Prediction | None,
-        band: Band,
-        rule: ForecastRule,
-    ) -> Finding:
-        if reading is None or not reading.within(band):
-            self._means = []
-            return UNKNOWN
-        self._means = [*self._means[1 - WINDOW :], reading.mean]
-        if len(self._means) < WINDOW:
-            return UNKNOWN
-        slope = float(np.polyfit(np.arange(WINDOW), self._means, 1)[0])
-        limit, edge = (band[1], reading.high) if slope > 0 else (band[0], reading.low)
-        if abs(limit - edge) >= abs(slope) * rule.lead_minutes:
-            return GOOD
-        minutes = max(1, round((limit - edge) / slope))
-        way, symbol = "rise above" if slope > 0 else "fall below", unit(self._channel)
-        message = (
-            f"{NAMES[self._channel]} is expected to {way} {limit:g} {symbol} in about {minutes} min; "
-            f"it is {reading.mean:.2f} {symbol} now."
+
+def early_warning(
+    channel: str,
+    history: History,
+    reading: Reading | None,
+    prediction: Prediction | None,
+    band: Band,
+    rule: ForecastRule,
+) -> Finding:
+    """`history` ends with `reading`."""
+    arriving = history.left_band is not None and history.time - history.left_band < ARRIVAL_S
+    if reading is None or arriving:
+        return UNKNOWN
+    sides = _sides(history, band)
+    waits = [min(_by_model(prediction, side), _by_trend(history.means, side, rule)) for side in sides]
+    wait, side = min(zip(waits, sides, strict=True))
+    name, symbol = NAMES[channel], unit(channel)
+    figures, now = (
+        {"value": reading.mean, "low": band[0], "high": band[1]},
+        f"it is {reading.mean:.2f} {symbol} now",
+    )
+    if wait < inf:
+        minutes, way = max(1, round(wait)), "rise above" if side.sign > 0 else "fall below"
+        message = f"{name} is expected to {way} {side.limit:g} {symbol} in about {minutes} min; {now}."
+        figures |= {"limit": side.limit, "minutes": minutes}
+        return Finding("bad", message, figures, history.time + 60 * minutes, (way,))
+    for side in sides:
+        crest = max(side.sign * mean for mean in history.means[-HOLD_MINUTES:])
+        if crest > min(side.unusual, side.close) - rule.hysteresis * side.tolerance:
+            message = f"{name} has come close to {side.limit:g} {symbol}; {now}."
+            return Finding("marginal", message, figures | {"limit": side.limit})
+    return GOOD
+
+
+def _sides(history: History, band: Band) -> list[Side]:
+    level, ripple, swing = median(history.means), median(history.ripples), history.usual_swing()
+    tolerance = (band[1] - band[0]) / 2
+    middle = MIDDLE if history.swings else MIDDLE_AT_FIRST
+    sides = []
+    for sign, limit in ((1, band[1]), (-1, band[0])):
+        ceiling, usual_crest = sign * limit - ripple, sign * level + swing / 2
+        unusual = max(
+            usual_crest + UNUSUAL * (ceiling - usual_crest), sign * limit - (1 - middle) * tolerance
         )
-        details = {"value": reading.mean, "low": band[0], "high": band[1], "limit": limit, "minutes": minutes}
-        return Finding("bad", message, details, time + 60 * minutes, (way,))
+        sides.append(Side(sign, limit, tolerance, ceiling, ceiling - CLOSE * tolerance, unusual))
+    return sides
+
+
+def _by_model(prediction: Prediction | None, side: Side) -> float:
+    """Minutes until the forecast path crosses; infinite if it does not."""
+    if prediction is None or prediction.lower is None or prediction.upper is None:
+        return inf
+    if (prediction.upper - prediction.lower) / 2 > WIDEST_INTERVAL * side.tolerance:
+        return inf
+    return next((n for n, value in enumerate(prediction.path, 1) if side.sign * value > side.ceiling), inf)
+
+
+def _by_trend(means: list[float], side: Side, rule: ForecastRule) -> float:
+    """Minutes until the quickest drift crosses; infinite if none comes close within the lead."""
+    last = [side.sign * mean for mean in means[-trend.SCALES[0] :]]
+    if last[-1] < max(last) or last[-1] <= side.unusual:
+        return inf
+    rises = trend.rises([side.sign * mean for mean in means])
+    threats = (rise for rise in rises if rise.crest + rise.rate * rule.lead_minutes >= side.close)
+    return min(((side.ceiling - rise.crest) / rise.rate for rise in threats), default=inf)

@@ -10,7 +10,8 @@ from chamber.config.alarms import AlarmConfig, Rule
 from chamber.config.target import Target
 from chamber.core.alarms import climate, equipment
 from chamber.core.alarms.climate import SETPOINT_OF, Reading
-from chamber.core.alarms.early_warning import EarlyWarning
+from chamber.core.alarms.early_warning import early_warning
+from chamber.core.alarms.history import History
 from chamber.core.alarms.latch import UNKNOWN, Finding, Latch
 from chamber.core.conformity import Band
 from chamber.records import Alarm, Event, Forecast, Health, Minute, Request, State
@@ -23,6 +24,7 @@ Readings = Mapping[str, Reading | None]
 Findings = Iterator[tuple[str, str, Finding]]  # with the kind and the subject of each
 
 LATCHES = TypeAdapter(list[Latch])
+HISTORIES = TypeAdapter(dict[str, History])
 
 
 class Alarms:
@@ -34,7 +36,7 @@ class Alarms:
         devices: Mapping[str, str] | None = None,
         steered: Collection[str] = (),
     ) -> None:
-        """`devices` names each channel's device. `steered` are the set points that the daemon itself moves."""
+        """`devices` names each channel's device. `steered` are the set points that the daemon moves."""
         state = state or {}
         self._config = config
         self._device_of = devices or {}
@@ -44,11 +46,8 @@ class Alarms:
         self._setpoints = {
             of: name for of, name in SETPOINT_OF.items() if name in set(channels) - set(steered)
         }
-        self._warnings = {
-            channel: EarlyWarning(channel, state.get("warnings", {}).get(channel))
-            for channel in (RH, TEMP)
-            if channel in channels
-        }
+        histories = HISTORIES.validate_python(state.get("histories", {}))
+        self._histories = {name: histories.get(name, History()) for name in (RH, TEMP) if name in channels}
         latches = LATCHES.validate_python(state.get("latches", []))
         self._latches = {(latch.kind, latch.subject): latch for latch in latches}
         self._time: int | None = state.get("time")
@@ -62,7 +61,7 @@ class Alarms:
     @property
     def stable_since(self) -> int | None:
         """Since when every minute has had readings, all of them in tolerance."""
-        judged = [self._inside_since.get(channel) for channel in self._bands if channel in self._warnings]
+        judged = [self._inside_since.get(channel) for channel in self._bands if channel in self._histories]
         return None if None in judged else max((time for time in judged if time is not None), default=None)
 
     def step(
@@ -107,7 +106,7 @@ class Alarms:
             "bands": dict(self._bands),
             "inside_since": dict(self._inside_since),
             "last_value": dict(self._last_value),
-            "warnings": {channel: warning.state() for channel, warning in self._warnings.items()},
+            "histories": HISTORIES.dump_python(self._histories),
             "latches": LATCHES.dump_python(list(self._latches.values())),
         }
 
@@ -124,16 +123,15 @@ class Alarms:
         config = self._config
         predictions = {RH: forecast.rh, TEMP: forecast.temp} if forecast and forecast.basis == "model" else {}
         for channel, band in self._bands.items():
-            if channel in self._warnings:
+            if history := self._histories.get(channel):
                 reading, inside_s = readings[channel], time - self._inside_since.get(channel, time)
                 found = climate.tolerance(channel, reading, band, inside_s, config.out_of_tolerance)
                 yield "out_of_tolerance", channel, found
-                warning, rule = self._warnings[channel], config.forecast_excursion
-                yield (
-                    "forecast_excursion",
-                    channel,
-                    warning.step(time, reading, predictions.get(channel), band, rule),
-                )
+                if reading:
+                    history.add(time, reading, band)
+                prediction, rule = predictions.get(channel), config.forecast_excursion
+                found = early_warning(channel, history, reading, prediction, band, rule)
+                yield "forecast_excursion", channel, found
             if name := self._setpoints.get(channel):
                 yield (
                     "setpoint_differs",
@@ -165,7 +163,7 @@ class Alarms:
             )
 
     def _check_steadiness(self, readings: Readings) -> Findings:
-        for channel in self._warnings:
+        for channel in self._histories:
             found = UNKNOWN
             if reading := readings[channel]:
                 found = equipment.steadiness(

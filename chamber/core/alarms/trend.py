@@ -1,0 +1,38 @@
+"""Tells a drift from noise, from an opened door and from a thermostat's cycle. Values are a minute apart."""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+# Minutes in a segment: short ones see a quick fault, and long ones see through a cycle.
+SCALES = (4, 10, 25, 60)
+SEGMENTS = 4
+MEMORY = SEGMENTS * max(SCALES)
+LARGEST_SHARE = 0.55  # of the whole climb; more than this in one segment is a step
+
+
+class Rise(NamedTuple):
+    crest: float  # the highest minute of the last segment
+    rate: float  # per minute
+
+
+def rises(values: Sequence[float]) -> Iterator[Rise]:
+    """At each scale where the segments' crests keep climbing. A single step cannot make them do that."""
+    end = len(values)
+    for scale in SCALES:
+        if end < SEGMENTS * scale:
+            return
+        crests = [max(values[start : start + scale]) for start in range(end - SEGMENTS * scale, end, scale)]
+        gains = [later - earlier for earlier, later in pairwise(crests)]
+        # A gain may be nothing, because a coarse sensor climbs in stairs.
+        if min(gains) >= 0 and max(gains) < LARGEST_SHARE * sum(gains):
+            yield Rise(crests[-1], max(gains[-1], sum(gains) / len(gains)) / scale)
+
+
+def swing(values: Sequence[float]) -> float:
+    """How far the values went both up and down: twice a cycle's amplitude, and nothing for a drift."""
+    rise = np.max(values - np.minimum.accumulate(values))
+    fall = np.max(np.maximum.accumulate(values) - values)
+    return float(min(rise, fall))
