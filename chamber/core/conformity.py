@@ -119,6 +119,12 @@ def _recording(rows: Integers, traces: dict[str, Trace], start: int | None, end:
     spacings = spacings[spacings > 0]
     period = min(int(np.median(spacings)), LONGEST_PERIOD_S) if spacings.size else 60
     first, last = int(rows[0]), int(rows[-1])
+    # A blank row less than a period from the first or last reading is a logger's event, not a missed reading.
+    if ends := [
+        int(trace.times[index]) for trace in traces.values() if trace.times.size for index in (0, -1)
+    ]:
+        first = min(ends) if min(ends) - first < period else first
+        last = max(ends) if last - max(ends) < period else last
     if start is None or first - start < period:
         start = first
     return Recording(start, max(last + period, end or last), period, traces)

@@ -1,7 +1,9 @@
 """Serves the status page from a thread of the daemon."""
 
+import asyncio
 import socket
 import threading
+from concurrent.futures import Future
 from ipaddress import ip_address
 
 import uvicorn
@@ -12,6 +14,17 @@ from chamber.board import Board
 from chamber.config.root import Config
 from chamber.views.site import Site
 from forecasting.errors import InputError
+
+
+class _RestingServer(uvicorn.Server):
+    """uvicorn's own loop wakes ten times a second, which would be a fifth of the daemon's CPU budget."""
+
+    def __init__(self, settings: uvicorn.Config) -> None:
+        super().__init__(settings)
+        self.stopping: Future[None] = Future()
+
+    async def main_loop(self) -> None:
+        await asyncio.wrap_future(self.stopping)
 
 
 class WebServer:
@@ -36,16 +49,16 @@ class WebServer:
             lifespan="off",
             log_config=None,
             log_level="error",
-            server_header=False,
             limit_concurrency=200,
             timeout_graceful_shutdown=2,
         )
-        self._server = uvicorn.Server(settings)
+        self._server = _RestingServer(settings)
         self._thread = threading.Thread(target=self._server.run, args=([listener],), name="web", daemon=True)
         self._thread.start()
 
     def stop(self) -> None:
-        self._server.should_exit = True
+        if not self._server.stopping.done():
+            self._server.stopping.set_result(None)
         self._thread.join()
 
     def _listen(self) -> socket.socket:

@@ -65,6 +65,7 @@ def test_json_alone_goes_to_stdout_and_a_fail_is_no_error():
     [
         ({}, "pass"),
         ({5: "48.0,22.5", 6: "42.0,23.5"}, "pass"),
+        ({-0.8: ",", 59.8: ","}, "pass"),  # a logger's events
         ({59: "45.0,23.6"}, "fail"),
         ({7.001: "55.0,23.0"}, "fail"),  # in the same second as a good row
         ({30: None}, "inconclusive"),
