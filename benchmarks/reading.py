@@ -48,7 +48,8 @@ def write_log(case: Case, path: Path) -> None:
     values = noise.to_csv(
         sep=case.delimiter, decimal=case.decimal, float_format="%.3f", header=False, index=False
     )
-    times = pd.date_range("2026-01-01", periods=case.days * per_day, freq=f"{case.step}s", tz=ZONE)
+    zone = "Asia/Shanghai" if case.time_format == ISO else ZONE
+    times = pd.date_range("2026-01-01", periods=case.days * per_day, freq=f"{case.step}s", tz=zone)
     date_format, clock_format = case.time_format.split("%H")
     wall = times.tz_localize(None)
     days, dates = pd.factorize(wall.normalize())

@@ -119,7 +119,7 @@ def _as_log(table: Table, headers: Mapping[str, str], zone: tzinfo) -> Log:
     )
     milliseconds = table.frame.index.to_numpy("datetime64[ms]").view(np.int64)
     every_row = Series(
-        (milliseconds + 500) // 1000, names, table.frame[list(names)].to_numpy(np.float64, copy=True)
+        (milliseconds + 500) // 1000, names, np.array([table.frame[name].to_numpy() for name in names]).T
     )
     mapping = ", ".join(name if headers[name] == name else f"{name} = {headers[name]!r}" for name in names)
     notes = [*table.notes, f"Channels: {mapping}."]

@@ -50,7 +50,7 @@ def read_cells(
 def spread_sample(text: bytes, layout: Layout) -> list[str]:
     """Cells from all through the file, as its start may hold only whole numbers."""
     step = max((len(text) - layout.start) // 8, 4000)
-    rows = layout.sample[:100]
+    rows = layout.sample[:50]
     for start in range(layout.start + step, len(text), step):
         lines = text[start : start + 2000].decode(errors="ignore").split("\n")
         rows += split_lines(lines[1:-1], layout.delimiter)
@@ -111,6 +111,7 @@ def _parse(
                 skipinitialspace=True,
                 skip_blank_lines=False,
                 on_bad_lines="warn",
+                encoding_errors="replace",
             )
         except pd.errors.ParserError as error:
             raise InputError(

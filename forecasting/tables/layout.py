@@ -6,7 +6,6 @@ import unicodedata
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import accumulate
 
 import numpy as np
 
@@ -17,9 +16,11 @@ from forecasting.tables.stamps import as_cells, parse_stamps
 from forecasting.tables.wording import listed
 
 SAMPLE_LINES = 300
+_SAMPLE_BYTES = 500_000
 
 # In this order for ties: a comma may also be a decimal mark, and a space part of a time.
 _DELIMITERS = "\t;|, "
+_DIGITS_AS_ONES = str.maketrans("0123456789", "1" * 10)
 _UNIT = re.compile(r"[(\[].*[)\]]|%.{0,4}|°.?|(deg\.? ?)?[cf]|ppm|[ymdhs]{2,4}[-/.: ].*", re.IGNORECASE)
 
 # Each row of the sample is summed up as a string, with one of these letters a cell.
@@ -92,7 +93,7 @@ def find_layout(text: bytes, delimiters: str | None = None) -> Layout:
         header_row=[] if header is None else split.rows[header],
         preamble="".join(lines[: split.ends[header - 1] if header else 0]),
         first_line=first_line,
-        start=len("".join(lines[:first_line]).encode()),
+        start=sum(map(len, text[:_SAMPLE_BYTES].splitlines(keepends=True)[:first_line])),
         sample=[(split.rows[i] + [""] * len(headers))[: len(headers)] for i in split.readings if i >= first],
         widest=max(len(row) for row in split.rows[body:]),
     )
@@ -103,7 +104,10 @@ def split_lines(lines: list[str], delimiter: str) -> list[list[str]]:
 
 
 def _first_lines(text: bytes) -> list[str]:
-    return [line.decode(errors="ignore") for line in text[:500_000].splitlines(keepends=True)[:SAMPLE_LINES]]
+    return [
+        line.decode(errors="replace")
+        for line in text[:_SAMPLE_BYTES].splitlines(keepends=True)[:SAMPLE_LINES]
+    ]
 
 
 def _rows_and_ends(lines: list[str], delimiter: str) -> tuple[list[list[str]], list[int]]:
@@ -119,19 +123,22 @@ def _rows_and_ends(lines: list[str], delimiter: str) -> tuple[list[list[str]], l
 
 def _split(lines: list[str], delimiter: str) -> _Split:
     rows, ends = _rows_and_ends(lines, delimiter)
-    cells = list({cell for row in rows for cell in row})
-    stamps = parse_stamps(as_cells(cells))
-    kind = {
-        cell: STAMP
-        if stamp
-        else BLANK
-        if is_blank(cell)
-        else TEXT
-        if np.isnan(parse_number(cell))
-        else NUMBER
-        for cell, stamp in zip(cells, stamps.has_date | stamps.has_clock, strict=True)
-    }
-    return _Split(delimiter, rows, ["".join(kind[cell] for cell in row) for row in rows], ends)
+    # Cells that differ only in their digits are of one kind, so only a few need a close look.
+    shapes = [[cell.translate(_DIGITS_AS_ONES) for cell in row] for row in rows]
+    distinct_shapes = list({shape for row in shapes for shape in row})
+    stamps = parse_stamps(as_cells(distinct_shapes))
+    kind = dict(
+        zip(distinct_shapes, map(_kind, distinct_shapes, stamps.has_date | stamps.has_clock), strict=True)
+    )
+    return _Split(delimiter, rows, ["".join(map(kind.__getitem__, row)) for row in shapes], ends)
+
+
+def _kind(cell: str, is_stamp: bool) -> str:
+    if is_stamp:
+        return STAMP
+    if is_blank(cell):
+        return BLANK
+    return TEXT if np.isnan(parse_number(cell)) else NUMBER
 
 
 def _best_split(lines: list[str], delimiters: str) -> _Split:
@@ -196,7 +203,7 @@ def _with_subheader(names: list[str], below: list[str]) -> list[str]:
     """Add a row of units or sub-names. A name spans the blank cells to its right, as when merged."""
     names = names + [""] * (len(below) - len(names))
     below = below + [""] * (len(names) - len(below))
-    spans = accumulate(names, lambda left, name: name or left)
+    spans = [next(filter(None, names[place::-1]), "") for place in range(len(names))]
     return [
         name if is_blank(extra) else f"{span} ({extra.strip('()[]')})"
         for name, span, extra in zip(names, spans, below, strict=True)

@@ -1,5 +1,6 @@
 """Turns a text file, a workbook or a zipped file into UTF-8 lines."""
 
+import codecs
 import csv
 import io
 import re
@@ -68,16 +69,15 @@ def _as_utf8(data: bytes, encoding: str | None) -> bytes:
             raise InputError(_BINARY)
         encoding = match.encoding
     try:
-        text = data.decode(encoding, errors="replace")
+        if codecs.lookup(encoding).name not in ("ascii", "utf-8"):
+            data = data.decode(encoding, errors="replace").encode()
     except LookupError:
         raise InputError(f"--encoding {encoding} is not an encoding. Try utf-8, gbk or cp1252.") from None
     # Fixed-width exports pad with NULs; DOS programs end a file with Ctrl-Z.
-    text = text.replace("\0", "").replace("\ufeff", "").removesuffix("\x1a")
-    if len(re.findall(r"[\x01-\x08\x0e-\x1a]", text[:2000])) > 20:
+    data = data.replace(b"\0", b"").removeprefix(codecs.BOM_UTF8).removesuffix(b"\x1a")
+    if len(re.findall(rb"[\x01-\x08\x0e-\x1a]", data[:2000])) > 20:
         raise InputError(_BINARY)
-    if "\r" in text:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
-    return text.encode()
+    return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
 
 
 def _unzip(data: bytes, options: TableOptions) -> Source:
