@@ -17,7 +17,7 @@ def command(
     config: ConfigPath,
     chamber: Annotated[str | None, Option(metavar="NAME", help="One chamber, rather than all.")] = None,
     history: Annotated[bool, Option("--history", help="List every change, oldest first.")] = False,
-    days: Annotated[float, Option(min=0, max=36500, help="How far back the history goes.")] = 30,
+    days: Annotated[int, Option(min=1, max=36500, help="How far back the history goes.")] = 30,
     acknowledge: Annotated[
         str | None, Option(metavar="KIND", help="Acknowledge the active alarms of this kind, or `all`.")
     ] = None,
@@ -44,7 +44,7 @@ def command(
     names = [each.name for each in (settings.chambers if chamber is None else [settings.chamber(chamber)])]
     with Store.open(settings.data_dir) as store:
         if history:
-            after = record_time(store) - round(days * 86_400)
+            after = record_time(store) - days * 86_400
             rows = [(name, alarm) for name in names for alarm in store.records(Alarm, name, after)]
             rows.sort(key=lambda row: row[1].time)
         else:

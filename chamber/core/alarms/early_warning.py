@@ -52,7 +52,7 @@ def early_warning(
     if reading is None or arriving:
         return UNKNOWN
     sides = _sides(history, band)
-    waits = [min(_by_model(prediction, side), _by_trend(history.means, side, rule)) for side in sides]
+    waits = [min(_by_model(prediction, side, rule), _by_trend(history.means, side, rule)) for side in sides]
     wait, side = min(zip(waits, sides, strict=True))
     name, symbol = NAMES[channel], unit(channel)
     figures, now = (
@@ -86,20 +86,24 @@ def _sides(history: History, band: Band) -> list[Side]:
     return sides
 
 
-def _by_model(prediction: Prediction | None, side: Side) -> float:
-    """Minutes until the forecast path crosses; infinite if it does not."""
+def _by_model(prediction: Prediction | None, side: Side, rule: ForecastRule) -> float:
+    """Minutes until the forecast path crosses; infinite if it does not within the lead."""
     if prediction is None or prediction.lower is None or prediction.upper is None:
         return inf
     if (prediction.upper - prediction.lower) / 2 > WIDEST_INTERVAL * side.tolerance:
         return inf
-    return next((n for n, value in enumerate(prediction.path, 1) if side.sign * value > side.ceiling), inf)
+    path = enumerate(prediction.path[: rule.lead_minutes], 1)
+    return next((n for n, value in path if side.sign * value > side.ceiling), inf)
 
 
 def _by_trend(means: list[float], side: Side, rule: ForecastRule) -> float:
-    """Minutes until the quickest drift crosses; infinite if none comes close within the lead."""
+    """Minutes until the drift crosses; infinite if it does not come close within the lead."""
     last = [side.sign * mean for mean in means[-trend.SCALES[0] :]]
     if last[-1] < max(last) or last[-1] <= side.unusual:
         return inf
-    rises = trend.rises([side.sign * mean for mean in means])
-    threats = (rise for rise in rises if rise.crest + rise.rate * rule.lead_minutes >= side.close)
-    return min(((side.ceiling - rise.crest) / rise.rate for rise in threats), default=inf)
+    rises = list(trend.rises([side.sign * mean for mean in means]))
+    if all(rise.crest + rise.rate * rule.lead_minutes < side.close for rise in rises):
+        return inf
+    # The time comes from the most recent climb that is as long as the way still to go: shorter ones are noisy.
+    rise = next((rise for rise in rises if rise.crest + rise.climb >= side.ceiling), rises[-1])
+    return (side.ceiling - rise.crest) / rise.rate

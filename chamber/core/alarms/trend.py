@@ -15,11 +15,12 @@ LARGEST_SHARE = 0.55  # of the whole climb; more than this in one segment is a s
 
 class Rise(NamedTuple):
     crest: float  # the highest minute of the last segment
+    climb: float  # from the first segment's crest
     rate: float  # per minute
 
 
 def rises(values: Sequence[float]) -> Iterator[Rise]:
-    """At each scale where the segments' crests keep climbing. A single step cannot make them do that."""
+    """One for each scale, shortest first, at which the crests keep climbing. A step cannot do that."""
     end = len(values)
     for scale in SCALES:
         if end < SEGMENTS * scale:
@@ -28,7 +29,7 @@ def rises(values: Sequence[float]) -> Iterator[Rise]:
         gains = [later - earlier for earlier, later in pairwise(crests)]
         # A gain may be nothing, because a coarse sensor climbs in stairs.
         if min(gains) >= 0 and max(gains) < LARGEST_SHARE * sum(gains):
-            yield Rise(crests[-1], max(gains[-1], sum(gains) / len(gains)) / scale)
+            yield Rise(crests[-1], sum(gains), max(gains[-1], sum(gains) / len(gains)) / scale)
 
 
 def swing(values: Sequence[float]) -> float:
