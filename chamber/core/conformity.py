@@ -17,7 +17,7 @@ Band = tuple[float, float]
 
 FEWEST_READINGS = 10  # with fewer, a gap cannot be told from the logging period
 LONGEST_PERIOD_S = 3600
-JITTER = 1.5  # readings further apart than this many periods have one missing between them
+JITTER = 1.75  # readings further apart than this many periods have one missing between them
 ROUNDING = 1e-5  # a reading on a limit may land this far beyond it by way of float32 or °F
 
 

@@ -161,6 +161,8 @@ class Wording:
 
 def _variant(alarm: Alarm) -> str:
     if alarm.kind == "forecast_excursion":
+        if alarm.expected is None:
+            return "-close"
         return "-rising" if alarm.details["limit"] == alarm.details["high"] else "-falling"
     if alarm.kind == "condensation" and alarm.subject == RH:
         return f"-{RH}"

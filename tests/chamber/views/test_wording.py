@@ -33,6 +33,7 @@ def test_a_warning_says_which_way_it_will_go():
     falling = replace(lab.WARNING, details=lab.WARNING.details | {"limit": 42})
     assert "高于 48" in CHINESE.alarm(lab.WARNING)
     assert "低于 42" in CHINESE.alarm(falling)
+    assert "接近限值 48" in CHINESE.alarm(replace(lab.WARNING, expected=None))
 
 
 def test_an_alarm_with_no_translation_is_still_shown():
