@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, get_args
 
 from chamber.channels import RH
@@ -116,7 +116,11 @@ def survey(
         age_s = None if status is None else max(now - status.time, 0)
         stale = not running or age_s is None or age_s > STALE_AFTER_S * config.speed
         bands = target.bands() if target else {}
-        return ChamberView(chamber.name, tuple(chamber.channels), bands, status, age_s, stale)
+        seen = ChamberView(chamber.name, tuple(chamber.channels), bands, status, age_s, stale)
+        if status and seen.condition in ("outside", "no-reading"):
+            # The engine judges stability once a minute, and a live reading must not contradict it meanwhile.
+            return replace(seen, status=replace(status, stable_since=None))
+        return seen
 
     return Overview(now, running, health, {chamber.name: view(chamber) for chamber in config.chambers})
 

@@ -57,7 +57,9 @@ def test_one_chamber_comes_with_only_the_history_asked_for(tmp_path, serve, clie
 )
 def test_conditions(tmp_path, serve, client, status, top, condition):
     url = serve(lab.write_config(tmp_path, top=top), lab.board({"hall-a": status})).url
-    assert client.get(url + "api/chambers/hall-a").json()["condition"] == condition
+    answer = client.get(url + "api/chambers/hall-a").json()
+    assert answer["condition"] == condition
+    assert (answer["stable_since"] is None) == (condition in ("outside", "no-reading"))
     assert f'class="pill {condition}"' in client.get(url).text
 
 
