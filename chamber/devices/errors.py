@@ -4,6 +4,9 @@ import os
 import socket
 import ssl
 
+# A reading that has waited this long for its tick belongs to no second that is still open.
+STALE_AFTER_S = 3.0
+
 
 class DeviceError(Exception):
     """A read or write did not succeed. The message says why, and holds no secret."""

@@ -6,13 +6,11 @@ from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import asynccontextmanager
 
 from chamber.config.devices import ChannelConfig, DeviceConfig
-from chamber.devices.errors import BadReadingError, RefusalError
+from chamber.devices.errors import STALE_AFTER_S, BadReadingError, RefusalError
 from chamber.devices.modbus_link import ModbusLink
 from chamber.devices.registers import RegisterChannel, Span, plan_blocks
 
 _BAD_ADDRESS_OR_LENGTH = (2, 3)
-# A reading that has waited this long for its tick belongs to no second that is still open.
-_STALE_AFTER_S = 3.0
 # A PLC shows a new value only after its next scan.
 _READ_BACK_DELAYS_S = (0.0, 0.05, 0.25)
 
@@ -33,7 +31,7 @@ class ModbusDevice:
 
     def take(self) -> dict[str, float]:
         readings, self._readings = self._readings, {}
-        return readings if time.monotonic() - self._read_at < _STALE_AFTER_S else {}
+        return readings if time.monotonic() - self._read_at < STALE_AFTER_S else {}
 
     async def poll(self) -> bool:
         """Read every channel, or raise DeviceError. False if the turn went on getting back in step."""

@@ -25,7 +25,6 @@ from chamber.devices.registers import Span
 # pymodbus would log each failure, every second. They are reported once, as the device's error.
 logging.getLogger("pymodbus").setLevel(logging.CRITICAL)
 
-_READ_REQUESTS = {"holding": ReadHoldingRegistersRequest, "input": ReadInputRegistersRequest}
 _EXCEPTIONS = {
     1: "the device does not support this function",
     2: "the device has no such address",
@@ -37,9 +36,14 @@ _EXCEPTIONS = {
     11: "the unit does not answer the gateway",
 }
 _GATEWAY_EXCEPTIONS = (10, 11)
-_BUSY = "it may take only one client and have another now"
+_BUSY = "a device that takes only one client does this while busy with another"
 # A peer that lost power leaves a connection that looks open for many minutes.
 _SILENCES_BEFORE_RECONNECT = 2
+
+
+def _read_request(device: DeviceConfig, span: Span) -> ModbusPDU:
+    kind = ReadHoldingRegistersRequest if span.kind == "holding" else ReadInputRegistersRequest
+    return kind(address=span.address, count=span.size, dev_id=device.unit)
 
 
 class ModbusLink:
@@ -79,13 +83,12 @@ class ModbusLink:
 
     async def regain_step(self, device: DeviceConfig, span: Span) -> None:
         with suppress(RefusalError):  # an answer all the same
-            await self.read(device, span)
+            await self._exchange(device, _read_request(device, span), span)
         self._out_of_step.discard(device.unit)
         self._resting_until[device.unit] = time.monotonic() + device.timeout
 
     async def read(self, device: DeviceConfig, span: Span) -> list[int]:
-        request = _READ_REQUESTS[span.kind](address=span.address, count=span.size, dev_id=device.unit)
-        words = (await self._exchange(device, request, span)).registers
+        words = (await self._exchange(device, _read_request(device, span), span)).registers
         if len(words) != span.size:
             raise self._lose_step(device, f"asked for {span}, but {len(words)} registers came back")
         return list(words)
@@ -161,7 +164,7 @@ class ModbusLink:
     def _why_unreachable(self, error: Exception) -> str:
         scheme, host, port = self._endpoint
         if scheme != SERIAL:
-            hint = f"; check the port, or {_BUSY}" if isinstance(error, ConnectionError) else ""
+            hint = f"; check the port, though {_BUSY}" if isinstance(error, ConnectionError) else ""
             return f"cannot connect to {host}:{port}: {plain_reason(error)}{hint}"
         if not isinstance(error, OSError):
             return f"{host} does not accept these settings of baud, parity and stop_bits"

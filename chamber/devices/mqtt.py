@@ -8,11 +8,8 @@ from chamber.config.devices import ChannelConfig, DeviceConfig
 from chamber.devices import payloads
 from chamber.devices.broker import CONNECT_WAIT_S
 from chamber.devices.decoding import reject_faults, scaling
-from chamber.devices.errors import BadReadingError, DeviceError
+from chamber.devices.errors import STALE_AFTER_S, BadReadingError, DeviceError
 from chamber.devices.subscriptions import Message, Subscriptions, Topic
-
-# A message that has waited this long for its tick belongs to no second that is still open.
-_STALE_AFTER_S = 3.0
 
 
 async def wait_until(condition: Callable[[], object], timeout: float) -> bool:
@@ -43,7 +40,7 @@ class TopicChannel:
         if message is None or message is self._seen:
             return None
         self._seen = message
-        if time.monotonic() - message.arrived >= _STALE_AFTER_S:
+        if time.monotonic() - message.arrived >= STALE_AFTER_S:
             return None
         try:
             raw = self._raw(message)

@@ -1,0 +1,125 @@
+import pytest
+
+from chamber.devices.errors import DeviceError
+from chamber.devices.fleet import Fleet
+from forecasting.errors import InputError
+from tests.chamber.devices.bench import AUTO, asynchronous, bench, configured
+from tests.modbus_peer import Peer
+
+SETPOINT = "dew_tank_setpoint"
+CHANNELS = {
+    "chamber_rh": {"address": 0, "scale": 0.01},
+    SETPOINT: {"address": 1, "scale": 0.1},
+    "beat": {"address": 3, "type": "uint16"},
+}
+
+
+@pytest.fixture
+def peer():
+    with Peer({1: {0: 4500, 1: 104, 2: 0, 3: 0, 8: 0, 9: 0}}) as running:
+        yield running
+
+
+@pytest.mark.parametrize("function", [6, 16])
+@asynchronous
+async def test_the_write_function_is_selectable_and_the_devices_own_value_comes_back(peer, function):
+    peer.script = lambda asked: None if asked.function in (3, function) else 1
+    async with bench({"plc": {"url": peer.url, "write_function": function}}, CHANNELS, AUTO) as rig:
+        assert await rig.fleet.write("a", SETPOINT, 12.34) == 12.3
+    assert peer.units[1][1] == 123
+    async with bench({"plc": {"url": peer.url, "write_function": 22 - function}}, CHANNELS, AUTO) as rig:
+        with pytest.raises(DeviceError, match="does not support this function"):
+            await rig.fleet.write("a", SETPOINT, 15)
+    assert [each.function for each in peer.writes()] == [function, 22 - function]
+
+
+@asynchronous
+async def test_a_float_goes_to_its_write_address_in_the_devices_word_order_and_unit(peer):
+    setpoint = {
+        "address": 1,
+        "type": "float32",
+        "write_address": 8,
+        "fahrenheit": {"address": 3, "equals": 0},
+    }
+    devices = {"plc": {"url": peer.url, "word_order": "little"}}
+    async with bench(devices, CHANNELS | {SETPOINT: setpoint}, AUTO) as rig:
+        assert await rig.fleet.write("a", SETPOINT, 10) == 10
+    assert [peer.units[1][address] for address in (1, 8, 9)] == [104, 0, 0x4248]  # 50.0
+
+
+@asynchronous
+async def test_an_unanswered_write_is_never_repeated(peer):
+    peer.script = lambda asked: "mute" if asked.function == 6 else None
+    async with bench({"plc": {"url": peer.url, "timeout": 0.3}}, CHANNELS, AUTO) as rig:
+        await rig.until(lambda readings: readings)
+        with pytest.raises(DeviceError, match="no answer"):
+            await rig.fleet.write("a", SETPOINT, 12)
+        await rig.until(lambda readings: readings.get(SETPOINT) == 12)
+    assert len(peer.writes()) == 1
+
+
+@asynchronous
+async def test_a_write_that_is_acknowledged_but_ignored_reads_back_as_the_old_value(peer):
+    peer.script = lambda asked: "deny"
+    async with bench({"plc": {"url": peer.url}}, CHANNELS, AUTO) as rig:
+        assert await rig.fleet.write("a", SETPOINT, 12) == 10.4
+    assert len(peer.writes()) == 1
+
+
+@asynchronous
+async def test_a_reading_from_before_a_write_is_not_given_after_it(peer):
+    async with bench({"plc": {"url": peer.url}}, CHANNELS, AUTO) as rig:
+        rig.fleet.poll()
+        await rig.fleet.settled(60)
+        await rig.fleet.write("a", SETPOINT, 12)
+        assert rig.fleet.take()["a"] == {"chamber_rh": 45.0, "beat": 0.0}
+
+
+@asynchronous
+async def test_a_write_waits_until_an_rtu_unit_is_back_in_step():
+    with Peer({1: {0: 4500, 1: 104, 3: 0}}, "modbus-rtu-tcp") as peer:
+        peer.script = lambda _: "late" if len(peer.requests) == 1 else peer.release()
+        async with bench(
+            {"plc": {"url": peer.url, "timeout": 0.5, "late_reply": 0.1}}, CHANNELS, AUTO
+        ) as rig:
+            assert await rig.round() == {}
+            assert await rig.fleet.write("a", SETPOINT, 12) == 12
+
+
+@asynchronous
+async def test_the_heartbeat_toggles(peer):
+    async with bench({"plc": {"url": peer.url}}, CHANNELS, AUTO | {"heartbeat": "beat"}) as rig:
+        for beat in (1, 0):
+            assert await rig.fleet.write("a", "beat", beat) == peer.units[1][3] == beat
+
+
+@pytest.mark.parametrize(
+    ("control", "channel", "value"),
+    [
+        (None, SETPOINT, 12),
+        (AUTO | {"mode": "advise"}, SETPOINT, 12),
+        (AUTO | {"mode": "advise", "heartbeat": "beat"}, "beat", 1),
+        (AUTO, "chamber_rh", 12),
+        (AUTO, "beat", 1),
+        (AUTO, SETPOINT, float("nan")),
+        (AUTO, SETPOINT, 1e6),
+    ],
+)
+@asynchronous
+async def test_nothing_else_reaches_the_wire(peer, control, channel, value):
+    async with bench({"plc": {"url": peer.url}}, CHANNELS, control) as rig:
+        with pytest.raises(DeviceError):
+            await rig.fleet.write("a", channel, value)
+    assert peer.requests == []
+
+
+@pytest.mark.parametrize(
+    ("device", "setpoint", "remedy"),
+    [
+        ({}, {"address": 1, "registers": "input"}, "holding register"),
+        ({"write_function": 6}, {"address": 1, "type": "float32"}, "Use function 16"),
+    ],
+)
+def test_a_set_point_that_cannot_be_written_stops_start_up(peer, device, setpoint, remedy):
+    with pytest.raises(InputError, match=remedy):
+        Fleet(configured({"plc": {"url": peer.url, **device}}, CHANNELS | {SETPOINT: setpoint}, AUTO))

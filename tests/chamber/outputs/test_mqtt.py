@@ -1,0 +1,69 @@
+import json
+
+from chamber.board import Board
+from chamber.outputs.mqtt import MqttPublisher
+from chamber.records import Advice, Alarm, Forecast, Prediction, Status
+from tests.chamber.outputs.running import configured, running
+from tests.hil.rig import Daemon, chamber_table
+from tests.modbus_peer import Peer
+from tests.mqtt_peer import MqttPeer
+from tests.servers import wait_for
+
+NOW = 1_800_000_000
+STATUS = Status(
+    NOW,
+    {"chamber_rh": 45.12, "target": 3.0},
+    Forecast(NOW, NOW + 1200, "model", 1, Prediction(46.0, None, float("nan"), 45.1, (46.0,))),
+    None,
+    (Alarm(NOW, "sensor_lost", "dew_tank", "active", NOW - 60, "Lost."),),
+    NOW - 3600,
+    None,
+    Advice(NOW, "dew_tank_setpoint", 10.5, 10.4, "raise", "Raise it.", NOW + 600, None),
+    "advise",
+)
+
+
+def publisher(folder, broker, name="hall-a"):
+    tables = f'timezone = "UTC"\n[mqtt]\nurl = "mqtt://127.0.0.1:{broker.port}"\nprefix = "lab"'
+    return MqttPublisher(configured(folder, tables), Board(lambda: NOW, {name: STATUS}))
+
+
+def latest(peer, topic):
+    return wait_for(lambda: peer.heard(topic), topic)[-1].payload
+
+
+def test_state_forecast_alarms_and_advice_are_published_with_iso_times(tmp_path, mosquitto):
+    with MqttPeer(mosquitto) as peer, running(publisher(tmp_path, mosquitto, "厅 a/b+#")):
+        state, forecast, alarms, advice = (
+            json.loads(latest(peer, f"lab/厅 a%2Fb%2B%23/{part}"))
+            for part in ("state", "forecast", "alarms", "advice")
+        )
+    assert (state["time"], state["readings"]) == ("2027-01-15T08:00:00+00:00", STATUS.readings)
+    assert (forecast["target"], forecast["rh"]["upper"]) == ("2027-01-15T08:20:00+00:00", None)
+    assert [(each["kind"], each["since"]) for each in alarms] == [
+        ("sensor_lost", "2027-01-15T07:59:00+00:00")
+    ]
+    assert (advice["value"], advice["ready_with"]) == (10.5, "2027-01-15T08:10:00+00:00")
+
+
+def test_a_restarted_broker_is_told_again_and_a_clean_stop_leaves_no_readings_behind(tmp_path, mosquitto):
+    with running(publisher(tmp_path, mosquitto)):
+        for _ in range(2):
+            mosquitto.stop()
+            mosquitto.start()
+            with MqttPeer(mosquitto) as peer:
+                assert latest(peer, "lab/hall-a/advice")
+                assert latest(peer, "lab/status") == b"online"
+    with MqttPeer(mosquitto) as peer:
+        wait_for(lambda: latest(peer, "lab/status") == b"offline", "the goodbye")
+        assert latest(peer, "lab/hall-a/forecast")
+    assert peer.heard("lab/hall-a/state") == []
+
+
+def test_the_will_tells_of_a_daemon_that_is_killed(tmp_path, mosquitto):
+    with MqttPeer(mosquitto) as peer, Peer({1: {0: 4512}}) as device:
+        tables = f'[mqtt]\nurl = "{peer.url}"\n{chamber_table(device.url, channels=["chamber_rh"])}'
+        with Daemon(tmp_path, tables) as daemon:
+            wait_for(lambda: b"45.12" in latest(peer, "chamber/hall-a/state"), "a reading")
+            daemon.kill()
+            wait_for(lambda: latest(peer, "chamber/status") == b"offline", "the will")

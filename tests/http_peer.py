@@ -1,0 +1,51 @@
+"""A scripted HTTP server on loopback: a webhook, or an InfluxDB that misbehaves."""
+
+import json
+import threading
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import NamedTuple
+
+
+class Post(NamedTuple):
+    path: str
+    headers: dict
+    body: str
+
+
+class HttpPeer:
+    """`answer(post)` gives the status and the body. Posts that it accepts are kept in `accepted`."""
+
+    def __init__(self, answer=lambda post: (204, "")):
+        self.answer, self.posts, self.accepted = answer, [], []
+        peer = self
+
+        class Handler(BaseHTTPRequestHandler):
+            def do_POST(self):
+                body = self.rfile.read(int(self.headers["Content-Length"])).decode()
+                peer.posts.append(post := Post(self.path, dict(self.headers), body))
+                status, reply = peer.answer(post)
+                if status < 300:
+                    peer.accepted.append(post)
+                with suppress(ConnectionError):
+                    self.send_response(status)
+                    self.end_headers()
+                    self.wfile.write(reply.encode())
+
+            def log_message(self, *_):
+                pass
+
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        self.address = f"127.0.0.1:{self._server.server_port}"
+
+    def __enter__(self):
+        threading.Thread(target=self._server.serve_forever, args=[0.02], daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self._server.shutdown()
+        self._server.server_close()
+
+    def notices(self):
+        """What Apprise's json:// has delivered."""
+        return [json.loads(post.body) for post in self.accepted]

@@ -1,0 +1,143 @@
+"""A scripted Modbus device that can misbehave. It frames by hand, so it shares no mistake with pymodbus."""
+
+import os
+import select
+import socket
+import struct
+import threading
+import time
+from contextlib import suppress
+from typing import NamedTuple
+
+from tests.servers import free_port
+
+
+class Request(NamedTuple):
+    unit: int
+    function: int
+    address: int
+    size: int
+    time: float
+
+
+def with_crc(frame):
+    crc = 0xFFFF
+    for byte in frame:
+        crc ^= byte
+        for _ in range(8):
+            crc = (crc >> 1) ^ 0xA001 if crc & 1 else crc >> 1
+    return frame + struct.pack("<H", crc)
+
+
+class Peer:
+    """`units` maps a unit to its registers, by address. A unit that is not there stays silent.
+
+    `script(request)` may return "ignore", "late" (held until `release`), "mute" (acted on, but not answered),
+    "deny" (answered, but not acted on), "short", "garbled", or a Modbus exception code.
+    """
+
+    def __init__(self, units, scheme="modbus-tcp", terminals=None, one_client=False):
+        self.units, self.scheme, self.terminals, self.one_client = units, scheme, terminals, one_client
+        self.port = free_port()
+        self.script = lambda request: None
+        self.requests, self.held, self.clients = [], [], []
+        self.connections = 0
+
+    @property
+    def url(self):
+        return (
+            f"modbus-rtu://{self.terminals[0]}"
+            if self.terminals
+            else f"{self.scheme}://127.0.0.1:{self.port}"
+        )
+
+    def start(self):
+        self._stopping = False
+        if self.terminals:
+            self._listener, self.clients = None, [os.open(self.terminals[1], os.O_RDWR | os.O_NOCTTY)]
+        else:
+            self._listener = socket.create_server(("127.0.0.1", self.port))
+        self._thread = threading.Thread(target=self._serve, daemon=True)
+        self._thread.start()
+        return self
+
+    def stop(self, *_):
+        self._stopping = True
+        self._thread.join()
+        while self.clients:
+            os.close(self.clients.pop())
+        if self._listener:
+            self._listener.close()
+
+    __enter__, __exit__ = start, stop
+
+    def release(self):
+        while self.held:
+            with suppress(OSError):
+                os.write(*self.held.pop(0))
+
+    def writes(self):
+        return [request for request in self.requests if request.function in (6, 16)]
+
+    def _serve(self):
+        while not self._stopping:
+            ready = select.select([*self.clients, *filter(None, [self._listener])], [], [], 0.02)[0]
+            for source in ready:
+                if source is self._listener:
+                    self._accept()
+                else:
+                    self._receive(source)
+
+    def _accept(self):
+        client = self._listener.accept()[0]
+        self.connections += 1
+        if self.one_client and self.clients:
+            client.close()
+        else:
+            self.clients.append(client.detach())
+
+    def _receive(self, client):
+        with suppress(ConnectionError):
+            if received := os.read(client, 4096):
+                for header, frame in self._frames(received):
+                    self._answer(client, header, frame)
+                return
+        self.clients.remove(client)
+        os.close(client)
+
+    def _frames(self, received):
+        is_tcp = self.url.startswith("modbus-tcp")
+        while received:
+            header, received = (received[:4], received[6:]) if is_tcp else (None, received)
+            length = 7 + received[6] if received[1] == 16 else 6
+            yield header, received[:length]
+            received = received[length if is_tcp else length + 2 :]
+
+    def _answer(self, client, header, frame):
+        unit, function, address, size = struct.unpack(">BBHH", frame[:6])
+        request = Request(unit, function, address, 1 if function == 6 else size, time.monotonic())
+        self.requests.append(request)
+        action = self.script(request)
+        if action == "ignore" or unit not in self.units:
+            return
+        reply = self._execute(request, frame, action)
+        reply = with_crc(reply) if header is None else header + struct.pack(">H", len(reply)) + reply
+        if action == "late":
+            self.held.append((client, reply))
+        elif action != "mute":
+            os.write(client, reply[:-3] + b"\xff\xff\xff" if action == "garbled" else reply)
+
+    def _execute(self, request, frame, action):
+        registers, addresses = (
+            self.units[request.unit],
+            range(request.address, request.address + request.size),
+        )
+        if isinstance(action, int) or not all(address in registers for address in addresses):
+            return bytes([request.unit, request.function | 0x80, action if isinstance(action, int) else 2])
+        if request.function in (3, 4):
+            words = [registers[address] for address in addresses][: -1 if action == "short" else None]
+            return frame[:2] + struct.pack(f">B{len(words)}H", 2 * len(words), *words)
+        if action != "deny":
+            words = struct.unpack(f">{request.size}H", frame[4 if request.function == 6 else 7 :])
+            registers.update(zip(addresses, words, strict=True))
+        return frame[:6]
