@@ -14,16 +14,16 @@ KNOWN = (channels.RH, *channels.TEMPERATURES, channels.AMBIENT_RH, channels.RH_S
 # The pieces that headers are made of, by what they say.
 _VOCABULARY = {
     "humidity": "rh hum humi humid humidity feuchte luftfeuchte feuchtigkeit luftfeuchtigkeit humidite "
-    "humedad 湿度",
+    "humedad 湿度 濕度",
     "temperature": "temp tmp temperature temperatur temperatura lufttemperatur celsius fahrenheit degc "
-    "degf 温度",
+    "degf 温度 溫度",
     "t": "t",
-    "setpoint": "set setpoint setting sp sv target soll sollwert 设定 设置 目标 给定",
-    "ambient": "ambient amb room out outside outdoor ext external lab 环境 室外 箱外 舱外",
+    "setpoint": "set setpoint setting sp sv target soll sollwert 设定 設定 设置 目标 给定",
+    "ambient": "ambient amb room out outside outdoor ext external lab 环境 環境 室外 箱外 舱外",
     "chamber": "chamber cabinet 箱内 舱内 仓内 试验箱 气候箱",
     "plain": "relative rel air read reading pv value val actual act measured current dis in int inside "
     "indoor internal avg average mean pct percent point deg c f ist istwert "
-    "相对 空气 实际 实测 测量 当前 显示 干球 室内 平均 值",
+    "相对 相對 空气 实际 实测 测量 当前 显示 干球 室内 平均 值",
     # Named after humidity or temperature, but not that of the air in the chamber.
     "other": "ratio def deficit abs absolute specific mixing generator supply inlet min max minimum maximum "
     "alarm limit high low upper lower output mv duty dew dewpoint wet leaf soil water tank wall surface "
@@ -60,6 +60,9 @@ def name_channels(headers: Sequence[str], chosen: Mapping[str, str]) -> tuple[di
         # All hangs on the chamber's humidity, so there a plainer name is not reason enough.
         worst = 3 if channel == channels.RH and min(ranks.values()) > 1 else min(ranks.values())
         candidates = [header for header, rank in ranks.items() if rank <= worst]
+        if len({_extra_name(header) for header in candidates}) == 1:
+            # Some loggers write one temperature in both units.
+            candidates = [header for header in candidates if stated_unit(header) == "C"] or candidates
         if len(candidates) == 1:
             named[channel] = candidates[0]
             continue
@@ -78,8 +81,9 @@ def name_channels(headers: Sequence[str], chosen: Mapping[str, str]) -> tuple[di
 
 def stated_unit(header: str) -> str | None:
     """The temperature unit that a header gives: "C", "F" or "K"."""
-    text = unicodedata.normalize("NFKC", header).lower()
-    if match := re.search(r"(?:[°*?\ufffd]|\(o|deg(?:rees?)?)[ ._]?([cf])(?![a-z])", text):
+    # Old code pages and fonts leave these in place of the degree sign.
+    text = unicodedata.normalize("NFKC", re.sub("[º˚¡ø*?\ufffd]", "°", header)).lower()
+    if match := re.search(r"(?:°|\(o|deg(?:rees?)?)[ ._]?([cf])(?![a-z])", text):
         return match[1].upper()
     for unit, names in (("F", "fahrenheit|华氏"), ("C", "celsius|摄氏"), ("K", "kelvin")):
         if re.search(names, text):
@@ -102,6 +106,8 @@ def _words(header: str) -> list[str]:
 
 def _meanings(header: str) -> set[str]:
     meanings = set()
+    # This names the instrument, as in "TempHum1 Humidity".
+    header = re.sub(r"(?i)temp[ _/&]*hum[a-z]*|温湿度", " ", header)
     for word in re.findall(r"[a-z]+|[^a-z\d ]+", " ".join(_words(header))):
         if not re.fullmatch(f"(?:{_PIECE})+", word):
             meanings.add("unknown")

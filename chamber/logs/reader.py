@@ -70,9 +70,15 @@ def _parse_columns(columns: Sequence[str]) -> dict[str, str]:
 
 
 def _check_clock(frame: pd.DataFrame) -> None:
-    """Rows that crowd onto one time a day have lost their time of day."""
     times = frame.index.unique().to_numpy("datetime64[ms]")
-    if len(frame) > 3 * len(times) and np.all(np.diff(times) >= np.timedelta64(23, "h")):
+    steps = np.diff(times)
+    if len(steps) and steps.max() > np.timedelta64(5 * 365, "D"):
+        before, after = times[steps.argmax() :][:2].astype("datetime64[D]")
+        raise InputError(
+            f"the times leap from {before} to {after}, as when a logger's clock is unset. "
+            "Remove or correct the rows with the wrong date."
+        )
+    if len(frame) > 3 * len(times) and np.all(steps >= np.timedelta64(23, "h")):
         raise InputError(
             "the rows have a date but no time of day. Export it beside the date, written as 14:30:00."
         )

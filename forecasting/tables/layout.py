@@ -76,8 +76,10 @@ def find_layout(text: bytes, delimiters: str | None = None) -> Layout:
         raise InputError("the file is empty. Export it again.")
     split = _best_split(lines, delimiters or _DELIMITERS)
     first = _first_reading(split)
-    width = Counter(len(split.rows[i]) for i in split.readings if i >= first).most_common(1)[0][0]
-    above = [i for i in range(first) if TEXT in split.kinds[i]][-4:]
+    dated = STAMP in split.kinds[first]
+    readings = [i for i in split.readings if i >= first and (STAMP in split.kinds[i] or not dated)]
+    width = Counter(len(split.rows[i]) for i in readings).most_common(1)[0][0]
+    above = [i for i in range(first) if TEXT in split.kinds[i] and STAMP not in split.kinds[i]][-4:]
     header, names = _find_header(split, above, width, first)
     body = first if header is None else header + 1
     while (
@@ -94,7 +96,7 @@ def find_layout(text: bytes, delimiters: str | None = None) -> Layout:
         preamble="".join(lines[: split.ends[header - 1] if header else 0]),
         first_line=first_line,
         start=sum(map(len, text[:_SAMPLE_BYTES].splitlines(keepends=True)[:first_line])),
-        sample=[(split.rows[i] + [""] * len(headers))[: len(headers)] for i in split.readings if i >= first],
+        sample=[(split.rows[i] + [""] * len(headers))[: len(headers)] for i in readings],
         widest=max(len(row) for row in split.rows[body:]),
     )
 
@@ -167,18 +169,17 @@ def _best_split(lines: list[str], delimiters: str) -> _Split:
 
 
 def _first_reading(split: _Split) -> int:
-    """The first row of the kind that most rows are, which passes over details such as "Interval,60"."""
-    readings = split.readings
+    """Where the rows of the commonest kind begin, below any details such as "Started,2024-01-31"."""
+    readings = [i for i in split.readings if STAMP in split.kinds[i]] or split.readings
     usual = Counter(split.kinds[i] for i in readings[len(readings) // 2 :]).most_common(1)[0][0]
-
-    def fits(kind: str) -> bool:
-        pairs = list(zip(usual, kind.ljust(len(usual), BLANK), strict=False))
-        misfits = sum(want in (STAMP, NUMBER) and have == TEXT for want, have in pairs)
-        matches = sum(want == have and want in (STAMP, NUMBER) for want, have in pairs)
-        timed = all(have == STAMP for want, have in pairs if want == STAMP)
-        return timed and (matches > misfits or kind[0] == STAMP)
-
-    return next(i for i in readings if fits(split.kinds[i]))
+    place = usual.find(STAMP)
+    timed = [place >= 0 and kind.find(STAMP) == place for kind in split.kinds]
+    # Earlier rows may differ from the usual, by a missing value or a word; a run of them is readings too.
+    alike = [timed[i] and kind[0] == usual[0] for i, kind in enumerate(split.kinds)]
+    first = next(i for i, kind in enumerate(split.kinds) if kind == usual or sum(alike[i : i + 2]) == 2)
+    while first and timed[first - 1]:
+        first -= 1
+    return first
 
 
 def _find_header(split: _Split, above: list[int], width: int, first: int) -> tuple[int | None, list[str]]:
@@ -191,7 +192,7 @@ def _find_header(split: _Split, above: list[int], width: int, first: int) -> tup
             # Some programs separate the names with tabs or spaces and the values with commas.
             names = names[0].split() if len(names[0].split()) == width else []
         count = len({name for name in names if name and not _UNIT.fullmatch(name)})
-        if STAMP in split.kinds[index] or 2 * sum(map(bool, names)) < filled or not count:
+        if 2 * sum(map(bool, names)) < filled or not count:
             continue
         rank = (any(map(names_time, names)) and count > 1, count)
         if rank >= best[0]:

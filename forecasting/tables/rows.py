@@ -14,7 +14,7 @@ from forecasting.tables.numbers import find_decimal_mark, parse_column
 from forecasting.tables.options import TableOptions
 from forecasting.tables.serials import serial_stamps
 from forecasting.tables.source import Source
-from forecasting.tables.stamps import Stamps, parse_stamps
+from forecasting.tables.stamps import CELL, Stamps, parse_stamps
 from forecasting.tables.time_columns import TimeColumn, find_time_columns
 from forecasting.tables.wording import counted, listed
 from forecasting.tables.zones import stated_offset
@@ -52,21 +52,23 @@ def read_rows(source: Source, options: TableOptions, thousands: bool) -> Rows:
     offset = stated_offset(" ".join([column.header for column in times] + zone_lines))
     if offset is not None:
         stamps.offset[np.isnan(stamps.offset)] = offset
-    columns = _read_numbers(cells.drop(columns=[c.header for c in times]), stamps.has_date, decimal, notes)
+    cells = cells.drop(columns=[name for c in times for name in (c.header, c.half_day) if name])
+    columns = _read_numbers(cells, stamps, decimal, notes)
     written = [row[layout.headers.index(date.header)] for row in layout.sample]
     return Rows(stamps, date.header, written[0], columns, cells.index.to_numpy(), notes)
 
 
 def _read_numbers(
-    cells: pd.DataFrame, dated: NDArray[np.bool_], decimal: str, notes: list[str]
+    cells: pd.DataFrame, stamps: Stamps, decimal: str, notes: list[str]
 ) -> dict[str, NDArray[np.float64]]:
     columns, texts = {}, []
     for header in cells.columns:
         # Text in a row without a date is a footer or a repeated header, not a bad reading.
-        column = cells[header].where(dated) if cells[header].dtype.kind == "O" else cells[header]
+        column = cells[header].where(stamps.has_date) if cells[header].dtype.kind == "O" else cells[header]
         parsed = parse_column(column, decimal)
         columns[header], unread = parsed or (np.full(len(cells), np.nan), [])
         if not parsed:
+            _refuse_stacked_series(column, stamps)
             texts.append(header)
         elif unread:
             notes.append(
@@ -76,6 +78,19 @@ def _read_numbers(
     if texts:
         notes.append(f"Ignored the text in {listed(texts)}.")
     return columns
+
+
+def _refuse_stacked_series(labels: "pd.Series[str]", stamps: Stamps) -> None:
+    """A row for each sensor or contract at each time would otherwise read as one wild series."""
+    if not 1 < labels.nunique() <= len(labels) / 10:
+        return
+    rows = pd.DataFrame(stamps.date).assign(clock=stamps.milliseconds)
+    told_apart = rows.duplicated().sum() - rows.assign(label=labels.to_numpy()).duplicated().sum()
+    if told_apart > len(rows) / 3:
+        raise InputError(
+            f"it holds several series, one for each {labels.name!r} "
+            f"({listed(labels.dropna().unique()[:5])}). Keep the rows of one, or give each a column of its own."
+        )
 
 
 def _refuse_changed_header(undated: pd.DataFrame, layout: Layout) -> None:
@@ -96,16 +111,20 @@ def _read_stamps(cells: pd.DataFrame, date: TimeColumn, clock: TimeColumn | None
         parsed = parse_column(cells[column.header], decimal)
         return parsed[0] if parsed else np.full(len(cells), np.nan)
 
-    if date.serial:
-        stamps = serial_stamps(numbers(date), date.serial)
-    else:
-        stamps = parse_stamps(cells[date.header].to_numpy())
+    def written(column: TimeColumn) -> Stamps:
+        texts = cells[column.header].to_numpy()
+        if column.half_day:
+            halves = np.strings.encode(cells[column.half_day].fillna("").to_numpy(str))
+            texts = np.strings.add(texts, halves).astype(CELL)
+        return parse_stamps(texts)
+
+    stamps = serial_stamps(numbers(date), date.serial) if date.serial else written(date)
     if clock is None or np.nansum(stamps.milliseconds):
         return stamps
     if clock.serial:
         stamps = Stamps(stamps.date, np.rint(numbers(clock) * 86_400) * 1000, stamps.offset)
     else:
-        clocks = parse_stamps(cells[clock.header].to_numpy())
+        clocks = written(clock)
         stamps = Stamps(stamps.date, clocks.milliseconds, clocks.offset)
     stamps.date[~stamps.has_clock] = 0
     return stamps

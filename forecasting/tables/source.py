@@ -22,12 +22,11 @@ from forecasting.tables.wording import listed
 
 MAX_BYTES = 1_000_000_000
 
-# GB2312 stands for GBK, whose wider range would also take a Latin-1 "°F" for a Chinese character.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "gb2312", "cp1252"]
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "gb18030", "gb2312", "cp1252"]
 _SNIFFED_BYTES = 32_768
 _BINARY = (
-    "this is not a text file or an .xlsx workbook. Export it as CSV from the program that wrote it "
-    "(save an old .xls as .xlsx), or name an unusual text encoding with --encoding."
+    "this is not a text file in a usual encoding, nor an .xlsx workbook. Export it as CSV from its program "
+    "(save an old .xls as .xlsx), or name its encoding with --encoding."
 )
 
 
@@ -64,10 +63,11 @@ def _as_utf8(data: bytes, encoding: str | None) -> bytes:
         # End the sample between characters: at a line end, after an even number of bytes.
         line_end = re.compile(rb"[\r\n]").search(data, _SNIFFED_BYTES, 4 * _SNIFFED_BYTES)
         end = line_end.start() if line_end else 4 * _SNIFFED_BYTES
-        match = charset_normalizer.from_bytes(data[: end + end % 2], cp_isolation=_ENCODINGS).best()
-        if match is None:
+        matches = charset_normalizer.from_bytes(data[: end + end % 2], cp_isolation=_ENCODINGS)
+        if not matches:
             raise InputError(_BINARY)
-        encoding = match.encoding
+        # GB 18030 comes last: beyond its common core, GB 2312, it takes a Latin-1 "°F" for Chinese.
+        encoding = min(matches, key=lambda match: match.could_be_from_charset == ["gb18030"]).encoding
     try:
         if codecs.lookup(encoding).name not in ("ascii", "utf-8"):
             data = data.decode(encoding, errors="replace").encode()

@@ -12,12 +12,16 @@ from forecasting.tables.serials import serial_kind
 from forecasting.tables.stamps import Stamps, as_cells, parse_stamps
 from forecasting.tables.wording import listed
 
+_HALF_DAYS = {"AM", "PM", "am", "pm", "上午", "下午"}
+
 
 @dataclass(frozen=True)
 class TimeColumn:
     header: str
     serial: str | None = None
     """The kind of number it holds, or None for written dates and times."""
+    half_day: str | None = None
+    """The header of a column that adds AM or PM."""
 
 
 def find_time_columns(layout: Layout, wanted: str | None) -> tuple[TimeColumn, TimeColumn | None]:
@@ -25,6 +29,7 @@ def find_time_columns(layout: Layout, wanted: str | None) -> tuple[TimeColumn, T
     cells = dict(zip(layout.headers, zip(*layout.sample, strict=True), strict=True))
     stamps = {header: parse_stamps(as_cells(column)) for header, column in cells.items()}
     clocks = [header for header, each in stamps.items() if (each.has_clock & ~each.has_date).mean() > 0.5]
+    half_day = next((name for name, column in cells.items() if set(column) <= _HALF_DAYS), None)
     headers = layout.headers
     if wanted is not None:
         header = find_header(wanted, headers)
@@ -39,11 +44,12 @@ def find_time_columns(layout: Layout, wanted: str | None) -> tuple[TimeColumn, T
         header = max(written, key=lambda name: _preference(name, stamps[name]))
         date = TimeColumn(header)
         if np.nansum(stamps[header].milliseconds):
-            return date, None
+            return TimeColumn(header, half_day=half_day), None
     else:
         date = _serial_column({header: cells[header] for header in headers})
     if clocks:
-        return date, TimeColumn(max(clocks, key=lambda name: _preference(name, stamps[name])))
+        header = max(clocks, key=lambda name: _preference(name, stamps[name]))
+        return date, TimeColumn(header, half_day=half_day)
     for header in layout.headers:
         if header != date.header and names_time(header):
             numbers = np.array([parse_number(cell) for cell in cells[header]])

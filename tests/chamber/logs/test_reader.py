@@ -33,6 +33,8 @@ def values(log, channel="chamber_rh"):
         ("chamber_rh,dew_point,generator_rh,wood_temp", "chamber_rh dew_point generator_rh wood_temp"),
         ("Chamber RH,RH 2,Room RH,Dew tank (°C)", "chamber_rh rh_2 ambient_rh dew_tank"),
         ("Ch1 (%RH),Ch2 [°C],Abs. humidity", "chamber_rh chamber_temp abs_humidity"),
+        ("温湿度计-湿度,温湿度计-温度", "chamber_rh chamber_temp"),
+        ("RH,Temp (°F),Temp (°C)", "chamber_rh temp chamber_temp"),
         ("Rel. Feuchte,Temperatur,Air flow (m/s)", "chamber_rh chamber_temp air_flow"),
     ],
 )
@@ -82,6 +84,7 @@ def test_mistakes_in_the_options(tmp_path, options, message):
     [
         ('"Temp, °F (LGR S/N: 1)"', "73.4", {}),
         ("Temp (F)", "73.4", {}),
+        ("Temp ºF", "73.4", {}),
         ("temp_f", "73.4", {}),
         ("Fahrenheit", "73.4", {}),
         ("温度(℉)", "73.4", {}),
@@ -140,6 +143,11 @@ def test_rows_without_a_time_of_day_are_refused(tmp_path):
     rows = "".join(f"2024-01-31,{minute},45.{minute}\n" for minute in range(9))
     with pytest.raises(InputError, match="no time of day"):
         read_log(save(tmp_path, "Date,Minute,RH\n" + rows))
+
+
+def test_a_row_from_an_unset_clock_is_refused(tmp_path):
+    with pytest.raises(InputError, match="leap from 1970-01-01 to 2024-01-31"):
+        read_log(save(tmp_path, "time,RH\n1970-01-01 00:00Z,45\n2024-01-31 14:00Z,45\n"))
 
 
 def test_the_files_of_a_run_may_differ_in_names_and_units(tmp_path):

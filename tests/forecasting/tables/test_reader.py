@@ -38,6 +38,7 @@ def minutes(count):
         "sep=,\n" + CLEAN,
         "Chamber 3, hall A\n\n" + CLEAN + "\nTotal,138,69.6\nSource: panel\n",
         "Started,2024-01-31 14:00\nSamples,3,Interval,60\nTime zone,local\n" + CLEAN,
+        "2024-01-31,Chamber 3\nMax,46.5,23.3\n" + CLEAN + "Min,1,2\nMax,3,4\nMean,2,3\nSum,5,6\n",
         ",Air,\n" + CLEAN,
         CLEAN.replace("\n", ",\n") + ",,,\n",
         CLEAN.replace(",", " , "),
@@ -72,6 +73,7 @@ def test_headers_are_completed_and_made_distinct(tmp_path, above, headers):
     ("header", "encodings"),
     [
         ("时间,湿度,温度(℃)", ["gbk", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"]),
+        ("時間,濕度,溫度", ["gbk"]),
         ("Time,RH,Temp °F", ["latin-1", "utf-8"]),
         ("Date,Humidité,Température (°C)", ["cp1252"]),
     ],
@@ -126,6 +128,19 @@ def test_a_short_row_is_dropped_only_if_its_last_number_is_cut(tmp_path):
 def test_rows_that_disagree_at_one_time_are_both_kept(tmp_path):
     table = read_table(save(tmp_path, CLEAN + f"{TIMES[1]},80,23.2\n"))
     assert table.frame["RH"].tolist() == [45.5, 46, 80, 46.5]
+
+
+def test_a_row_for_each_sensor_is_refused(tmp_path):
+    rows = [f"{row[:19]},{sensor},45.5\n" for sensor in "AB" for row in minutes(20)]
+    with pytest.raises(InputError, match=r"one for each 'Probe' \('A', 'B'\)"):
+        read_table(save(tmp_path, "Time,Probe,RH\n" + "".join(rows)))
+
+
+def test_rows_above_a_repeated_header_are_kept(tmp_path):
+    rows = minutes(30)
+    without_temp = [row[:25] + "\n" for row in rows[:5]]
+    frame = read_table(save(tmp_path, "".join([HEADER, *without_temp, HEADER, *rows[5:]]))).frame
+    assert frame.count().tolist() == [30, 25]
 
 
 def test_a_long_start_without_readings_is_kept(tmp_path):

@@ -82,6 +82,11 @@ def test_date_and_time_in_separate_columns(tmp_path, rows):
     assert list(table.frame) == ["value"]
 
 
+def test_am_or_pm_in_a_column_of_its_own(tmp_path):
+    table = read_table(save(tmp_path, "Date,Time,,value\n2024-01-31,2:05,PM,1\n"))
+    assert clock_times(table) == ["2024-01-31 14:05:00"]
+
+
 def test_the_changing_time_is_taken_unless_another_is_named(tmp_path):
     path = save(
         tmp_path,
