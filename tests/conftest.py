@@ -7,7 +7,7 @@ from hypothesis import settings
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
-pytest_plugins = ["tests.servers"]
+pytest_plugins = ["tests.servers", "tests.influx_server"]
 
 
 @pytest.fixture(scope="session")

@@ -8,6 +8,7 @@ from chamber.core.minutes import OpenMinute
 from chamber.core.outlook import Outlook
 from chamber.core.readings import Readings
 from chamber.core.steering import Steering
+from chamber.model.kinds import fitted_moisture
 from chamber.records import Forecast, Health, Minute, Record, Request, Skill, State, Status
 from chamber.series import Series
 
@@ -29,15 +30,14 @@ class Engine:
         )
         self.steering = Steering(self.channels, config.control, state.get("steering"))
         devices = {name: channel.device for name, channel in config.channels.items()}
-        self.alarms = Alarms(self.channels, config.alarms, state.get("alarms"), devices)
+        steered = config.control.written_channels() if config.control else ()
+        self.alarms = Alarms(self.channels, config.alarms, state.get("alarms"), devices, steered)
 
     def reopen_minute(self, seconds: Series) -> list[Minute]:
         """Takes back the stored seconds that no minute held yet when the daemon last stopped."""
-        closed = []
-        for time, row in zip(seconds.times.tolist(), seconds.values.tolist(), strict=True):
-            second = self._readings.screen(time, dict(zip(seconds.channels, row, strict=True)))
-            closed += self._open_minute.add(second)
-        return closed
+        return [
+            minute for second in self._readings.replay(seconds) for minute in self._open_minute.add(second)
+        ]
 
     def step(
         self, time: int, raw: Mapping[str, float], link_errors: Mapping[str, str], health: Health | None
@@ -82,8 +82,9 @@ class Engine:
         }
 
     def _act_on(self, minute: Minute, link_errors: Mapping[str, str], health: Health | None) -> list[Record]:
+        balance = fitted_moisture(self.outlook.model)
         # Steering goes first, so that the forecast knows of the move being made now.
-        steered = self.steering.step(minute, self._readings.fresh(), self.target, self.outlook.model)
+        steered = self.steering.step(minute, self._readings.fresh(), self.target, balance)
         foreseen = self.outlook.step(minute, self.steering.plan)
         self._forecast = next((record for record in foreseen if isinstance(record, Forecast)), None)
         self._skill = self.outlook.skill()

@@ -6,16 +6,18 @@ from itertools import islice
 from math import isnan, nan
 
 from chamber.records import Second
+from chamber.series import Series
 
 ALWAYS_FRESH_S = 5
 SLOWEST_SENSOR_S = 90
+MEMORY_S = 2 * SLOWEST_SENSOR_S
 
 
 class Readings:
     def __init__(self, plausible: Mapping[str, tuple[float, float]]) -> None:
         self.channels = tuple(plausible)
         self._limits = [(channel, low, high) for channel, (low, high) in plausible.items()]
-        self._recent: deque[Second] = deque(maxlen=2 * SLOWEST_SENSOR_S)
+        self._recent: deque[Second] = deque(maxlen=MEMORY_S)
 
     def screen(self, time: int, raw: Mapping[str, float | None]) -> Second:
         """An absent or implausible reading becomes NaN. One that is merely out of tolerance stays."""
@@ -27,6 +29,10 @@ class Readings:
         second = Second(time, self.channels, values)
         self._recent.appendleft(second)
         return second
+
+    def replay(self, seconds: Series) -> list[Second]:
+        rows = zip(seconds.times.tolist(), seconds.values.tolist(), strict=True)
+        return [self.screen(time, dict(zip(seconds.channels, row, strict=True))) for time, row in rows]
 
     def fresh(self) -> dict[str, float]:
         """Each channel's last reading, unless the next is overdue by that sensor's own pace."""

@@ -26,7 +26,7 @@ class Outputs:
 
             self._all.append(MqttPublisher(config, board))
         if config.notify:
-            from chamber.outputs.notify import Notifier
+            from chamber.outputs.notifier import Notifier
 
             self._notifier = Notifier(config)
             self._all.append(self._notifier)

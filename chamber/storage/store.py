@@ -5,13 +5,14 @@ import sqlite3
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import groupby
-from math import isnan
+from math import inf
 from operator import itemgetter
 from pathlib import Path
 from typing import Self, TypeVar
 
 import numpy as np
 
+from chamber.core.readings import MEMORY_S, Readings
 from chamber.records import Health, Request, Status
 from chamber.series import Floats, Integers, Minutes, Series
 from chamber.storage import schema
@@ -113,12 +114,10 @@ class Store:
         if status is None:
             return None
         # The status is saved once a minute; the seconds since then bring it up to date.
-        recent = self.seconds(chamber, status.time, status.time + 60)
-        if not len(recent.times):
-            return status
-        last = zip(recent.channels, recent.values[-1].tolist(), strict=True)
-        readings = {channel: value for channel, value in last if not isnan(value)}
-        return replace(status, time=int(recent.times[-1]), readings=readings)
+        recent = self.seconds(chamber, status.time - MEMORY_S, status.time + 60)
+        readings = Readings(dict.fromkeys(recent.channels, (-inf, inf)))
+        readings.replay(recent)
+        return replace(status, time=int(recent.times.max(initial=status.time)), readings=readings.fresh())
 
     def health(self) -> Health | None:
         return self.latest(Health, DAEMON)

@@ -3,9 +3,9 @@ from copy import deepcopy
 
 import numpy as np
 import pytest
-from chamber.model.training import MIN_TRAINING_MINUTES
 
 from chamber import lockstep
+from chamber.model.training import MIN_TRAINING_MINUTES
 from chamber.records import Alarm, Event, Forecast, Request, Score
 from chamber.storage.models import list_versions, models_dir
 from chamber.storage.presence import sole_daemon

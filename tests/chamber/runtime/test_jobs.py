@@ -2,9 +2,9 @@ import os
 import signal
 
 import pytest
-from chamber.model.training import MIN_TRAINING_MINUTES
 
 from chamber.config.load import load_config
+from chamber.model.training import MIN_TRAINING_MINUTES
 from chamber.runtime import jobs
 from chamber.runtime.retraining import RETRY_S, note_attempt, training_is_due
 from chamber.storage.models import list_versions, promote
