@@ -5,23 +5,26 @@ shrinks with each hit. The factor stays bounded only if the share of misses tend
 whatever the errors do: the idea of Gibbs and Candès's adaptive conformal inference, applied to the width.
 """
 
+import base64
 import math
-from collections import deque
 from typing import Any
 
 import numpy as np
 
+from forecasting.arrays import Floats
+
 MIN_ERRORS = 9  # the fewest that define a 90% conformal quantile
-_LOG_FACTOR_LIMIT = (
-    2.5  # or a long flat spell, in which nothing can miss, would wind the factor down for ever
-)
+# Without a limit a long flat spell, in which nothing can miss, would wind the factor down for ever.
+_LOG_FACTOR_LIMIT = 2.5
+_PACKED = np.dtype("<f4")  # the state is saved every minute, so it is kept small
 
 
 class AdaptiveConformal:
     def __init__(self, coverage: float = 0.9, memory: int = 500, rate: float = 0.05) -> None:
         self._coverage = coverage
         self._rate = rate
-        self._errors: deque[float] = deque(maxlen=memory)
+        self._memory = memory
+        self._errors = np.empty(0, _PACKED)
         self._log_factor = 0.0
 
     def half_width(self, scale: float = 1.0) -> float | None:
@@ -30,19 +33,23 @@ class AdaptiveConformal:
         if count < MIN_ERRORS:
             return None
         rank = min(math.ceil((count + 1) * self._coverage), count) - 1
-        quantile = np.partition(np.fromiter(self._errors, float, count), rank)[rank]
+        quantile = np.partition(self._errors, rank)[rank]
         return float(quantile) * math.exp(self._log_factor) * scale
+
+    def remember(self, errors: Floats) -> None:
+        """Add errors, already divided by their scales, of forecasts that had no interval."""
+        self._errors = np.concatenate([self._errors, np.abs(errors)], dtype=_PACKED)[-self._memory :]
 
     def update(self, error: float, half_width: float | None, scale: float = 1.0) -> None:
         """Learn from a forecast's error, given the half-width and scale that it was issued with."""
-        self._errors.append(abs(error) / scale)
+        self.remember(np.array([error / scale]))
         if half_width is not None:
             step = self._rate * ((abs(error) > half_width) - (1 - self._coverage))
             self._log_factor = min(max(self._log_factor + step, -_LOG_FACTOR_LIMIT), _LOG_FACTOR_LIMIT)
 
     def state(self) -> dict[str, Any]:
-        return {"errors": list(self._errors), "log_factor": self._log_factor}
+        return {"errors": base64.b64encode(self._errors.tobytes()).decode(), "log_factor": self._log_factor}
 
     def restore(self, state: dict[str, Any]) -> None:
-        self._errors = deque(state["errors"], maxlen=self._errors.maxlen)
+        self._errors = np.frombuffer(base64.b64decode(state["errors"]), _PACKED)
         self._log_factor = state["log_factor"]

@@ -14,6 +14,8 @@ from forecasting.windows import Fold
 PAPER_LOWER = (0.1, 0.01)  # C, gamma
 PAPER_UPPER = (100.0, 10.0)
 
+Error = Callable[[float, float], float]  # of C and gamma
+
 # Lattice spacings in decades, each with how close to the best error a cell must be to earn the next.
 Levels = Sequence[tuple[float, float]]
 FINE: Levels = ((0.6, 0.5), (0.2, 0.04), (0.2 / 3, 0.0))
@@ -39,9 +41,7 @@ class Surface:
     optimum, where a rough figure ranks a point just as well, or crowded upon it, where they repeat.
     """
 
-    def __init__(
-        self, error: Callable[[float, float], float], lower: Floats, upper: Floats, levels: Levels
-    ) -> None:
+    def __init__(self, error: Error, lower: Floats, upper: Floats, levels: Levels) -> None:
         self._error = error
         self._origin = np.log10(lower)
         self._extent = np.log10(upper) - self._origin
@@ -77,7 +77,7 @@ class Tuning:
 
 
 def tune(
-    error: Callable[[float, float], float],
+    error: Error,
     algorithm: Algorithm = Ipso,
     *,
     lower: tuple[float, float] = PAPER_LOWER,

@@ -52,7 +52,7 @@ class Balance:
         return step[:3, :3], step[:3, 3:]
 
     def step_responses(self, minutes: int) -> tuple[Floats, Floats]:
-        """The air 1, 2, ... minutes after a unit step in the tank (with dead time), and in the disturbance."""
+        """The air 1, 2, ... minutes after a unit step in the tank (with dead time) and in the disturbance."""
         transition, inputs = self.transition()
         powers = np.array([[1.0, 0.0, 0.0]])
         while len(powers) < minutes:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from chamber.channels import RH
 from chamber.series import Floats, Integers, Series
 
 LONG_GAP_MINUTES = 30
@@ -17,15 +18,16 @@ def lookup(series: Series, times: Integers) -> Floats:
     return values
 
 
-def select(series: Series, channels: tuple[str, ...]) -> Series:
-    """The series with exactly these channels; one that it lacks is all NaN."""
-    if channels == series.channels:
-        return series
-    values = np.full((len(series.times), len(channels)), np.nan)
-    for column, channel in enumerate(channels):
-        if channel in series.channels:
-            values[:, column] = series.column(channel)
-    return Series(series.times, channels, values)
+def changes_after(series: Series, times: Integers, horizon: int, channels: tuple[str, ...]) -> Floats:
+    """Each channel's change over the `horizon` minutes after each time; NaN where either end is missing."""
+    changes = lookup(series, times + 60 * horizon) - lookup(series, times)
+    return Series(times, series.channels, changes).select(channels).values
+
+
+def answered(series: Series, horizon: int, since: int, before: int) -> Integers:
+    """The times in [since, before) at which RH is known, as it is one horizon later."""
+    times = series.times[slice(*np.searchsorted(series.times, [since, before]))]
+    return times[~np.isnan(changes_after(series, times, horizon, (RH,))[:, 0])]
 
 
 def rows_of(series: Series, rows: slice) -> Series:
@@ -48,12 +50,18 @@ class Windows:
             return self.values[:, self.channels.index(channel)]
         return np.full_like(self.values[:, 0], np.nan)
 
+    def select(self, channels: tuple[str, ...]) -> "Windows":
+        if channels == self.channels:
+            return self
+        return Windows(self.times, channels, np.stack([self.column(channel) for channel in channels], axis=1))
 
-def windows(series: Series, times: Integers, length: int, long_gap: int = LONG_GAP_MINUTES) -> Windows:
+
+def windows(series: Series, times: Integers, length: int, horizon: int) -> Windows:
+    """A gap is long if it exceeds both half an hour and the horizon, which a log's period may equal."""
     values = lookup(series, times[:, None] + 60 * np.arange(1 - length, 1)).transpose(0, 2, 1).copy()
     holed = np.isnan(values).any(axis=2)
     if holed.any():
-        values[holed] = _bridge(values[holed], long_gap)
+        values[holed] = _bridge(values[holed], max(LONG_GAP_MINUTES, horizon))
     return Windows(times, series.channels, values)
 
 
@@ -71,3 +79,30 @@ def _bridge(values: Floats, long_gap: int) -> Floats:
     rows = np.arange(len(values))[:, None]
     earlier, later = values[rows, before], values[rows, after]
     return np.asarray(earlier + (later - earlier) * (minutes - before) / np.maximum(after - before, 1))
+
+
+class Recent:
+    """At least the last `length` minutes of a running chamber, in a buffer that is seldom moved."""
+
+    def __init__(self, channels: tuple[str, ...], history: Series, length: int) -> None:
+        self._channels = channels
+        self._length = length
+        self._times = np.empty(length + 1440, dtype=np.int64)
+        self._values = np.full((len(self._times), len(channels)), np.nan)
+        self._count = min(len(history.times), length)
+        self._times[: self._count] = history.times[-length:]
+        self._values[: self._count] = rows_of(history, slice(-length, None)).select(channels).values
+
+    def append(self, time: int, values: Floats) -> None:
+        if self._count and time <= self._times[self._count - 1]:
+            # Imported history can reach beyond the present.
+            self._count = int(np.searchsorted(self._times[: self._count], time))
+        if self._count == len(self._times):
+            self._count = self._length
+            self._times[: self._length] = self._times[-self._length :]
+            self._values[: self._length] = self._values[-self._length :]
+        self._times[self._count], self._values[self._count] = time, values
+        self._count += 1
+
+    def series(self) -> Series:
+        return Series(self._times[: self._count], self._channels, self._values[: self._count])

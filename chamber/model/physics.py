@@ -1,4 +1,4 @@
-"""The forecast from physics alone: the heat balance, then the moisture balance, from whatever channels work."""
+"""The forecast from physics alone: the heat balance, then the moisture balance, on the channels at hand."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,10 +9,10 @@ import numpy as np
 
 from chamber import channels
 from chamber.model.balance import HEAT_PRIOR, MOISTURE_PRIOR, Balance
-from chamber.model.history import Windows
+from chamber.model.history import Windows, windows
 from chamber.model.projection import PAST_MINUTES, Projection
 from chamber.model.psychrometrics import saturation_pressure
-from chamber.series import Floats
+from chamber.series import Floats, Integers, Series
 
 # By set point, its value for each issue time and coming minute; NaN where it is not known.
 Plans = Mapping[str, Floats]
@@ -42,6 +42,15 @@ class Course(NamedTuple):
 
 def or_else(values: Floats, substitute: Floats | float) -> Floats:
     return np.where(np.isnan(values), substitute, values)
+
+
+def plans_followed(history: Series, times: Integers, horizon: int) -> Plans:
+    """The set points that came after each time. For learning only: a forecast cannot know them."""
+    names = [drive.set_point for drive in (HEAT, MOISTURE) if drive.set_point in history.channels]
+    if not names:
+        return {}
+    later = windows(history, times + 60 * horizon, horizon, horizon)
+    return {name: later.column(name) for name in names}
 
 
 def past_tank(seen: Windows, drive: Drive, balance: Balance, length: int = PAST_MINUTES) -> Floats:

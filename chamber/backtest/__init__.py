@@ -1,0 +1,1 @@
+"""Replaying a log through the daemon's own forecasting code."""

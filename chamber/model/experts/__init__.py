@@ -1,0 +1,1 @@
+"""Small learners that keep learning. Each is immutable: learning returns a new one."""

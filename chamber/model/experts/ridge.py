@@ -1,0 +1,53 @@
+"""Ridge regression with a fading memory, which holds its tongue on inputs unlike any it has met."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from forecasting.arrays import Floats, Integers
+
+_HUBER = 1.5  # an error of more scales than this counts linearly
+_CAUTION = 2.0
+
+
+@dataclass(frozen=True)
+class Ridge:
+    columns: Integers  # the features it uses
+    penalty: float  # in rows: the prior, that every coefficient is zero, counts as much as this many
+    memory: float  # rows
+    gram: Floats
+    moment: Floats
+    rows: float = 0.0
+    weight: float = 0.0
+
+    @classmethod
+    def blank(cls, columns: Integers, penalty: float, memory: float) -> Self:
+        return cls(columns, penalty, memory, np.zeros((len(columns), len(columns))), np.zeros(len(columns)))
+
+    @cached_property
+    def _inverse(self) -> Floats:
+        energy = (self.gram.diagonal() + 1e-4 * self.weight + 1e-9) / max(self.rows, 1)
+        return np.asarray(np.linalg.inv(self.gram + np.diag(self.penalty * energy)), dtype=float)
+
+    def predict(self, features: Floats, scales: Floats) -> Floats:
+        inputs = features[:, self.columns]
+        whitened = inputs @ self._inverse
+        leverage = (whitened * inputs).sum(axis=1) / scales**2
+        return np.asarray(whitened @ self.moment / (1 + (_CAUTION * leverage) ** 2))
+
+    def learn(self, features: Floats, scales: Floats, targets: Floats) -> Self:
+        """`scales` are the errors to be expected, so that a violent hour does not drown the quiet days."""
+        inputs = features[:, self.columns]
+        errors = np.abs(targets - inputs @ (self._inverse @ self.moment))
+        weights = 1 / (scales * np.maximum(scales, errors / _HUBER))
+        weighted = inputs.T * weights
+        kept = float(np.exp(-len(targets) / self.memory))
+        return replace(
+            self,
+            gram=kept * self.gram + weighted @ inputs,
+            moment=kept * self.moment + weighted @ targets,
+            rows=kept * self.rows + len(targets),
+            weight=kept * self.weight + float(weights.sum()),
+        )
