@@ -104,6 +104,6 @@ def _by_trend(means: list[float], side: Side, rule: ForecastRule) -> float:
     rises = list(trend.rises([side.sign * mean for mean in means]))
     if all(rise.crest + rise.rate * rule.lead_minutes < side.close for rise in rises):
         return inf
-    # The time comes from the most recent climb that is as long as the way still to go: shorter ones are noisy.
+    # Timed by the latest climb that is as long as the way still to go, since shorter ones are noisy.
     rise = next((rise for rise in rises if rise.crest + rise.climb >= side.ceiling), rises[-1])
     return (side.ceiling - rise.crest) / rise.rate
