@@ -43,8 +43,11 @@ def test_a_backup_taken_while_running_is_whole(tmp_path):
 
 
 def test_the_demo_shows_trained_forecasts_and_warns_before_the_excursion():
-    lines = chamber("demo", "--minutes", 150).stdout.splitlines()
+    lines = chamber("demo", "--minutes", 180).stdout.splitlines()
     assert lines[0].startswith("Status page: http://127.0.0.1:")
     assert sum(line.endswith(" model") for line in lines) >= 20
+    alarms = [line for line in lines if "ALARM" in line]
+    assert "expected to rise" in alarms[0]
+    assert any("above tolerance" in line for line in alarms[1:])
     assert "simulated data" in lines[-1]
     assert "no change" in lines[-1]
