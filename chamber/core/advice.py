@@ -23,6 +23,7 @@ REASONS = {
     "lower": "humidity would otherwise stay too high",
     "boost": "humidity is too low, and going beyond the steady value for a while brings it up sooner",
     "dry": "humidity is too high, and going below the steady value for a while brings it down sooner",
+    "brake": "humidity is coming in fast, and would otherwise overshoot",
     "settle": "the boost has done its work, and more would overshoot",
     "condensation": "any higher and water could condense on the coldest surface",
     "unreachable": "this is the limit, and the target is beyond it",

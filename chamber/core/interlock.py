@@ -39,6 +39,7 @@ class _Write:
     time: int
     value: float
     previous: float
+    reason: str
     answered: int | None = None
     read_back: float | None = None
     open: bool = True  # not yet known to have been taken or refused
@@ -99,15 +100,15 @@ class Interlock:
             return self._shift(time, "inputs-back", "Control is back: its inputs are good again.")
         return self._shift(time, "inputs-lost", f"Control is holding steady: {problem}.")
 
-    def permit(self, time: int, wish: float) -> list[Command]:
+    def permit(self, time: int, wish: float | None) -> list[Command]:
         """This minute's write, if any: toward `wish` in control, and toward the holding value otherwise."""
         last = self._last
         if last and (last.open or time - last.time < (PAUSE_SECONDS if self._refusals else 60)):
             return []
         if self.mode == "auto":
-            return self._command(time, wish, "control")
-        # After a fault, one try at leaving the chamber steady, and only if a write of ours moved it.
-        if self.mode == "holding" or (self.mode == "fault" and self._refusals <= ATTEMPTS):
+            return [] if wish is None else self._command(time, wish, "control")
+        # After a fault there is one try at leaving the chamber steady.
+        if self.mode == "holding" or (self.mode == "fault" and last and last.reason == "control"):
             return self._hold(time, "hold")
         return []
 
@@ -132,8 +133,8 @@ class Interlock:
             self.setpoint, last.open, self._refusals = result.read_back, False, 0
         return []
 
-    def resume(self, time: int) -> list[Event]:
-        events = self._shift(time, "resume", "Control was resumed by an operator.")
+    def resume(self, time: int, by: str) -> list[Event]:
+        events = self._shift(time, "resume", f"Control was resumed by {by or 'an operator'}.")
         if events:
             self.setpoint, self._last, self._refusals, self.resolution = None, None, 0, FINEST_STEP
         return events
@@ -214,7 +215,7 @@ class Interlock:
         # The controller has taken this very value and rounded it. Sending it again would only wear it.
         if self._last and value == self._last.value and not self._last.open and not self._refusals:
             return []
-        self._last = _Write(time, value, self.setpoint)
+        self._last = _Write(time, value, self.setpoint, reason)
         return [Command(time, self._config.channel, value, self.setpoint, reason)]
 
 

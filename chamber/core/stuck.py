@@ -66,13 +66,12 @@ class SensorWatch:
     def jumped(self) -> None:
         self._jumped = True
 
-    def compare(self, expected: float, target: float | None) -> None:
+    def compare(self, expected: float, doubt: float) -> None:
         """`expected` is where the model alone says that humidity has gone since the reading last moved."""
-        if self._anchor is None or self._last is None:
+        if self._anchor is None:
             return
         if self._flat_minutes == 0:
-            enough = MISSED_BY_FLICKERING
+            enough = MISSED_BY_FLICKERING + doubt
         else:
-            enough = MISSED_BY_FROZEN if self._flickers else MISSED_BY_QUIET + self.resolution
-        harmless = target is not None and abs(self._anchor - target) < ON_TARGET
-        self.stuck |= abs(expected - self._anchor) > enough and not harmless
+            enough = MISSED_BY_FROZEN if self._flickers else MISSED_BY_QUIET + doubt + self.resolution
+        self.stuck |= bool(abs(expected - self._anchor) > enough)

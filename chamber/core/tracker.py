@@ -7,10 +7,10 @@ import numpy as np
 
 from chamber.channels import AMBIENT_TEMP, DEW_POINT, DEW_TANK, RH, TEMP, TEMP_TANK
 from chamber.config.target import Target
-from chamber.core.stuck import SensorWatch
+from chamber.core.stuck import ON_TARGET, SensorWatch
 from chamber.model.control.moisture_filter import MoistureFilter
 from chamber.model.control.prospect import MINUTES, Prospect
-from chamber.model.control.tank import Tank
+from chamber.model.control.tank import MOVING, Tank
 from chamber.model.control.warmth import Warmth
 from chamber.model.psychrometrics import dew_point, saturation_pressure, vapour_pressure
 from chamber.records import Minute, State
@@ -18,12 +18,20 @@ from chamber.series import Floats
 
 USUAL_TEMP = 23.0
 LONGEST_BRIDGED_GAP = 10  # minutes
-# Readings beyond these are no state of a dew-point chamber, and would wreck the estimates.
+# Readings beyond these are no state of a working chamber, and would wreck the estimates.
 WORKING_TEMPS = (-40.0, 95.0)
+WORKING_RH = (0.5, 105.0)
 
 
 def first_of(channels: Sequence[str], *wanted: str) -> str | None:
     return next((channel for channel in wanted if channel in channels), None)
+
+
+def usable(minute: Minute, channel: str | None) -> float | None:
+    """The minute's mean, if it is one that a working chamber can give."""
+    value = None if channel is None else minute.value(channel)
+    low, high = WORKING_RH if channel == RH else WORKING_TEMPS
+    return value if value is not None and low <= value <= high else None
 
 
 class Tracker:
@@ -57,95 +65,91 @@ class Tracker:
 
     @property
     def temp(self) -> float:
-        return self.warmth.recent[-1]
-
-    @staticmethod
-    def reading(minute: Minute, channel: str | None) -> float | None:
-        """The minute's mean, if it is one that a working chamber can give."""
-        value = None if channel is None else minute.value(channel)
-        low, high = (0.5, 105.0) if channel == RH else WORKING_TEMPS
-        return value if value is not None and low <= value <= high else None
+        return self.warmth.recent[-1] if self.warmth.recent else USUAL_TEMP
 
     def advance(self, minute: Minute, setpoint: float | None, target: Target | None) -> None:
         """`setpoint` is the tank's through this minute, where that is known."""
-        missed = 0 if self._time is None else max((minute.time - self._time) // 60 - 1, 0)
+        self._bridge(0 if self._time is None else max((minute.time - self._time) // 60 - 1, 0), setpoint)
         self._time = minute.time
-        rh, temp = self.reading(minute, RH), self.reading(minute, self.temp_channel)
-        self._jacket, self._room = self.reading(minute, TEMP_TANK), self.reading(minute, AMBIENT_TEMP)
+        rh, temp = usable(minute, RH), usable(minute, self.temp_channel)
+        self._jacket, self._room = usable(minute, TEMP_TANK), usable(minute, AMBIENT_TEMP)
         if self.temp_channel is None:
             temp = USUAL_TEMP if target is None or target.temp is None else target.temp
-        if missed + self._blind_minutes > LONGEST_BRIDGED_GAP:
-            self.moisture.pause()
-            self.warmth.recent.clear()
-            if missed:
-                self.tank.restart()
-        elif self.moisture.started:
-            for _ in range(missed):
-                self.tank.advance(None, setpoint)
-                self._predict(self.temp)
-        self.tank.advance(self.reading(minute, self.tank_channel), setpoint)
+        self.tank.advance(usable(minute, self.tank_channel), setpoint)
+        self._predict(self.temp if temp is None else temp)
+        if temp is not None:
+            self.warmth.recent.append(temp)
 
-        if self.moisture.started:
-            self._predict(self.temp if temp is None else temp)
-        if rh is None or temp is None:
-            self._blind_minutes += 1
-            return
-        self._blind_minutes = 0
-        if not self.moisture.started:
-            self._start(rh, temp)
-        if self.moisture.started:
-            self._correct(minute, rh, target)
+        self._blind_minutes = self._blind_minutes + 1 if rh is None or temp is None else 0
+        if rh is not None and temp is not None:
+            if not self.moisture.started:
+                self._start(rh, setpoint)
+            if self.moisture.started:
+                self._correct(minute, rh, target)
 
-    def project(self, target: Target) -> Prospect:
-        temps = self.warmth.path(target.temp, MINUTES)
+    def project(self, temps: Floats) -> Prospect:
+        """`temps` is the chamber's temperature in each coming minute."""
         now, saturation = saturation_pressure(self.temp), saturation_pressure(temps)
-        free, pulse = self.moisture.responses(saturation_pressure(self.tank.temp), saturation / now)
-        return Prospect(100 * self.moisture.air / now, self.tank, temps, saturation / 100, free, pulse)
+        tank, moisture = self.tank, self.moisture
+        free, pulse = moisture.responses(saturation_pressure(tank.temp), tank.coast, saturation / now)
+        return Prospect(100 * moisture.air / now, tank, moisture, saturation / 100, free, pulse)
 
-    def steady_setpoint(self, view: Prospect, rh: float) -> float:
-        """The tank's set point that holds `rh` once the temperature has settled."""
-        pressure = self.moisture.tank_pressure_for(rh * view.per_rh[-1], self.moisture.lasting_disturbance)
+    def temps_ahead(self, target: Target) -> Floats:
+        return self.warmth.path(target.temp, MINUTES)
+
+    def steady_setpoint(self, rh: float, temp: float) -> float:
+        """The tank's set point that holds this climate for good."""
+        pressure = self.moisture.tank_pressure_for(vapour_pressure(rh, temp))
         return float(dew_point(max(pressure, 1.0))) - self.tank.offset
 
-    def dry_ceiling(self, view: Prospect, steady: float, margin: float) -> Floats:
+    def dry_ceiling(self, temps: Floats, steady: float, margin: float) -> Floats:
         """The highest set point in each coming minute that keeps every surface dry."""
         measured = self.temp if self._jacket is None else min(self.temp, self._jacket)
-        # A guess may curb a boost, but only a measurement may put the target out of reach.
-        guessed = max(self.warmth.coldest_unmeasured(self._room), steady + margin + 1)
+        guessed = self.warmth.coldest_unmeasured(self._room)
+        # A guess may curb a boost, but it may not put a settled chamber's target out of reach.
+        guessed = max(guessed, steady + margin + 1 - max(temps[-1] - self.temp, 0))
         ceiling = min(measured, guessed) - margin - max(self.tank.offset, 0)
-        return np.asarray(ceiling + view.temp - view.temp[0])
+        return np.asarray(ceiling + temps - temps[0])
 
-    def _start(self, rh: float, temp: float) -> None:
-        air, doubt = vapour_pressure(rh, temp), 1.0
-        if self.tank_channel is None and math.isnan(self.tank.temp):
-            # Nothing shows what feeds the chamber, so the disturbance has to stand for all of it.
-            self.tank.temp, doubt = float(dew_point(air)), 4.0
-        if not math.isnan(self.tank.temp):
-            self.warmth.recent.append(temp)
-            self.moisture.start(air, saturation_pressure(self.tank.temp), air / rh, doubt)
+    def _bridge(self, missed: int, setpoint: float | None) -> None:
+        """Run the model over a short gap. After a long one, only the constants are worth keeping."""
+        if missed + self._blind_minutes > LONGEST_BRIDGED_GAP:
+            self.moisture.pause()
+        if missed > LONGEST_BRIDGED_GAP:
+            self.warmth.recent.clear()
+            self.tank.place(math.nan)
+            return
+        for _ in range(missed):
+            self.tank.advance(None, setpoint)
+            self._predict(self.temp)
+
+    def _start(self, rh: float, setpoint: float | None) -> None:
+        air, tank = vapour_pressure(rh, self.temp), self.tank
+        if self.tank_channel is None and math.isnan(tank.temp):
+            tank.place(float(dew_point(air)))  # nothing shows the supply, so the disturbance stands for it
+        if not math.isnan(tank.temp):
+            at_rest = setpoint is not None and abs(setpoint + tank.offset - tank.temp) < MOVING
+            self.moisture.start(air, saturation_pressure(tank.water), air / rh, at_rest)
             self._unaided = self.moisture.fork()
 
     def _predict(self, temp: float) -> None:
-        saturation = saturation_pressure(temp)
-        inputs = (
-            saturation_pressure(self.tank.temp),
-            saturation / saturation_pressure(self.temp),
-            saturation / 100,
-        )
-        self.moisture.advance(*inputs)
-        self._unaided.advance(*inputs)
-        self.warmth.recent.append(temp)
+        if self.moisture.started:
+            saturation = saturation_pressure(temp)
+            tank, warming = saturation_pressure(self.tank.water), saturation / saturation_pressure(self.temp)
+            self.moisture.advance(tank, warming, saturation / 100)
+            self._unaided.advance(tank, warming, saturation / 100)
 
     def _correct(self, minute: Minute, rh: float, target: Target | None) -> None:
         sensor, index = self.sensor, minute.channels.index(RH)
         per_rh = saturation_pressure(self.temp) / 100
         moved = sensor.moved(rh, float(minute.low[index]), float(minute.high[index]), self.moisture.noise)
-        if not moved:
-            sensor.compare(self._unaided.air / per_rh, target and target.rh)
+        harmless = target is not None and abs(rh - target.rh) < ON_TARGET
+        if not moved and not harmless:
+            sensor.compare(self._unaided.air / per_rh, self._unaided.doubt / per_rh)
         if sensor.stuck:
             self.moisture = self._unaided.fork()  # unlearn what the false readings taught
             return
         if self.moisture.correct(rh * per_rh, per_rh, sensor.resolution):
             sensor.jumped()
-        if moved or (target and abs(rh - target.rh) < 0.08):
+        if moved or harmless:
             self._unaided = self.moisture.fork()

@@ -18,15 +18,21 @@ AIR, STORAGE, SOURCE, DISTURBANCE = range(4)
 _STATES = 4
 # Then come the logarithms of these, and of the gain. The first four shape the transition.
 _CONSTANTS = ("air_minutes", "storage_ratio", "storage_minutes", "source_minutes", "dead_minutes", "gain")
-_SPREADS = np.array([0.45, 0.9, 0.6, 0.5, 0.55, 0.05])
+_SPREADS = np.array([0.45, 0.9, 0.7, 0.7, 0.7, 0.05])
+_SHAPE = slice(_STATES, _STATES + 4)
 _RATIO, _DEAD, _GAIN = 5, 8, 9
+_SHARED = np.array([0.35, 0.0, 0.35, 0.45, 0.45, 0.0])  # a chamber that is slow in one way tends to be in all
+_DOUBT = np.pad(np.diag(_SPREADS**2 - _SHARED**2) + np.outer(_SHARED, _SHARED), (_STATES, 0))
 _FORGETTING_MINUTES = 4000
 _HISTORY = 40  # minutes of the tank, for the dead time
 _ROOM_VAPOUR = 1200.0  # what the generator is taken to leave of the room's air; the disturbance mends it
 
 _FIRST_SPREADS = np.array([1.0, 2.5, 2.0, 3.0])
+_SETTLED_SPREADS = np.array([1.0, 1.0, 0.7, 1.0])
+_CALIBRATION = 6.0
 _DRIFT = np.array([0.012, 0.03, 0.03, 0.04])  # a minute
 _LEAST_NOISE = 0.04
+_WANDER = 3.0  # eddies outlast a minute, so a reading tells less than its minute-to-minute scatter suggests
 _JUMP = 0.3  # the smallest surprise that can be a door and not noise
 _AFTER_JUMP = np.array([0.0, 4.0, 0.0, 1.5])
 
@@ -45,6 +51,14 @@ def _matrix(logs: Floats) -> Floats:
     return np.column_stack([transition, inputs[:, 1] / balance.air_minutes, inputs[:, 0]])
 
 
+def _air_rows(step: Floats, minutes: int) -> Floats:
+    """The first row of each power of `step`, which may be a stack of matrices."""
+    rows = step[..., :1, :]
+    while rows.shape[-2] < minutes:
+        rows, step = np.concatenate([rows, rows @ step], axis=-2), step @ step
+    return rows[..., :minutes, :]
+
+
 _PRIOR = _logs(MOISTURE_PRIOR)
 
 
@@ -52,7 +66,7 @@ class MoistureFilter:
     def __init__(self, state: State | None = None) -> None:
         state = state or {}
         self._mean = np.array(state.get("mean", [0.0] * _STATES + _PRIOR.tolist()))
-        self._covariance = np.array(state.get("covariance") or np.diag([0.0] * _STATES + list(_SPREADS**2)))
+        self._covariance = np.array(state.get("covariance") or _DOUBT)
         self._history = np.array(state.get("history", []))  # the tank's saturation pressure, newest last
         self._noise: float = state.get("noise", 0.06**2)  # the variance of a minute's mean, in %RH²
         self._surprises: list[float] = state.get("surprises", [0.0, 0.0])  # the last, and their running mean
@@ -76,6 +90,10 @@ class MoistureFilter:
         return copy.copy(self)  # arrays are replaced, never changed in place
 
     @property
+    def has_read(self) -> bool:
+        return self._minutes > 0
+
+    @property
     def started(self) -> bool:
         return bool(len(self._history))
 
@@ -88,6 +106,11 @@ class MoistureFilter:
         return float(self._mean[DISTURBANCE])
 
     @property
+    def doubt(self) -> float:
+        """The standard deviation of `air`."""
+        return math.sqrt(abs(self._covariance[AIR, AIR]))
+
+    @property
     def noise(self) -> float:
         return math.sqrt(self._noise)
 
@@ -95,18 +118,21 @@ class MoistureFilter:
     def balance(self) -> Balance:
         return Balance(**dict(zip(_CONSTANTS, np.exp(self._mean[_STATES:]).tolist(), strict=True)))
 
-    def tank_pressure_for(self, air: float, disturbance: float) -> float:
+    def tank_pressure_for(self, air: float) -> float:
         """The saturation pressure at which the tank holds the air at `air` for good."""
-        return _ROOM_VAPOUR + (air - disturbance - _ROOM_VAPOUR) / math.exp(self._mean[_GAIN])
+        return _ROOM_VAPOUR + (air - self.lasting_disturbance - _ROOM_VAPOUR) / math.exp(self._mean[_GAIN])
 
-    def start(self, air: float, tank: float, per_rh: float, doubt: float = 1.0) -> None:
-        """Begin from one reading, keeping the constants. `doubt` widens the first guess at the disturbance."""
+    def start(self, air: float, tank: float, per_rh: float, at_rest: bool) -> None:
+        """Begin from one reading, keeping the constants. `at_rest` says that the tank is at its set point."""
         supply = self._supply(tank)
-        self._mean = np.r_[air, air, supply, self.lasting_disturbance, self._mean[_STATES:]]
-        covariance = np.diag(
-            np.r_[(_FIRST_SPREADS * [1, 1, 1, doubt] * per_rh) ** 2, np.zeros(len(_SPREADS))]
-        )
-        covariance[_STATES:, _STATES:] = self._covariance[_STATES:, _STATES:]
+        disturbance, spreads = self.lasting_disturbance, _FIRST_SPREADS
+        if at_rest and abs(air - supply - disturbance) < _CALIBRATION * per_rh:
+            # Most likely the chamber has settled, and the difference is its calibration.
+            disturbance, spreads = disturbance + 0.85 * (air - supply - disturbance), _SETTLED_SPREADS
+            self.lasting_disturbance = self.lasting_disturbance if self._minutes else disturbance
+        self._mean = np.r_[air, air, supply, disturbance, self._mean[_STATES:]]
+        covariance = np.pad(self._covariance[_STATES:, _STATES:], (_STATES, 0))
+        covariance[range(_STATES), range(_STATES)] = (spreads * per_rh) ** 2
         self._covariance = covariance
         self._history = np.full(_HISTORY, tank)
 
@@ -125,7 +151,7 @@ class MoistureFilter:
         """One minute on. `warming` is the factor by which the air's saturation pressure grew."""
         self._history = history = np.append(self._history[1:], tank)
         mean = self._mean.copy()
-        if np.abs(mean[_STATES : _STATES + 4] - self._linearised_at).max() > 0.03:
+        if np.abs(mean[_SHAPE] - self._linearised_at).max() > 0.03:
             self._linearise()
         # Walls and boards hold on to a relative humidity, so they give up water as they warm.
         mean[STORAGE] *= warming
@@ -134,11 +160,11 @@ class MoistureFilter:
         supply = self._supply(newer + part * (older - newer))
         now = np.append(mean[:_STATES], supply)
         slopes = self._slopes @ now
-        mean[:3] = self._matrix @ now + (mean[_STATES : _STATES + 4] - self._linearised_at) @ slopes
+        mean[:3] = self._matrix @ now + (mean[_SHAPE] - self._linearised_at) @ slopes
 
         jacobian = np.eye(len(mean))
         jacobian[:3, :_STATES] = self._matrix[:, :_STATES]
-        jacobian[:3, _STATES : _STATES + 4] = slopes.T
+        jacobian[:3, _SHAPE] = slopes.T
         # Taken over several minutes, so that the sensor's noise is not mistaken for the tank's slope.
         slope = (history[-3 - int(whole)] - history[min(-1, 1 - int(whole))]) / min(4, int(whole) + 2)
         jacobian[:3, _DEAD] = self._matrix[:, -1] * slope * math.exp(mean[_DEAD] + mean[_GAIN])
@@ -146,19 +172,20 @@ class MoistureFilter:
         constants = np.arange(_STATES, len(mean))
         jacobian[constants, constants] = 1 - 1 / _FORGETTING_MINUTES
         mean[_STATES:] += (_PRIOR - mean[_STATES:]) / _FORGETTING_MINUTES
-        drift = np.concatenate([(_DRIFT * per_rh) ** 2, 2 * _SPREADS**2 / _FORGETTING_MINUTES])
-        self._mean, self._covariance = mean, jacobian @ self._covariance @ jacobian.T + np.diag(drift)
+        drift = 2 / _FORGETTING_MINUTES * _DOUBT
+        drift[range(_STATES), range(_STATES)] = (_DRIFT * per_rh) ** 2
+        self._mean, self._covariance = mean, jacobian @ self._covariance @ jacobian.T + drift
 
     def correct(self, air: float, per_rh: float, resolution: float) -> bool:
         """Take in a reading. True if it jumped, as when the door opens: that teaches the constants nothing."""
         covariance = self._covariance.copy()
         surprise = (air - self.air) / per_rh
-        noise = max(self._noise, _LEAST_NOISE**2) + resolution**2 / 6
+        noise = _WANDER * max(self._noise, _LEAST_NOISE**2) + resolution**2 / 6
         spread = math.sqrt(covariance[AIR, AIR] / per_rh**2 + noise)
         jumped = abs(surprise) > max(4 * spread, _JUMP + resolution)
         last, run = self._surprises
         # Differences of surprises hold the noise, and little of any error in the model.
-        self._noise += (min((surprise - last) ** 2 / 2, 6 * noise) - self._noise) / min(
+        self._noise += (min((surprise - last) ** 2 / 2, 6 * noise / _WANDER) - self._noise) / min(
             self._minutes + 8, 100
         )
         states = np.arange(_STATES)
@@ -186,29 +213,43 @@ class MoistureFilter:
         )
         return jumped
 
-    def responses(self, tank: float, warming: Floats) -> tuple[Floats, Floats]:
+    def responses(self, tank: float, coast: float, warming: Floats) -> tuple[Floats, Floats]:
         """The air in each coming minute if the tank stays at `tank`, and its response to one minute of +1 Pa.
 
-        `warming` is the air's saturation pressure in those minutes, over the present one.
+        The water follows `tank` with a lag of `coast` minutes. `warming` is the air's saturation pressure in
+        those minutes, over the present one.
         """
         minutes = len(warming)
         step = np.eye(5)
-        step[:3] = self._matrix + np.tensordot(
-            self._mean[_STATES : _STATES + 4] - self._linearised_at, self._slopes, 1
-        )
-        rows, power = step[:1], step
-        while len(rows) < minutes:
-            rows, power = np.concatenate([rows, rows @ power]), power @ power
-        rows = rows[:minutes]
+        step[:3] = self._matrix + np.tensordot(self._mean[_SHAPE] - self._linearised_at, self._slopes, 1)
+        rows = _air_rows(step, minutes)
         free = rows @ np.append(self._mean[:_STATES], self._supply(tank))
         pulse = np.diff(rows[:, -1], prepend=0) * math.exp(self._mean[_GAIN])
 
         delay, elapsed = self._delay(), np.arange(1.0, minutes + 1)
-        in_duct = np.interp(elapsed[:_HISTORY] - delay, np.arange(1 - _HISTORY, 1), self._history, right=tank)
+        kept = (coast / (1 + coast)) ** elapsed[:_HISTORY]
+        course = np.append(self._history, tank + (self._history[-1] - tank) * kept)
+        in_duct = np.interp(elapsed[:_HISTORY] - delay, np.arange(1 - _HISTORY, _HISTORY + 1), course)
         free += np.convolve(in_duct - tank, pulse)[:minutes]
         if abs(warming[-1] - 1) > 0.01:
             free += np.convolve(np.diff(warming, prepend=1) * self._mean[STORAGE], rows[:, STORAGE])[:minutes]
-        return free, np.interp(elapsed - delay, np.r_[0, elapsed], np.r_[0, pulse])
+        pulse = np.convolve(pulse, kept / kept.sum())[:minutes]
+        return free, np.interp(elapsed - delay, np.arange(minutes + 1), np.append(0, pulse))
+
+    def spread(self, tank: Floats) -> float:
+        """The standard deviation of the air in the last of the minutes in which the tank is as given."""
+        values, vectors = np.linalg.eigh(self._covariance)
+        nudges = np.vstack([np.zeros(len(values)), (0.1 * vectors * np.sqrt(np.abs(values))).T])
+        means = self._mean + nudges
+        steps = np.tile(np.eye(5), (len(means), 1, 1))
+        steps[:, :3] = self._matrix + np.tensordot(means[:, _SHAPE] - self._linearised_at, self._slopes, 1)
+        rows = _air_rows(steps, len(tank))
+        course, known = np.append(self._history, tank), np.arange(1 - _HISTORY, len(tank) + 1)
+        delayed = np.interp(known[_HISTORY:] - np.exp(means[:, _DEAD, None]) - 0.5, known, course)
+        supply = _ROOM_VAPOUR + np.exp(means[:, _GAIN, None]) * (delayed - _ROOM_VAPOUR)
+        air = (rows[:, -1, :_STATES] * means[:, :_STATES]).sum(axis=1)
+        air += (np.diff(rows[:, :, -1], prepend=0) * supply[:, ::-1]).sum(axis=1)
+        return float(np.linalg.norm(air[1:] - air[0]) / 0.1)
 
     def _supply(self, tank: float) -> float:
         return _ROOM_VAPOUR + math.exp(self._mean[_GAIN]) * (tank - _ROOM_VAPOUR)
@@ -218,6 +259,6 @@ class MoistureFilter:
         return min(math.exp(self._mean[_DEAD]) + 0.5, _HISTORY - 4)
 
     def _linearise(self) -> None:
-        self._linearised_at = at = self._mean[_STATES : _STATES + 4].copy()
+        self._linearised_at = at = self._mean[_SHAPE].copy()
         self._matrix = _matrix(at)
         self._slopes = np.array([(_matrix(at + 0.01 * nudge) - self._matrix) / 0.01 for nudge in np.eye(4)])

@@ -14,8 +14,8 @@ from chamber.model.control.prospect import HORIZON, MINUTES, Prospect
 from chamber.model.psychrometrics import dew_point, saturation_pressure
 from chamber.series import Floats
 
-OVERSHOOT = 0.35  # %RH that a plan may use, to arrive sooner
-DISTRUST = 0.06  # less this share of the way still to go, since the model may be wrong by as much
+OVERSHOOT = 0.4  # %RH that a plan may use, to arrive sooner
+CAUTION = 0.7  # less this many standard deviations of the predicted peak
 NEAR = 0.5  # %RH; within this, one set point does as well as a plan
 DEADBAND = 0.1  # %RH of expected error that is not worth a write
 
@@ -30,6 +30,7 @@ _BEFORE = np.eye(len(_SPANS), k=-1)
 _AFTER = np.eye(len(_SPANS))
 _SMOOTHNESS = 0.15  # cost of the tank's speed, in %RH of supply a minute, against that of error
 _OVERSHOOT_COST = 1e5
+_EAGERNESS = 0.5  # %RH beyond the target to aim at from afar, so that only the overshoot limit brakes
 
 
 @dataclass(frozen=True)
@@ -50,8 +51,8 @@ def plan(view: Prospect, target: float, current: float, low: float, high: Floats
     temps = dew_point(pressures)
     setpoints = _setpoints_for(view, temps, low, high)
     # A set point that moves the tank the same way for the next minutes need not be rewritten.
-    soon = MINUTES[:3]
-    alike = np.abs(view.tank.path(current, soon) - view.tank.path(setpoints[0], soon)).max() < 0.12
+    soon = MINUTES[: max(3, int(0.7 / min(view.tank.rate(True), view.tank.rate(False))))]
+    alike = np.abs(view.tank.path(current, soon) - view.tank.path(setpoints[0], soon)).max() < 0.15
     if alike and low <= current <= high[0]:
         setpoints[0] = current
     return Plan(setpoints, view.following(pressures))
@@ -88,15 +89,23 @@ def _fastest_course(view: Prospect, target: float, low: float, high: Floats) -> 
     hessian = np.zeros((count + 1, count + 1))
     hessian[:count, :count] = effect.T * _WEIGHTS @ effect + _SMOOTHNESS * speed.T @ speed
     hessian[count, count] = _OVERSHOOT_COST
-    gradient = np.append(effect.T @ (_WEIGHTS * errors), 0)
+    side = math.copysign(1, target - view.rh)
+    beyond = side * _EAGERNESS * (abs(target - view.rh) > 1)
+    gradient = np.append(effect.T @ (_WEIGHTS * (errors - beyond)), 0)
 
     limits, most = _tank_limits(view, low, high)
-    side = math.copysign(1, target - view.rh)
-    allowed = OVERSHOOT - DISTRUST * min(abs(target - view.rh), 10)
+    allowed = OVERSHOOT - CAUTION * _doubt_of_peak(view, side, low if side > 0 else high[0])
     rows = np.block([[limits, np.zeros((len(limits), 1))], [side * effect, -np.ones((len(effect), 1))]])
     bounds = np.concatenate([most / unit, allowed - side * errors])
     solution, _, status, _ = daqp.solve(hessian, gradient, rows, bounds)
     return np.asarray(now + unit * solution[:count]) if status > 0 and np.isfinite(solution).all() else None
+
+
+def _doubt_of_peak(view: Prospect, side: float, brake: float) -> float:
+    """The standard deviation of where RH would turn, if the tank were sent the other way now."""
+    pressures = saturation_pressure(view.tank.path(brake, MINUTES[:_PLANNED]))
+    peak = int(np.argmax(side * view.following(pressures)))
+    return float(view.moisture.spread(pressures[: peak + 1]) / view.per_rh[peak])
 
 
 def _tank_limits(view: Prospect, low: float, high: Floats) -> tuple[Floats, Floats]:
@@ -134,4 +143,5 @@ def _setpoints_for(view: Prospect, temps: Floats, low: float, high: Floats) -> F
     elif tank.lag < 5:
         # A relay ignores a set point that is only a minute's travel away.
         setpoints[0] = setpoints[3]
-    return np.asarray(np.clip(setpoints, low, high))
+    setpoints = np.where(setpoints < low + 0.4, low, np.where(setpoints > high - 0.4, high, setpoints))
+    return np.asarray(setpoints)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from chamber.model.control.moisture_filter import MoistureFilter
 from chamber.model.control.tank import Tank
 from chamber.model.psychrometrics import saturation_pressure
 from chamber.series import Floats
@@ -18,7 +19,8 @@ class Prospect:
 
     rh: float  # now
     tank: Tank
-    temp: Floats
+    moisture: MoistureFilter
+
     per_rh: Floats  # Pa in 1 %RH
     free: Floats  # vapour pressure, if the tank stays as it is
     pulse: Floats  # its response to one minute of 1 Pa more in the tank

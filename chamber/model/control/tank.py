@@ -2,8 +2,8 @@
 
     rate = (set point + offset - temperature) / lag, but no faster than the heater or the chiller allows
 
-A relay thermostat is the case of a short lag; a proportional one, of limits that are never met. The heater's
-own warmth makes the water coast on, so `temp` is where it would come to rest, a little ahead of the sensor.
+A relay thermostat is the case of a short lag; a proportional one, of limits that are never met. The water
+follows that rate `coast` minutes late, so `temp` is where it would come to rest, a little ahead of the sensor.
 """
 
 import math
@@ -16,13 +16,24 @@ from chamber.records import State
 from chamber.series import Floats
 
 MOVING = 0.8  # K from the set point; nearer than this, a relay's ripple hides the rate
-UNSEEN_RATE = 0.75  # the share of the prior's rate to count on, in a direction not seen yet
-_SAMPLES = 45
-_QUIET_MINUTES = 20
-_COASTS = np.array([0.5, 1.0, 1.6, 2.5, 4.0])[:, None, None, None]  # minutes
-_LAGS = np.geomspace(1, 80, 12)[:, None, None]
-_RATES = np.geomspace(0.015, 3, 34)[:, None]
-_NOISE = 0.03  # K, in one minute's change
+UNSEEN_RATE = 0.7  # the share of the likely rate to count on, in a direction not seen yet
+SEEN_AFTER = 4  # minutes
+_PRIOR_RATES = np.array([MOISTURE_PRIOR.cooling_rate, MOISTURE_PRIOR.warming_rate])
+_WINDOW = 40  # minutes that each fit looks back
+_QUIET = 20  # minutes in which a tank at rest goes nowhere
+_SPAN = 3  # minutes over which changes are compared, since one minute's is mostly noise
+_NOISE, _MISFIT = 0.05, 0.12  # of such a change: in K, and as a share of it
+_COASTS = np.array([0.5, 1.0, 1.5, 2.2, 3.2, 4.6])
+_LAGS = np.geomspace(1, 60, 15)
+
+
+def _smoothing(coast: float) -> Floats:
+    """From the rate asked for in each minute, to the change over the last _SPAN minutes."""
+    age, keep = np.subtract.outer(np.arange(_WINDOW), np.arange(_WINDOW)), coast / (1 + coast)
+    return np.asarray(keep ** np.maximum(age + 1 - _SPAN, 0) - keep ** np.maximum(age + 1, 0)).T
+
+
+_SMOOTHINGS = np.array([_smoothing(coast) for coast in _COASTS])
 
 
 def approach(gap: float, rate: float, lag: float, minutes: Floats) -> Floats:
@@ -37,100 +48,116 @@ def approach(gap: float, rate: float, lag: float, minutes: Floats) -> Floats:
 class Tank:
     def __init__(self, state: State | None = None) -> None:
         state = state or {}
+        self.water: float = state.get("water", math.nan)  # as the sensor has it
         self.temp: float = state.get("temp", math.nan)
         self.offset: float = state.get("offset", 0.0)
-        self.lag: float = state.get("lag", 2.0)
-        self._coast: float = state.get("coast", 1.0)
-        self._rates: list[float] = state.get(
-            "rates", [MOISTURE_PRIOR.cooling_rate, MOISTURE_PRIOR.warming_rate]
-        )
+        self.lag: float = state.get("lag", 1.8)
+        self.coast: float = state.get("coast", 1.5)
+        self._rates = np.array(state.get("rates", _PRIOR_RATES))
         self._seen: list[int] = state.get("seen", [0, 0])  # minutes of cooling, and of warming
+        self._fastest: list[float] = state.get("fastest", [0.0, 0.0])  # as a relay's cycle shows, say
         self._quiet_minutes: int = state.get("quiet_minutes", 0)
-        self._readings: deque[float] = deque(state.get("readings", ()), maxlen=_QUIET_MINUTES)
-        # Each is (distance to go, the change in the minute before, the change), signed along the move.
-        self._moves = [deque[tuple[float, float, float]](maxlen=_SAMPLES) for _ in range(2)]
+        self._readings: deque[float] = deque(state.get("readings", ()), maxlen=_WINDOW + 1)
+        self._gaps: deque[float] = deque(state.get("gaps", ()), maxlen=_WINDOW)  # between those readings
 
     def state(self) -> State:
         return {
+            "water": self.water,
             "temp": self.temp,
             "offset": self.offset,
             "lag": self.lag,
-            "coast": self._coast,
-            "rates": list(self._rates),
+            "coast": self.coast,
+            "rates": self._rates.tolist(),
             "seen": list(self._seen),
+            "fastest": list(self._fastest),
             "quiet_minutes": self._quiet_minutes,
             "readings": list(self._readings),
+            "gaps": list(self._gaps),
         }
 
     def rate(self, warming: bool) -> float:
         """K a minute. Braking is planned on a rate that has not been seen yet, so that one errs low."""
-        if self._seen[warming] >= 3:
-            return self._rates[warming]
-        if self._seen[not warming] < 3:
-            return UNSEEN_RATE * self._rates[warming]
-        # A tank that is slow one way is large, and so slow the other way too.
-        prior = MOISTURE_PRIOR.warming_rate / MOISTURE_PRIOR.cooling_rate
-        return UNSEEN_RATE * self._rates[not warming] * (prior if warming else 1 / prior)
+        this, other = int(warming), int(not warming)
+        if self._seen[this] >= SEEN_AFTER:
+            return float(self._rates[this])
+        # A tank that is slow one way is large, and so slow the other way too. A strong heater proves less.
+        size = self._rates[other] / _PRIOR_RATES[other]
+        guess = UNSEEN_RATE * _PRIOR_RATES[this] * min(size, size ** (0.8 if warming else 0.3))
+        return float(max(guess, min(self._fastest[this], 4 * _PRIOR_RATES[this])))
 
     def path(self, setpoint: float, minutes: Floats) -> Floats:
         gap = setpoint + self.offset - self.temp
-        return self.temp + approach(gap, self.rate(bool(gap > 0)), self.lag, minutes)
+        return self.temp + approach(gap, self.rate(gap > 0), self.lag, minutes)
 
-    def restart(self) -> None:
-        """Forget where the tank was, but not how it moves."""
-        self.temp = math.nan
+    def place(self, temp: float) -> None:
+        """Put the tank at rest at `temp`, or nowhere with NaN. How it moves is remembered."""
+        self.water = self.temp = temp
         self._readings.clear()
+        self._gaps.clear()
 
     def advance(self, reading: float | None, setpoint: float | None) -> None:
         """Take in a minute: the sensor's mean, and the set point that was in force."""
-        readings = self._readings
         if reading is None:
-            readings.clear()
             if setpoint is not None:
                 known = not math.isnan(self.temp)
-                self.temp = float(self.path(setpoint, np.ones(1))[0]) if known else setpoint + self.offset
+                self.place(float(self.path(setpoint, np.ones(1))[0]) if known else setpoint + self.offset)
             return
-        if setpoint is not None and len(readings) >= 2:
-            self._learn(reading, setpoint)
-        self.temp = reading + self._coast * (reading - readings[-1] if readings else 0)
-        readings.append(reading)
-
-    def _learn(self, reading: float, setpoint: float) -> None:
         readings = self._readings
-        gap = setpoint + self.offset - readings[-1]
-        at_rest = len(readings) == _QUIET_MINUTES and abs(reading - readings[0]) < 0.15
-        if abs(gap) > MOVING and not (at_rest and abs(gap) < 2):
-            warming, sign = gap > 0, math.copysign(1, gap)
-            before, change = readings[-1] - readings[-2], reading - readings[-1]
-            self._moves[warming].append((abs(gap), sign * before, sign * change))
-            self._seen[warming] += 1
-            self._fit()
-        elif len(readings) == _QUIET_MINUTES and max(readings) - min(readings) < 1.5:
+        if readings:
+            self._gaps.append(0.0 if setpoint is None else round(setpoint + self.offset - readings[-1], 2))
+        readings.append(round(reading, 3))
+        if setpoint is not None and self._gaps:
+            self._learn(list(readings)[-_QUIET:], setpoint)
+        if len(readings) > 2:
+            speed = (reading - readings[-3]) / 2
+            self._fastest = [max(self._fastest[0], -speed - 0.02), max(self._fastest[1], speed - 0.02)]
+        back = min(len(readings) - 1, 1 if self.coast < 2 else 2)
+        self.water = reading
+        self.temp = reading + self.coast * (reading - readings[-1 - back]) / max(back, 1)
+
+    def _learn(self, recent: list[float], setpoint: float) -> None:
+        gap, waited = self._gaps[-1], len(recent) == _QUIET
+        drooping = waited and abs(gap) < 2.5 and max(recent) - min(recent) < 0.25
+        if abs(gap) > MOVING and not drooping:
+            self._seen[int(gap > 0)] += 1
+            if len(self._gaps) >= _SPAN:
+                self._fit()
+        elif waited and np.ptp(list(self._gaps)[-_QUIET:]) < 1.5 and abs(recent[-1] - recent[0]) < MOVING:
             # The mean of a relay's cycle, or a proportional thermostat's droop.
             self._quiet_minutes = min(self._quiet_minutes + 1, 90)
-            seen = reading - setpoint - self.offset
-            self.offset = min(max(self.offset + seen / (self._quiet_minutes + 20), -3), 3)
+            excess = recent[-1] - setpoint - self.offset
+            self.offset = min(max(self.offset + excess / (self._quiet_minutes + 20), -3), 3)
 
     def _fit(self) -> None:
-        """Least squares over a grid. What the recent moves do not reveal stays as it was."""
-        keep = _COASTS / (1 + _COASTS)
-        losses = []
-        for moves, rate in zip(self._moves, self._rates, strict=True):
-            gap, before, change = np.array(moves).reshape(-1, 3).T
-            free = np.maximum(gap - _COASTS * before, 0) * -np.expm1(-1 / _LAGS)
-            misses = (1 - keep) * np.minimum(free, _RATES) + (keep * before - change)
-            weights = 0.95 ** np.arange(len(gap))[::-1] / _NOISE**2
-            losses.append(misses**2 @ weights + np.log(_RATES[:, 0] / rate) ** 2)
-        total = sum(loss.min(axis=2) for loss in losses)
-        total = (
-            total
-            + np.log(_COASTS[..., 0, 0] / self._coast) ** 2
-            + 0.3 * np.log(_LAGS[:, 0, 0] / self.lag) ** 2
-        )
-        coast, lag = np.unravel_index(np.argmin(total), total.shape)
-        self._coast, self.lag = float(_COASTS.flat[coast]), float(_LAGS.flat[lag])
-        for warming, loss in enumerate(losses):
-            if self._moves[warming]:
-                # The mean over the likelihood is finer than the grid.
-                weights = np.exp((loss[coast, lag].min() - loss[coast, lag]) / 2)
-                self._rates[warming] = float(np.exp(weights @ np.log(_RATES[:, 0]) / weights.sum()))
+        """Least squares for the two rates, at each coast and lag of a grid.
+
+        What the recent moves do not reveal stays as it was.
+        """
+        gaps, readings = np.array(self._gaps), np.array(self._readings)
+        count = len(gaps)
+        smoothings = _SMOOTHINGS[:, :count, _SPAN - 1 : count]
+        changes = readings[_SPAN:] - readings[:-_SPAN]
+        typical = np.abs(changes[-10:]).max()
+        weights = 0.93 ** np.arange(len(changes))[::-1] / (_NOISE**2 + (_MISFIT * typical) ** 2) / _SPAN
+        weights *= np.abs(gaps[_SPAN - 1 :]) > MOVING
+        if count == _WINDOW:
+            weights[:5] = 0  # these still coast on what came before the window
+        free = gaps * -np.expm1(-1 / _LAGS[:, None])
+        before = np.array([self.rate(False), self.rate(True)])
+        trust = np.where(np.array(self._seen) > 2 * SEEN_AFTER, 10, 1) / before**2
+        rates = np.broadcast_to(before, (len(_COASTS), len(_LAGS), 2))
+        for _ in range(2):  # which minutes were at a limit depends on the rates
+            cooling, warming = free < -rates[..., :1], free > rates[..., 1:]
+            terms = np.stack([-1.0 * cooling @ smoothings, 1.0 * warming @ smoothings], axis=-2)
+            left = changes - (free * ~(cooling | warming)) @ smoothings
+            normal = terms * weights @ terms.swapaxes(-1, -2) + np.diag(trust)
+            rates = np.linalg.solve(normal, (terms * weights) @ left[..., None] + (trust * before)[:, None])
+            rates = np.clip(rates[..., 0], 0.01, 5)
+        asked = np.minimum(np.maximum(free, -rates[..., :1]), rates[..., 1:])
+        loss = (changes - asked @ smoothings) ** 2 @ weights + np.log(rates / before) ** 2 @ (
+            trust * before**2
+        ) / 4
+        loss += 2 * np.log(_COASTS[:, None] / self.coast) ** 2 + 0.2 * np.log(_LAGS / self.lag) ** 2
+        coast, lag = np.unravel_index(np.argmin(loss), loss.shape)
+        self.coast, self.lag = float(_COASTS[coast]), float(_LAGS[lag])
+        self._rates = np.where(np.array(self._seen) > 0, rates[coast, lag], self._rates)

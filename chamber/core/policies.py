@@ -1,0 +1,141 @@
+"""What a set point should be now: one policy for the dew-point tank, and one for a chamber's own RH loop."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from chamber.config.control import ControlConfig
+from chamber.config.target import Target
+from chamber.core.advice import LoopOffset, TankAdviser
+from chamber.core.tracker import Tracker
+from chamber.model.control import mpc
+from chamber.model.control.prospect import Prospect
+from chamber.model.psychrometrics import dew_point, relative_humidity, saturation_pressure, vapour_pressure
+from chamber.records import State
+from chamber.series import Floats
+
+UNPROVEN_REACH = 0.6  # the share of the way to a limit that a sensor may ask for before it has shown life
+
+
+@dataclass(frozen=True)
+class Limits:
+    low: float
+    high: Floats  # in each coming minute
+    highest: float  # as configured, before condensation is considered
+    steady: float  # what would hold the target, were there no limits
+
+    @property
+    def holding(self) -> float:
+        return float(min(max(self.steady, self.low), self.high[0]))
+
+
+@dataclass(frozen=True)
+class Decision:
+    value: float
+    reason: str
+    rh: Floats  # to be expected of it
+    setpoints: Floats | None = None  # where a course is planned
+
+
+def _limits(config: ControlConfig, usual: tuple[float, float], ceiling: Floats, steady: float) -> Limits:
+    low = min(usual[0], config.max or math.inf) if config.min is None else config.min
+    highest = max(usual[1], low) if config.max is None else config.max
+    return Limits(low, np.minimum(np.maximum(np.floor(ceiling * 10) / 10, low), highest), highest, steady)
+
+
+def _direction(value: float, current: float) -> str:
+    return "keep" if abs(value - current) < 0.05 else "raise" if value > current else "lower"
+
+
+def _unless_limited(reason: str, value: float, limits: Limits) -> str:
+    if limits.steady > limits.high[0] + 0.3 and value > limits.high[0] - 0.6:
+        return "condensation" if limits.high[0] < limits.highest else "unreachable"
+    return "unreachable" if limits.steady < limits.low - 0.3 and value < limits.low + 0.6 else reason
+
+
+class TankPolicy:
+    def __init__(self, config: ControlConfig, tracker: Tracker, state: State | None) -> None:
+        self._config, self._tracker, self._adviser = config, tracker, TankAdviser(state)
+
+    def state(self) -> State:
+        return self._adviser.state()
+
+    def as_tank(self, setpoint: float) -> float:
+        return setpoint
+
+    def limits(self, target: Target, temps: Floats) -> Limits:
+        steady = self._tracker.steady_setpoint(target.rh, temps[-1])
+        ceiling = self._tracker.dry_ceiling(temps, steady, self._config.condensation_margin)
+        return _limits(self._config, (2.0, 60.0), ceiling, steady)  # by default, clear of freezing
+
+    def advise(self, view: Prospect, target: Target, current: float | None, limits: Limits) -> Decision:
+        current = view.tank.water if current is None else current
+        value, reason, rh = self._adviser.advise(
+            view, target, current, limits.steady, limits.low, limits.high[0]
+        )
+        return Decision(value, _unless_limited(reason, value, limits), rh)
+
+    def control(
+        self, view: Prospect, target: Target, current: float, limits: Limits, step: float
+    ) -> Decision:
+        """`step` is the smallest change that the controller can store."""
+        holding = limits.holding
+        # Never further than one write from the holding value, so that a stop can always return to it.
+        reach = (self._config.max_step or math.inf) - step / 2
+        below, above = holding - limits.low, limits.high - holding
+        if not self._tracker.sensor.proven:
+            below = min(below, max(UNPROVEN_REACH * below, holding - current))
+            above = np.minimum(above, np.maximum(UNPROVEN_REACH * above, current - holding))
+        low = round(holding - min(below, max(reach, 0)), 6)
+        high = np.maximum(holding + np.minimum(above, max(reach, 0)), low).round(6)
+        plan = mpc.plan(view, target.rh, current, low, high, step)
+
+        value = float(plan.setpoints[0])
+        reason = _direction(value, current)
+        if abs(value - holding) > 1:
+            reason = "boost" if value > holding else "dry"
+            reason = reason if (value > holding) == (target.rh > view.rh) else "brake"
+        return Decision(value, _unless_limited(reason, value, limits), plan.rh, plan.setpoints)
+
+
+class RhSetpointPolicy:
+    """The chamber's own loop makes the moves, so it is only told the target, less that loop's offset."""
+
+    def __init__(self, config: ControlConfig, tracker: Tracker, state: State | None) -> None:
+        self._config, self._tracker, self._loop = config, tracker, LoopOffset(state)
+
+    def state(self) -> State:
+        return self._loop.state()
+
+    def as_tank(self, setpoint: float) -> float:
+        """The loop is modelled as a tank at the dew point that its set point stands for."""
+        return float(dew_point(vapour_pressure(setpoint, self._tracker.temp)))
+
+    def limits(self, target: Target, temps: Floats) -> Limits:
+        temp = self._tracker.temp
+        dry = relative_humidity(saturation_pressure(temp - self._config.condensation_margin), temp)
+        return _limits(self._config, (5.0, 100.0), np.floor([dry]), target.rh - self._loop.offset)
+
+    def advise(self, view: Prospect, target: Target, current: float | None, limits: Limits) -> Decision:
+        if current is not None:
+            return self._decide(view, target, current, limits, 0.5, target.rh_tolerance / 3)
+        # With no set point to read, all that is known is where humidity is heading.
+        rh = view.at(view.tank.temp)
+        astray = min(abs(rh[60] - target.rh), abs(view.rh - target.rh)) > target.rh_tolerance
+        return Decision(limits.holding, _direction(target.rh, rh[60]) if astray else "keep", rh)
+
+    def control(
+        self, view: Prospect, target: Target, current: float, limits: Limits, step: float
+    ) -> Decision:
+        return self._decide(view, target, current, limits, step, 0.15)
+
+    def _decide(
+        self, view: Prospect, target: Target, current: float, limits: Limits, step: float, slack: float
+    ) -> Decision:
+        self._loop.observe(view.rh if self._tracker.sensor.proven else None, current, slack)
+        value = min(max(round(limits.steady / step) * step, limits.low), limits.high[0])
+        if abs(limits.holding - current) <= slack and limits.low <= current <= limits.high[0]:
+            value = current
+        reason = _unless_limited(_direction(value, current), value, limits)
+        return Decision(value, reason, view.at(self.as_tank(value)))
