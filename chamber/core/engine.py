@@ -54,7 +54,7 @@ class Engine:
 
     def handle(self, time: int, request: Request) -> Sequence[Record]:
         if request.action == "resume":
-            return self.steering.resume(time)
+            return self.steering.resume(time, request.by)
         return self.alarms.acknowledge(time, request)
 
     def stop(self, time: int) -> Sequence[Record]:

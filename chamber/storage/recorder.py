@@ -63,8 +63,7 @@ class Recorder:
             self._shed_oldest()
         else:
             self.error = ""
-            for held in (*self._rows.values(), self._states, self._losses):
-                held.clear()
+            self._rows, self._states, self._losses = {table: [] for table in INSERTS}, {}, {}
         self.unstored = sum(map(len, self._rows.values()))
         return not self.error
 

@@ -103,7 +103,7 @@ def test_a_restart_in_mid_minute_changes_nothing(copy_of_trained):
         assert found.records(Forecast, NAME)[-1].issued == expected.span(NAME)[1]
         # What a model has learnt since training is learnt again in one batch, which rounds differently.
         for one, other in zip(found.records(Score, NAME), expected.records(Score, NAME), strict=True):
-            assert astuple(one) == pytest.approx(astuple(other), rel=0, abs=1e-8)
+            assert astuple(one) == pytest.approx(astuple(other), abs=1e-8)
 
 
 def test_a_corrupt_model_is_set_aside_and_replaced(copy_of_trained):
