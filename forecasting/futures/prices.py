@@ -14,7 +14,7 @@ from forecasting.tables.headers import (
     without_brackets,
 )
 from forecasting.tables.options import TableOptions
-from forecasting.tables.reader import Table, naming, noted, read_table
+from forecasting.tables.reader import naming, noted, read_table
 from forecasting.tables.wording import counted, listed
 
 # Best first. Investing.com calls the close "Price".
@@ -50,7 +50,7 @@ def read_prices(path: Path, target: str | None = None, options: TableOptions | N
     with naming(path):
         header = _find_target(table.frame, target)
         others = [name for name in _measured(table.frame) if name != header]
-        frame = _by_date(table.frame[[header, *others]], [header], notes)
+        frame = _by_date(table.frame[[header, *others]], header, notes)
         close = frame[header]
         # Vendors write 0 for a day without trades. A negative price, as of oil in April 2020, is real.
         for unusable, reason in ((close.isna(), "no"), (close == 0, "a zero")):
@@ -65,16 +65,6 @@ def read_prices(path: Path, target: str | None = None, options: TableOptions | N
     return Prices(frame[header], frame[others], (*table.notes, *noted(path, notes)))
 
 
-def read_dated(path: Path, options: TableOptions | None = None) -> Table:
-    """Every column of measurements, with one row a date."""
-    table = read_table(path, options)
-    notes: list[str] = []
-    with naming(path):
-        headers = _measured(table.frame)
-        frame = _by_date(table.frame[headers], headers, notes)
-    return Table(frame, (*table.notes, *noted(path, notes)))
-
-
 def _measured(frame: pd.DataFrame) -> list[str]:
     filled = [name for name in frame.columns if frame[name].notna().any()]
     if not filled:
@@ -82,10 +72,10 @@ def _measured(frame: pd.DataFrame) -> list[str]:
     return [name for name in filled if not is_label(name, frame[name].to_numpy())] or filled
 
 
-def _by_date(frame: pd.DataFrame, must_agree: list[str], notes: list[str]) -> pd.DataFrame:
+def _by_date(frame: pd.DataFrame, close: str, notes: list[str]) -> pd.DataFrame:
     """One row for each date as it is written, whatever its zone."""
     if not frame.index.is_unique:
-        conflicts = frame[must_agree].groupby(level=0).nunique().gt(1).any(axis=1)
+        conflicts = frame[close].groupby(level=0).nunique() > 1
         if conflicts.any():
             raise InputError(
                 f"rows disagree on {counted(int(conflicts.sum()), 'date')}, first "

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from forecasting.errors import InputError
-from forecasting.tables.layout import Layout, split_lines
+from forecasting.tables.layout import Layout
 from forecasting.tables.numbers import parse_number
+from forecasting.tables.sample import split_lines
 from forecasting.tables.stamps import CELL
 from forecasting.tables.wording import counted
 

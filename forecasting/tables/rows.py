@@ -89,7 +89,7 @@ def _refuse_stacked_series(labels: "pd.Series[str]", stamps: Stamps) -> None:
     if told_apart > len(rows) / 3:
         raise InputError(
             f"it holds several series, one for each {labels.name!r} "
-            f"({listed(labels.dropna().unique()[:5])}). Keep the rows of one, or give each a column of its own."
+            f"({listed(labels.dropna().unique()[:5])}). Keep the rows of one, or give each its own column."
         )
 
 

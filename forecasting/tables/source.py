@@ -16,8 +16,8 @@ from pathlib import Path
 import charset_normalizer
 
 from forecasting.errors import InputError
-from forecasting.tables.layout import SAMPLE_LINES, holds_table
 from forecasting.tables.options import TableOptions
+from forecasting.tables.sample import SAMPLE_LINES, holds_table
 from forecasting.tables.wording import listed
 
 MAX_BYTES = 1_000_000_000

@@ -1,7 +1,7 @@
 import pytest
 
 from forecasting.errors import InputError
-from forecasting.futures.prices import read_dated, read_prices
+from forecasting.futures.prices import read_prices
 from tests.forecasting.tables.saving import save
 
 
@@ -70,9 +70,9 @@ def test_rows_of_tickers_under_the_header(tmp_path):
 
 
 def test_bars_within_a_day_give_its_last_close(tmp_path):
-    table = read_dated(save(tmp_path, "time,close\n2024-01-31 15:00,5.5\n2024-01-31 09:00,4.5\n"))
-    assert table.frame["close"].tolist() == [5.5]
-    assert "leaving out 1 earlier row" in table.notes[0]
+    prices = read_prices(save(tmp_path, "time,close\n2024-01-31 15:00,5.5\n2024-01-31 09:00,4.5\n"))
+    assert prices.close.tolist() == [5.5]
+    assert "leaving out 1 earlier row" in prices.notes[0]
 
 
 def test_two_prices_for_one_date_are_refused(tmp_path):

@@ -49,6 +49,8 @@ def minutes(count):
         CLEAN + CLEAN,
         "Time\tRH\tTemp\n" + ROWS,
         "RH,Temp\n" + ROWS,
+        "Time,RH,Temp,\n" + "".join(f"{i},{row}" for i, row in enumerate(ROWS.splitlines(True))),
+        "Time,RH,Temp,\n1,45322.586806,45.5,23.1\n2,45322.5875,46,23.2\n3,45322.588194,46.5,23.3\n",
         HEADER + "".join(f'"{i}",{row}' for i, row in enumerate(ROWS.splitlines(True))),
     ],
 )

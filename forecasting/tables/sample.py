@@ -1,0 +1,114 @@
+"""Splits the first lines of a text at its delimiter, and tells times, numbers and words apart."""
+
+import csv
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+
+from forecasting.errors import InputError
+from forecasting.tables.numbers import is_blank, parse_number
+from forecasting.tables.stamps import as_cells, parse_stamps
+
+SAMPLE_LINES = 300
+_SAMPLE_BYTES = 500_000
+
+# In this order for ties: a comma may also be a decimal mark, and a space part of a time.
+DELIMITERS = "\t;|, "
+_DIGITS_AS_ONES = str.maketrans("0123456789", "1" * 10)
+
+# Each row of the sample is summed up as a string, with one of these letters a cell.
+STAMP, NUMBER, TEXT, BLANK = "SNT_"
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The first lines of the text, split at one delimiter."""
+
+    delimiter: str
+    rows: list[list[str]]
+    kinds: list[str]
+    ends: list[int]
+    """The line on which each row ends; a quoted cell may hold line breaks."""
+
+    @property
+    def readings(self) -> list[int]:
+        """The rows with two numbers or times, or that begin with a time, as while a sensor is out."""
+        return [
+            i
+            for i, kind in enumerate(self.kinds)
+            if kind.count(STAMP) + kind.count(NUMBER) >= 2 or (len(kind) > 1 and kind[0] == STAMP)
+        ]
+
+
+def holds_table(text: bytes) -> bool:
+    return bool(_split(_decoded(first_lines(text)), ",").readings)
+
+
+def split_lines(lines: list[str], delimiter: str) -> list[list[str]]:
+    return _rows_and_ends(lines, delimiter)[0]
+
+
+def first_lines(text: bytes) -> list[bytes]:
+    return text[:_SAMPLE_BYTES].splitlines(keepends=True)[:SAMPLE_LINES]
+
+
+def _decoded(lines: list[bytes]) -> list[str]:
+    return [line.decode(errors="replace") for line in lines]
+
+
+def _rows_and_ends(lines: list[str], delimiter: str) -> tuple[list[list[str]], list[int]]:
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    rows, ends = [], []
+    # An unclosed quotation mark can make a cell too long for the csv module; the rows before it will do.
+    with suppress(csv.Error):
+        for row in reader:
+            rows.append([" ".join(cell.split()) for cell in row])
+            ends.append(reader.line_num)
+    return rows, ends
+
+
+def _split(lines: list[str], delimiter: str) -> Sample:
+    rows, ends = _rows_and_ends(lines, delimiter)
+    # Cells that differ only in their digits are of one kind, so only a few need a close look.
+    shapes = [[cell.translate(_DIGITS_AS_ONES) for cell in row] for row in rows]
+    distinct_shapes = list({shape for row in shapes for shape in row})
+    stamps = parse_stamps(as_cells(distinct_shapes))
+    kind = dict(
+        zip(distinct_shapes, map(_kind, distinct_shapes, stamps.has_date | stamps.has_clock), strict=True)
+    )
+    return Sample(delimiter, rows, ["".join(map(kind.__getitem__, row)) for row in shapes], ends)
+
+
+def _kind(cell: str, is_stamp: bool) -> str:
+    if is_stamp:
+        return STAMP
+    if is_blank(cell):
+        return BLANK
+    return TEXT if np.isnan(parse_number(cell)) else NUMBER
+
+
+def split_sample(head: list[bytes], delimiters: str) -> Sample:
+    """Split at the delimiter that makes the most rows of readings."""
+
+    def score(split: Sample) -> tuple[int, int]:
+        return sum(STAMP in split.kinds[i] for i in split.readings), len(split.readings)
+
+    lines = _decoded(head)
+    text = "".join(lines)
+    if not text.strip():
+        raise InputError("the file is empty. Export it again.")
+    splits = (_split(lines, mark) for mark in delimiters if mark != " " and mark in text)
+    best = max(splits, key=score, default=Sample(",", [], [], []))
+    # Spaces come last, as the date and clock time alone would make two columns of any log.
+    if " " in delimiters and 2 * len(best.readings) <= len(lines):
+        spaced = _split(lines, " ")
+        if sum(NUMBER in spaced.kinds[i] for i in spaced.readings) > len(best.readings):
+            best = spaced
+    if not best.readings:
+        raise InputError(
+            f"there are no rows of readings, with a date and a number, in its first {SAMPLE_LINES} lines. "
+            f"It begins {text.strip()[:60]!r}. Export the readings as CSV or .xlsx, with times such as "
+            "2024-01-31 14:30."
+        )
+    return best
