@@ -35,6 +35,12 @@ def compare_encoders(seconds: list[Second]) -> None:
         print(f"Encoding, {name}: {(time.process_time() - start) / len(seconds) * 1e6:.1f} µs a row")
 
 
+def missed(store: Store, after: int, until: int) -> str:
+    columns = (store.seconds(f"c{number}", after, until).values[:, 0] for number in range(CHAMBERS))
+    due = CHAMBERS * (until - after)
+    return f"{due - sum(np.isfinite(column).sum() for column in columns)} of {due} readings missed"
+
+
 def main() -> None:
     ports_in, ports_out = multiprocessing.Pipe(duplex=False)
     multiprocessing.Process(target=serve_chambers, args=(CHAMBERS, ports_out), daemon=True).start()
@@ -56,17 +62,15 @@ def main() -> None:
             f'influxdb = {{ url = "{influx.url}", bucket = "{influx.bucket}" }}\n{config.read_text()}'
         )
         with running_daemon(config):
-            start = int(time.time()) + 1  # the first tick has had no poll before it
+            start = int(time.time()) + 2  # the devices connect, and then forwarding begins
             while not influx.query(f"SELECT last(chamber_rh) FROM second WHERE time > {start}s"):
                 time.sleep(1)
             end = int(time.time())
-            time.sleep(2)
+            time.sleep(end - start + 2)
         copied = influx.query(f"SELECT count(chamber_rh) FROM second WHERE time <= {seconds[-1].time}s")
-        read = sum(
-            np.isfinite(store.seconds(f"c{n}", start, end).values[:, 0]).sum() for n in range(CHAMBERS)
-        )
-    print(f"{copied[0]['count']} of {WEEK} seconds copied in {end - start} s")
-    print(f"{CHAMBERS * (end - start) - read} of {CHAMBERS * (end - start)} readings missed meanwhile")
+        print(f"{copied[0]['count']} of {WEEK} seconds copied in {end - start} s")
+        print(f"While draining: {missed(store, start, end)}")
+        print(f"For as long afterwards: {missed(store, end, 2 * end - start)}")
 
 
 if __name__ == "__main__":

@@ -60,9 +60,13 @@ class Bus:
             self.answering.append(device)
         return True
 
+    def _rest_after(self, timeout: float) -> float:
+        """A wait of a whole second costs the neighbours readings, so it gets a small share of their time."""
+        return 10 * timeout if timeout >= 1 and self.answering else _RETRY_AFTER_S
+
     def _mark_dead(self, device: ModbusDevice, error: DeviceError) -> None:
         if isinstance(error, SilenceError) and device in self._dead:
-            self._retry_at = time.monotonic() + _RETRY_AFTER_S
+            self._retry_at = time.monotonic() + self._rest_after(device.config.timeout)
         for other in (*self.answering, *self._dead):
             if isinstance(error, UnreachableError) or other.config.unit == device.config.unit:
                 other.error = str(error)

@@ -1,13 +1,10 @@
 """One Modbus connection or serial line, carrying one request at a time and never repeating a write."""
 
 import asyncio
-import errno
-import logging
 import time
 from contextlib import suppress
 
-from pymodbus import FramerType
-from pymodbus.client import AsyncModbusSerialClient, AsyncModbusTcpClient, ModbusBaseClient
+from pymodbus.client import ModbusBaseClient
 from pymodbus.exceptions import ModbusException
 from pymodbus.pdu import ModbusPDU
 from pymodbus.pdu.register_message import (
@@ -19,11 +16,9 @@ from pymodbus.pdu.register_message import (
 
 from chamber.config.devices import DeviceConfig
 from chamber.config.links import SERIAL
-from chamber.devices.errors import RefusalError, SilenceError, UnreachableError, plain_reason
+from chamber.devices.errors import RefusalError, SilenceError
+from chamber.devices.modbus_dialler import MAY_BE_BUSY, Dialler
 from chamber.devices.registers import Span
-
-# pymodbus would log each failure, every second. They are reported once, as the device's error.
-logging.getLogger("pymodbus").setLevel(logging.CRITICAL)
 
 _EXCEPTIONS = {
     1: "the device does not support this function",
@@ -36,7 +31,6 @@ _EXCEPTIONS = {
     11: "the unit does not answer the gateway",
 }
 _GATEWAY_EXCEPTIONS = (10, 11)
-_BUSY = "a device that takes only one client does this while busy with another"
 # A peer that lost power leaves a connection that looks open for many minutes.
 _SILENCES_BEFORE_RECONNECT = 2
 
@@ -57,13 +51,12 @@ class ModbusLink:
 
     def __init__(self, config: DeviceConfig) -> None:
         self.lock = asyncio.Lock()
-        self._config = config
-        self._endpoint = config.endpoint
-        self._is_rtu = self._endpoint.scheme != "modbus-tcp"
+        self._dialler = Dialler(config)
+        self._is_rtu = config.endpoint.scheme != "modbus-tcp"
         self._client: ModbusBaseClient | None = None
         self._silences = 0
         # RTU tells frames apart by 3.5 characters of silence, of 11 bits each.
-        self._frame_gap = max(38.5 / config.baud, 0.00175) if self._endpoint.scheme == SERIAL else 0.0
+        self._frame_gap = max(38.5 / config.baud, 0.00175) if config.endpoint.scheme == SERIAL else 0.0
         self._last_exchange = 0.0
         self._last_pause = 0.0
         self._out_of_step: set[int] = set()
@@ -72,7 +65,7 @@ class ModbusLink:
     def close(self) -> None:
         if self._client is not None:
             self._client.close()
-            self._client = None
+        self._client, self._silences = None, 0
 
     def rest_left(self, unit: int) -> float:
         """Seconds until the unit may be asked anything."""
@@ -101,7 +94,8 @@ class ModbusLink:
     async def _exchange(self, device: DeviceConfig, request: ModbusPDU, span: Span) -> ModbusPDU:
         client = self._client
         if client is None or not client.connected:
-            client = await self._connect(device.timeout)
+            self.close()
+            client = self._client = await self._dialler.connect(device.timeout)
         # A device that needs a pause needs it after its own turn and after its neighbours'.
         if pause := max(self._frame_gap, self._last_pause, device.pause):
             await asyncio.sleep(self._last_exchange + pause - time.monotonic())
@@ -121,7 +115,7 @@ class ModbusLink:
 
     def _silence(self, device: DeviceConfig, client: ModbusBaseClient) -> SilenceError:
         if not client.connected:
-            cause = "the serial port went away" if self._frame_gap else f"the device hung up; {_BUSY}"
+            cause = "the serial port went away" if self._frame_gap else f"the device hung up; {MAY_BE_BUSY}"
             return self._lose_step(device, cause)
         self._silences += 1
         if self._silences >= _SILENCES_BEFORE_RECONNECT:
@@ -133,42 +127,3 @@ class ModbusLink:
             self._out_of_step.add(device.unit)
             self._resting_until[device.unit] = time.monotonic() + device.late_reply
         return SilenceError(message)
-
-    async def _connect(self, timeout: float) -> ModbusBaseClient:
-        self.close()
-        self._silences = 0
-        client = self._new_client()
-        try:
-            # client.connect() makes this same call, but keeps the reason for a failure to itself.
-            async with asyncio.timeout(timeout):
-                client.ctx.transport, _ = await client.ctx.call_create()
-        except Exception as error:  # a serial driver's refusal of a setting has no narrower type
-            raise UnreachableError(self._why_unreachable(error)) from None
-        self._client = client
-        return client
-
-    def _new_client(self) -> ModbusBaseClient:
-        config, (scheme, host, port) = self._config, self._endpoint
-        if scheme == SERIAL:
-            return AsyncModbusSerialClient(
-                host,
-                baudrate=config.baud,
-                parity=config.parity,
-                stopbits=config.stop_bits,
-                retries=0,
-                reconnect_delay=0,
-            )
-        framer = FramerType.RTU if self._is_rtu else FramerType.SOCKET
-        return AsyncModbusTcpClient(host, port=port, framer=framer, retries=0, reconnect_delay=0)
-
-    def _why_unreachable(self, error: Exception) -> str:
-        scheme, host, port = self._endpoint
-        if scheme != SERIAL:
-            hint = f"; check the port, though {_BUSY}" if isinstance(error, ConnectionError) else ""
-            return f"cannot connect to {host}:{port}: {plain_reason(error)}{hint}"
-        if not isinstance(error, OSError):
-            return f"{host} does not accept these settings of baud, parity and stop_bits"
-        if error.errno in (errno.EAGAIN, errno.EBUSY):
-            return f"{host} is in use by another program, perhaps the running daemon"
-        hint = "; add the user to the group dialout" if error.errno == errno.EACCES else ""
-        return f"cannot open {host}: {plain_reason(error)}{hint}"

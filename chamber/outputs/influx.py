@@ -1,15 +1,14 @@
 """Copies the store to InfluxDB, from cursors that move only when the server has answered."""
 
 import logging
-import sqlite3
 import time
 from collections.abc import Iterable
-from contextlib import suppress
 from typing import NamedTuple
 
 from chamber.config.root import Config
 from chamber.config.target import Target
 from chamber.outputs import influx_points
+from chamber.outputs.influx_bookmarks import Bookmarks, Stretch
 from chamber.outputs.influx_writer import InfluxWriter, OutageError
 from chamber.outputs.worker import Worker
 from chamber.records import Event, Health, Minute, Record, Second
@@ -21,19 +20,11 @@ from chamber.storage.store import DAEMON, FOREVER, Store
 log = logging.getLogger(__name__)
 
 _INTERVAL_S = 2.0
-_BATCH_LINES = 5000
+_MOST_LINES, _FEWEST_LINES = 5000, 100
 # About a millisecond of work. While this thread computes, the poll loop waits up to 5 ms for the
 # interpreter at each of its hundreds of socket calls, so a backlog is encoded in slices with rests between.
 _SLICE_ROWS = {"seconds": 100, "minutes": 10, "records": 20}
-_REJECTIONS_TOLD_EVERY_S = 3600.0
-
-
-class Stretch(NamedTuple):
-    """The rows of a table with ids in (after, until]."""
-
-    table: str
-    after: int
-    until: int
+_TELL_AT_MOST_EVERY_S = 3600.0
 
 
 class Batch(NamedTuple):
@@ -46,26 +37,19 @@ class InfluxForwarder(Worker):
     """A rejected row blocks nothing: its batch is set aside, and offered again at each start."""
 
     def __init__(self, config: Config) -> None:
-        super().__init__("InfluxDB")
         assert config.influxdb is not None
-        self._writer = InfluxWriter(config.influxdb)
         self._interval = max(_INTERVAL_S / config.speed, 0.2)
+        # The devices connect first, undisturbed by a backlog.
+        super().__init__("InfluxDB", first_wait=self._interval)
+        self._writer = InfluxWriter(config.influxdb)
         self._targets = {chamber.name: chamber.target for chamber in config.chambers}
         self._store = Store.create(config.data_dir)
         self._oldest_unsent: int | None = None
-        self._next_telling = 0.0
+        self._next_telling: dict[str, float] = {}
         self._runs: dict[str, list[TestRun]] = {}
         self._runs_forwarded: tuple[int, ...] = (0, 0, 0)
-        self._destination = f"{config.influxdb.url} {config.influxdb.org} {config.influxdb.bucket}"
-        self._cursors = dict.fromkeys(feed.TABLES, 0)
-        self._to_retry: list[Stretch] = []
-        self._set_aside: list[Stretch] = []
-        # Another server or bucket has none of the record yet.
-        if self._store.state(str, DAEMON, "influxdb.destination") == self._destination:
-            self._cursors = {table: feed.cursor(self._store, f"influxdb.{table}") for table in feed.TABLES}
-            self._to_retry = self._store.state(list[Stretch], DAEMON, "influxdb.rejected") or []
-        self._saved: dict[str, object] = {}
-        self._save()
+        self._bookmarks = Bookmarks(self._store, config.influxdb)
+        self._batch_lines = _MOST_LINES
 
     def backlog_s(self, now: int) -> int:
         """The age of the oldest second that the server has yet to take."""
@@ -76,11 +60,13 @@ class InfluxForwarder(Worker):
         try:
             has_more = self._forward()
         except OutageError as outage:
-            if not self.error:
-                self._record(f"Forwarding has stopped, and the data is kept: {outage}")
+            self._tell("outage", f"Forwarding has stopped, and the data is kept: {outage}")
+            # A slow server may manage a smaller batch in time.
+            self._batch_lines = max(self._batch_lines // 4, _FEWEST_LINES)
             return self.failed(str(outage))
         finally:
-            self._save()
+            self._bookmarks.save()
+        self._batch_lines = min(self._batch_lines * 5 // 4, _MOST_LINES)
         self.succeeded()
         return 0.0 if has_more else self._interval
 
@@ -92,47 +78,41 @@ class InfluxForwarder(Worker):
         """Send a batch of each table. True if more is waiting."""
         has_more = False
         run_lines, runs_mark = self._changed_runs()
-        for table, cursor in self._cursors.items():
+        for table, cursor in self._bookmarks.cursors.items():
             batch = self._encode(Stretch(table, cursor, FOREVER))
-            is_full = len(batch.lines) >= _BATCH_LINES
-            if table == "seconds":
+            is_full = len(batch.lines) >= self._batch_lines
+            # While any table is stuck the backlog grows, even if seconds get through.
+            if table == "seconds" and not (self.error and self._oldest_unsent):
                 self._oldest_unsent = batch.first_second
             self._send(batch)
-            self._cursors[table] = batch.rows.until
+            self._bookmarks.cursors[table] = batch.rows.until
             has_more |= is_full
         if not has_more:
             self._oldest_unsent = None
         if objection := self._writer.write(run_lines):
             self._tell_of_rejection(objection)
         self._runs_forwarded = runs_mark
-        if self._to_retry:
+        if self._bookmarks.to_retry:
             self._retry_rejected()
-        return has_more or bool(self._to_retry)
+        return has_more or bool(self._bookmarks.to_retry)
 
     def _retry_rejected(self) -> None:
-        stretch = self._to_retry[0]
+        stretch = self._bookmarks.to_retry[0]
         batch = self._encode(stretch)
         self._send(batch)
         is_done = batch.rows.until in (stretch.after, stretch.until)
-        self._to_retry[:1] = [] if is_done else [stretch._replace(after=batch.rows.until)]
+        self._bookmarks.to_retry[:1] = [] if is_done else [stretch._replace(after=batch.rows.until)]
 
     def _send(self, batch: Batch) -> None:
-        if not (objection := self._writer.write(batch.lines)):
-            return
-        rows = batch.rows
-        for earlier in self._set_aside:
-            if (earlier.table, earlier.until) == (rows.table, rows.after):
-                self._set_aside.remove(earlier)
-                rows = rows._replace(after=earlier.after)
-                break
-        self._set_aside.append(rows)
-        self._tell_of_rejection(objection)
+        if objection := self._writer.write(batch.lines):
+            self._bookmarks.set_aside(batch.rows)
+            self._tell_of_rejection(objection)
 
     def _encode(self, rows: Stretch) -> Batch:
         """The first batch of these rows."""
         lines: list[str] = []
         last, first_second, size = rows.after, None, _SLICE_ROWS[rows.table]
-        while len(lines) < _BATCH_LINES:
+        while len(lines) < self._batch_lines:
             began = time.thread_time()
             found = [
                 row for row in feed.read_after(self._store, rows.table, last, size) if row[0] <= rows.until
@@ -172,28 +152,16 @@ class InfluxForwarder(Worker):
         return [line for run in runs for line in influx_points.run_lines(run)], mark
 
     def _tell_of_rejection(self, objection: str) -> None:
-        if time.monotonic() >= self._next_telling:
-            self._next_telling = time.monotonic() + _REJECTIONS_TOLD_EVERY_S
-            message = f"Rows were rejected, and will be offered again at the next start: {objection}"
+        message = f"Rows were rejected, and will be offered again at the next start: {objection}"
+        if self._tell("rejection", message):
             log.warning("%s: %s", self.name, message)
-            self._record(message)
 
-    def _record(self, message: str) -> None:
+    def _tell(self, trouble: str, message: str) -> bool:
+        """Records an event, unless there was a recent one about the same trouble."""
+        if time.monotonic() < self._next_telling.get(trouble, 0.0):
+            return False
+        self._next_telling[trouble] = time.monotonic() + _TELL_AT_MOST_EVERY_S
         recorder = Recorder(self._store)
         recorder.add(DAEMON, [Event(self._store.last_second() or int(time.time()), "influxdb", message)])
         recorder.flush()
-
-    def _save(self) -> None:
-        # In this order, a crash between any two can only make rows go twice. So can a full disk.
-        with suppress(sqlite3.OperationalError):
-            self._save_changed("rejected", self._to_retry + self._set_aside)
-            for table, cursor in self._cursors.items():
-                if self._saved.get(table) != cursor:
-                    feed.move_cursor(self._store, f"influxdb.{table}", cursor)
-                    self._saved[table] = cursor
-            self._save_changed("destination", self._destination)
-
-    def _save_changed(self, name: str, value: object) -> None:
-        if self._saved.get(name) != value:
-            self._store.save_state(DAEMON, f"influxdb.{name}", value)
-            self._saved[name] = value
+        return True

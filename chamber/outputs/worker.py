@@ -16,8 +16,9 @@ _LONGEST_RETRY_S = 30.0
 class Worker(ABC):
     """Calls `step` until stopped, and then for as long as it has work in hand, up to a limit."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, first_wait: float = 0.0) -> None:
         self.name = name
+        self._first_wait = first_wait
         self.error = ""  # why the output is failing now
         self._thread = threading.Thread(target=self._run, name=name, daemon=True)
         self._wake = threading.Event()
@@ -60,6 +61,7 @@ class Worker(ABC):
         self.error, self._retry_s = "", _FIRST_RETRY_S
 
     def _run(self) -> None:
+        self._wake.wait(self._first_wait)
         while time.monotonic() < self._give_up_at:
             self._wake.clear()
             is_last = self._give_up_at < math.inf
@@ -68,7 +70,7 @@ class Worker(ABC):
             except Exception:
                 # A fault in a copy of the record must not interrupt the record itself.
                 log.exception("%s failed", self.name)
-                wait = _LONGEST_RETRY_S
+                self.error, wait = "an unexpected error", _LONGEST_RETRY_S
             if wait and is_last:
                 break
             self._wake.wait(wait)

@@ -2,7 +2,9 @@
 
 import asyncio
 import itertools
+import socket
 import struct
+import threading
 
 import pytest
 
@@ -189,6 +191,27 @@ async def test_dead_units_on_a_shared_link_are_retried_one_at_a_time_after_the_l
     units = [each.unit for each in peer.requests][4:]
     assert [unit for unit in units if unit != 9] == [1, 2, 3]
     assert all(9 in pair for pair in itertools.pairwise(units))
+
+
+@asynchronous
+async def test_names_that_hang_in_the_resolver_delay_no_other_device(monkeypatch):
+    answered, real_lookup = threading.Event(), socket.getaddrinfo
+
+    def lookup(host, *arguments, **options):
+        if host.endswith(".invalid"):
+            answered.wait(120)
+            raise socket.gaierror
+        return real_lookup(host, *arguments, **options)
+
+    monkeypatch.setattr(socket, "getaddrinfo", lookup)
+    devices = {f"lost{n}": {"url": f"modbus-tcp://lost{n}.invalid", **HASTY} for n in range(40)}
+    channels = {name: {"device": name, "address": 0} for name in devices}
+    with Peer({1: {0: 4500}}) as peer:
+        devices["plc"] = {"url": f"modbus-tcp://localhost:{peer.port}"}
+        async with bench(devices, channels | {"chamber_rh": RH["chamber_rh"] | {"device": "plc"}}) as rig:
+            await rig.until(lambda readings: readings and len(rig.errors) == 40)
+            answered.set()
+            await rig.until(lambda _: "host name is unknown" in rig.errors["lost0"])
 
 
 @asynchronous

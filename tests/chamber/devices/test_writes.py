@@ -79,9 +79,7 @@ async def test_a_reading_from_before_a_write_is_not_given_after_it(peer):
 async def test_a_write_waits_until_an_rtu_unit_is_back_in_step():
     with Peer({1: {0: 4500, 1: 104, 3: 0}}, "modbus-rtu-tcp") as peer:
         peer.script = lambda _: "late" if len(peer.requests) == 1 else peer.release()
-        async with bench(
-            {"plc": {"url": peer.url, "timeout": 0.5, "late_reply": 0.1}}, CHANNELS, AUTO
-        ) as rig:
+        async with bench({"plc": {"url": peer.url, "timeout": 1, "late_reply": 0.1}}, CHANNELS, AUTO) as rig:
             assert await rig.round() == {}
             assert await rig.fleet.write("a", SETPOINT, 12) == 12
 

@@ -222,6 +222,27 @@ def test_batches_are_halved_for_a_server_that_finds_them_too_large(tmp_path, sto
     assert store.records(Event, "") == []
 
 
+def test_batches_shrink_for_a_server_too_slow_for_large_ones(tmp_path, store, influx):
+    add_minutes(store, 20)
+    with (
+        HttpPeer(lambda post: (504, "") if post.body.count("\n") > 400 else relay(influx)(post)) as peer,
+        running(forwarder(tmp_path, f"http://{peer.address}")),
+    ):
+        wait_for(lambda: feed.cursor(store, "influxdb.seconds") == 1200, "the backlog to drain")
+    assert_exact_copy(store, influx)
+
+
+def test_the_backlog_grows_while_any_table_is_stuck(tmp_path, store):
+    with (
+        HttpPeer(lambda post: (500 if post.body.startswith("minute") else 204, "")) as peer,
+        closing(forwarder(tmp_path, f"http://{peer.address}")) as one,
+    ):
+        for _ in range(3):
+            add_minutes(store, 1)
+            one.step()
+        assert one.backlog_s(START + 180) == 179
+
+
 def test_a_rejected_row_blocks_no_other_and_is_offered_again_at_the_next_start(tmp_path, store, influx):
     add_minutes(store, 2)
     with HttpPeer(
