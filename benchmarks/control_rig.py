@@ -65,6 +65,7 @@ class Rig:
         self.plant, self.config, self.channels = plant, config, channels
         self.steering = Steering(channels, config, None)
         self.now = 1_767_225_600
+        self.fitted = None
         self.records = []
         self.cpu_seconds = 0.0
 
@@ -79,7 +80,7 @@ class Rig:
             minute = minute_of(self.now, self.channels, readings)
             latest = {name: value for name, value in readings[-1].items() if name in self.channels}
             started = time.process_time()
-            records = self.steering.step(minute, latest, target, None)
+            records = self.steering.step(minute, latest, target, self.fitted)
             self.cpu_seconds += time.process_time() - started
             trace.writes += self.carry_out(records)
             trace.note(self.plant)
@@ -93,6 +94,19 @@ class Rig:
             read_back = self.plant.read().get(command.channel)
             self.records += self.steering.confirm(WriteResult(self.now, command, read_back))
         return len(commands)
+
+
+def follow_advice(rig, rh, minutes, every=10):
+    """As an operator would who looks at the advice every few minutes."""
+    trace = Trace()
+    for minute in range(minutes):
+        rig.run(rh, 1)
+        advice = rig.steering.advice
+        if minute % every == 0 and advice and advice.value != advice.current:
+            rig.plant.write(advice.channel, advice.value)
+            trace.writes += 1
+        trace.note(rig.plant)
+    return trace
 
 
 def run_law(plant, law, minutes):

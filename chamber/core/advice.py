@@ -7,8 +7,7 @@ import numpy as np
 
 from chamber.channels import DEW_TANK_SETPOINT, unit
 from chamber.config.target import Target
-from chamber.model.control.prospect import HORIZON, MINUTES, Prospect
-from chamber.model.psychrometrics import saturation_pressure
+from chamber.model.control.prospect import HORIZON, Limits, Prospect
 from chamber.records import State
 from chamber.series import Floats
 
@@ -70,46 +69,46 @@ class TankAdviser:
         return {"steady": self._steady, "boost": self._boost, "rest": self._rest, "target": self._target}
 
     def advise(
-        self, view: Prospect, target: Target, current: float, steady: float, low: float, high: float
+        self, view: Prospect, target: Target, current: float, limits: Limits, disturbed: bool
     ) -> tuple[float, str, Floats]:
         """The set point, the reason, and the humidity to expect if the advice is followed."""
         if target.rh != self._target:
             self._steady, self._boost, self._rest, self._target = None, None, 0, target.rh
         self._rest = max(self._rest - 1, 0)
-        # A third of the tolerance, at the 6.5% that vapour pressure grows for each kelvin.
-        slack = max(target.rh_tolerance / 3 / (0.065 * target.rh), 0.1)
-        steady = min(max(steady, low), high)
+        low, high, steady = limits.low, float(limits.high[0]), limits.holding
+        # Half the tolerance, at the 6.5% that vapour pressure grows for each kelvin.
+        slack = max(target.rh_tolerance / 2 / (0.065 * target.rh), 0.1)
         if self._steady is None or abs(self._steady - steady) > slack or not low <= self._steady <= high:
             self._steady = _rounded(steady, 0.5 if slack >= 0.3 else 0.1, low, high)
         value = current if abs(current - steady) <= slack and low <= current <= high else self._steady
         rh = view.at(value)
+        wait = view.minutes_until_within(rh, target.rh, target.rh_tolerance)
 
         if self._boost is not None:
             side = math.copysign(1, self._boost - self._steady)
-            if _arrives(rh, target, side) or not low <= self._boost <= high:
+            if wait == 0 or _arrives(rh, target, side) or not low <= self._boost <= high:
                 self._boost, self._rest = None, REST_MINUTES
-        elif not self._rest:
-            self._boost = self._worthwhile_boost(view, target, rh, low, high)
+        elif not self._rest and not disturbed and (wait is None or wait >= 2 * WORTH_MINUTES):
+            self._boost = _worthwhile_boost(view, target, rh, self._steady, limits)
         if self._boost is not None:
             reason = "boost" if self._boost > self._steady else "dry"
-            return self._boost, reason, _boosted(view, target, self._boost, value)
+            return self._boost, reason, _boosted(view, target, self._boost, self._steady)
         if value == current:
             return value, "keep", rh
         return value, "settle" if self._rest else "raise" if value > current else "lower", rh
 
-    def _worthwhile_boost(
-        self, view: Prospect, target: Target, rh: Floats, low: float, high: float
-    ) -> float | None:
-        wait = view.minutes_until_within(rh, target.rh, target.rh_tolerance)
-        if self._steady is None or (wait is not None and wait < 2 * WORTH_MINUTES):
-            return None
-        side = math.copysign(1, target.rh - rh[30])
-        boost = _rounded(self._steady + side * BOOST, 1.0, low, high)
-        if side * (boost - self._steady) < 1 or _arrives(rh, target, side):
-            return None
-        boosted = _boosted(view, target, boost, self._steady)
-        sooner = view.minutes_until_within(boosted, target.rh, target.rh_tolerance)
-        return boost if sooner is not None and (wait or HORIZON) - sooner >= WORTH_MINUTES else None
+
+def _worthwhile_boost(view: Prospect, target: Target, rh: Floats, steady: float, limits: Limits) -> float | None:
+    """`rh` is what the steady value alone would give."""
+    side = math.copysign(1, target.rh - rh[30])
+    boost = _rounded(steady + side * BOOST, 1.0, limits.low, float(limits.high[0]))
+    if side * (boost - steady) < 1 or _arrives(rh, target, side):
+        return None
+    wait, sooner = (
+        view.minutes_until_within(course, target.rh, target.rh_tolerance)
+        for course in (rh, _boosted(view, target, boost, steady))
+    )
+    return boost if sooner is not None and (wait or HORIZON) - sooner >= WORTH_MINUTES else None
 
 
 def _arrives(rh: Floats, target: Target, side: float) -> bool:
@@ -119,7 +118,7 @@ def _arrives(rh: Floats, target: Target, side: float) -> bool:
 
 def _boosted(view: Prospect, target: Target, boost: float, steady: float) -> Floats:
     """RH if the boost is kept until it is no longer needed; after that it is taken to stay in tolerance."""
-    rh = view.following(saturation_pressure(view.tank.path(boost, MINUTES)))
+    rh = view.at(boost)
     reached = math.copysign(1, boost - steady) * (rh - target.rh) >= 0
     return np.where(np.logical_or.accumulate(reached), target.rh, rh)
 
@@ -132,7 +131,7 @@ def _rounded(value: float, step: float, low: float, high: float) -> float:
 
 
 class LoopOffset:
-    """How far a chamber's own humidity loop settles from its set point, as when its sensor differs from ours."""
+    """How far a chamber's own humidity loop settles from its set point, by the sensor that is read here."""
 
     def __init__(self, state: State | None = None) -> None:
         self.offset: float = (state or {}).get("offset", 0.0)

@@ -10,24 +10,12 @@ from chamber.config.target import Target
 from chamber.core.advice import LoopOffset, TankAdviser
 from chamber.core.tracker import Tracker
 from chamber.model.control import mpc
-from chamber.model.control.prospect import Prospect
+from chamber.model.control.prospect import Limits, Prospect
 from chamber.model.psychrometrics import dew_point, relative_humidity, saturation_pressure, vapour_pressure
 from chamber.records import State
 from chamber.series import Floats
 
 UNPROVEN_REACH = 0.6  # the share of the way to a limit that a sensor may ask for before it has shown life
-
-
-@dataclass(frozen=True)
-class Limits:
-    low: float
-    high: Floats  # in each coming minute
-    highest: float  # as configured, before condensation is considered
-    steady: float  # what would hold the target, were there no limits
-
-    @property
-    def holding(self) -> float:
-        return float(min(max(self.steady, self.low), self.high[0]))
 
 
 @dataclass(frozen=True)
@@ -72,7 +60,7 @@ class TankPolicy:
     def advise(self, view: Prospect, target: Target, current: float | None, limits: Limits) -> Decision:
         current = view.tank.water if current is None else current
         value, reason, rh = self._adviser.advise(
-            view, target, current, limits.steady, limits.low, limits.high[0]
+            view, target, current, limits, self._tracker.sensor.disturbed
         )
         return Decision(value, _unless_limited(reason, value, limits), rh)
 

@@ -7,10 +7,10 @@ from chamber.config.control import ControlConfig
 from chamber.config.target import Target
 from chamber.core.advice import describe
 from chamber.core.interlock import Interlock, Mode
-from chamber.core.policies import Limits, RhSetpointPolicy, TankPolicy
+from chamber.core.policies import RhSetpointPolicy, TankPolicy
 from chamber.core.tracker import WORKING_RH, WORKING_TEMPS, Tracker, first_of, usable
 from chamber.model.balance import Balance
-from chamber.model.control.prospect import Prospect
+from chamber.model.control.prospect import Limits, Prospect
 from chamber.records import Advice, Command, Event, Minute, State, WriteResult
 from chamber.series import Floats
 

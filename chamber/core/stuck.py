@@ -6,8 +6,9 @@ STILL = 0.1  # %RH that a reading may wander without counting as having moved
 ON_TARGET = 0.08  # nothing is done about an error this small, so a sensor stuck here does no harm
 # How far the model must expect humidity to have gone, in %RH, before the sensor is disbelieved.
 MISSED_BY_FROZEN = 0.8  # a sensor that used to flicker, and has stopped
-MISSED_BY_QUIET = 1.5  # one that never flickered
-MISSED_BY_FLICKERING = 2.5
+MISSED_BY = 1.5  # any other
+LONGEST_LAG = 60  # minutes
+DOOR_MINUTES = 4  # after a jump, for the air to mix
 
 
 class SensorWatch:
@@ -20,6 +21,8 @@ class SensorWatch:
         self._flat_minutes: int = state.get("flat_minutes", 0)
         self._liveliness: float = state.get("liveliness", 0.0)  # the share of minutes in which it changes
         self._jumped: bool = state.get("jumped", False)  # and has not moved since
+        self._still_minutes = 0
+        self._since_jump = DOOR_MINUTES
 
     def state(self) -> State:
         return {
@@ -43,6 +46,11 @@ class SensorWatch:
         return not self._jumped and self._flat_minutes < (1 if self._flickers else 5)
 
     @property
+    def disturbed(self) -> bool:
+        """Whether the reading has just jumped, as when the door is open."""
+        return self._since_jump < DOOR_MINUTES
+
+    @property
     def _flickers(self) -> bool:
         return self._liveliness > 0.9
 
@@ -56,22 +64,26 @@ class SensorWatch:
         else:
             self._flat_minutes += 5 if self._last is None else 1
         self._last = low
+        self._still_minutes += 1
+        self._since_jump += 1
         if self._anchor is not None and abs(mean - self._anchor) < max(
             STILL - 1e-6, 3 * noise * self._flickers
         ):
             return False
-        self._anchor, self.stuck, self._jumped = mean, False, False
+        self._anchor, self._still_minutes, self.stuck, self._jumped = mean, 0, False, False
         return True
 
     def jumped(self) -> None:
-        self._jumped = True
+        self._jumped, self._since_jump = True, 0
 
     def compare(self, expected: float, doubt: float) -> None:
         """`expected` is where the model alone says that humidity has gone since the reading last moved."""
         if self._anchor is None:
             return
-        if self._flat_minutes == 0:
-            enough = MISSED_BY_FLICKERING + doubt
+        if self._flat_minutes and self._flickers:
+            enough = MISSED_BY_FROZEN
         else:
-            enough = MISSED_BY_FROZEN if self._flickers else MISSED_BY_QUIET + doubt + self.resolution
+            # At first the chamber may only be slower than the model thinks.
+            patience = 2 * doubt if self._still_minutes < LONGEST_LAG else 0
+            enough = MISSED_BY + patience + self.resolution
         self.stuck |= bool(abs(expected - self._anchor) > enough)

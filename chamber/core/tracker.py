@@ -95,12 +95,12 @@ class Tracker:
         return Prospect(100 * moisture.air / now, tank, moisture, saturation / 100, free, pulse)
 
     def temps_ahead(self, target: Target) -> Floats:
-        return self.warmth.path(target.temp, MINUTES)
+        return np.clip(self.warmth.path(target.temp, MINUTES), *WORKING_TEMPS)
 
     def steady_setpoint(self, rh: float, temp: float) -> float:
         """The tank's set point that holds this climate for good."""
         pressure = self.moisture.tank_pressure_for(vapour_pressure(rh, temp))
-        return float(dew_point(max(pressure, 1.0))) - self.tank.offset
+        return float(dew_point(min(max(pressure, 1.0), 1e5))) - self.tank.offset
 
     def dry_ceiling(self, temps: Floats, steady: float, margin: float) -> Floats:
         """The highest set point in each coming minute that keeps every surface dry."""
@@ -128,8 +128,11 @@ class Tracker:
         if self.tank_channel is None and math.isnan(tank.temp):
             tank.place(float(dew_point(air)))  # nothing shows the supply, so the disturbance stands for it
         if not math.isnan(tank.temp):
-            at_rest = setpoint is not None and abs(setpoint + tank.offset - tank.temp) < MOVING
-            self.moisture.start(air, saturation_pressure(tank.water), air / rh, at_rest)
+            gap = math.inf if setpoint is None else setpoint + tank.offset - tank.water
+            at_rest = abs(gap) < MOVING
+            # At rest, the gap is as likely to be a relay's ripple as a lasting offset.
+            water = tank.water + gap / 2 if at_rest else tank.water
+            self.moisture.start(air, saturation_pressure(water), air / rh, at_rest)
             self._unaided = self.moisture.fork()
 
     def _predict(self, temp: float) -> None:
@@ -151,5 +154,7 @@ class Tracker:
             return
         if self.moisture.correct(rh * per_rh, per_rh, sensor.resolution):
             sensor.jumped()
+        if not self.moisture.is_sound:
+            self.moisture = MoistureFilter()
         if moved or harmless:
             self._unaided = self.moisture.fork()

@@ -90,6 +90,11 @@ class MoistureFilter:
         return copy.copy(self)  # arrays are replaced, never changed in place
 
     @property
+    def is_sound(self) -> bool:
+        """False once absurd readings have carried the estimate beyond anything physical."""
+        return bool(np.abs(self._mean).max() < 1e6 and np.abs(self._covariance).max() < 1e14)
+
+    @property
     def has_read(self) -> bool:
         return self._minutes > 0
 
@@ -146,13 +151,12 @@ class MoistureFilter:
         believable = np.clip(_logs(fitted), _PRIOR - 2 * _SPREADS, _PRIOR + 2 * _SPREADS)
         # The covariance stays, since each new fit has seen much the same data as the last.
         self._mean = self._mean + gain @ (believable - self._mean[_STATES:])
+        self._keep_linearised()
 
     def advance(self, tank: float, warming: float, per_rh: float) -> None:
         """One minute on. `warming` is the factor by which the air's saturation pressure grew."""
         self._history = history = np.append(self._history[1:], tank)
         mean = self._mean.copy()
-        if np.abs(mean[_SHAPE] - self._linearised_at).max() > 0.03:
-            self._linearise()
         # Walls and boards hold on to a relative humidity, so they give up water as they warm.
         mean[STORAGE] *= warming
         whole, part = divmod(self._delay(), 1)
@@ -207,6 +211,7 @@ class MoistureFilter:
         mean[_STATES:] = np.minimum(np.maximum(mean[_STATES:], _PRIOR - 3 * _SPREADS), _PRIOR + 3 * _SPREADS)
         covariance -= np.outer(gain, covariance[AIR])
         self._mean, self._covariance = mean, (covariance + covariance.T) / 2
+        self._keep_linearised()
         self._minutes += 1
         self.lasting_disturbance += (self.disturbance - self.lasting_disturbance) / min(
             self._minutes + 10, 90
@@ -257,6 +262,10 @@ class MoistureFilter:
     def _delay(self) -> float:
         # From one minute's mean to the next, the tank's mean is half a minute old.
         return min(math.exp(self._mean[_DEAD]) + 0.5, _HISTORY - 4)
+
+    def _keep_linearised(self) -> None:
+        if np.abs(self._mean[_SHAPE] - self._linearised_at).max() > 0.03:
+            self._linearise()
 
     def _linearise(self) -> None:
         self._linearised_at = at = self._mean[_SHAPE].copy()

@@ -14,6 +14,20 @@ MINUTES = np.arange(1.0, HORIZON + 1)
 
 
 @dataclass(frozen=True)
+class Limits:
+    """Where a set point may go."""
+
+    low: float
+    high: Floats  # in each coming minute
+    highest: float  # as configured, before condensation is considered
+    steady: float  # what would hold the target, were there no limits
+
+    @property
+    def holding(self) -> float:
+        return float(min(max(self.steady, self.low), self.high[0]))
+
+
+@dataclass(frozen=True)
 class Prospect:
     """Each array has a value for each of MINUTES."""
 

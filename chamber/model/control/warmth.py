@@ -1,7 +1,9 @@
 """Where the chamber's temperature is heading over the next hours, and how cold its coldest surface may be."""
 
+import math
 from collections import deque
 from collections.abc import Iterable
+from statistics import median
 
 import numpy as np
 
@@ -10,6 +12,7 @@ from chamber.series import Floats
 
 _LONG, _SHORT = 40, 6  # minutes; a trend must show over both, which a relay's cycle does not
 _RIPPLE = 0.003  # K a minute
+_FASTEST = 0.5
 _STARTING_RATE = 0.05  # K a minute, assumed of a chamber that is far from its target and was just switched on
 _TAIL_MINUTES = 45.0
 _SURFACE_LAG = 20.0  # minutes by which a wall may trail warming air, or lead cooling air
@@ -29,18 +32,21 @@ class Warmth:
         short, long = (recent[-1] - recent[-1 - span]) / span, (recent[-1] - recent[0]) / (len(recent) - 1)
         if short * long <= 0 or min(abs(short), abs(long)) < _RIPPLE:
             return 0.0
-        return short if abs(short) < 3 * abs(long) else 3 * long
+        return math.copysign(min(abs(short), 3 * abs(long), _FASTEST), short)
 
     def path(self, goal: float | None, minutes: Floats) -> Floats:
-        now, trend = self.recent[-1], self.trend()
+        recent, trend = list(self.recent), self.trend()
+        now = recent[-1]
         gap = 0.0 if goal is None else goal - now
-        if abs(gap) > 2 and len(self.recent) < _LONG and gap * trend >= 0:
+        if abs(gap) > 2 and len(recent) < _LONG and gap * trend >= 0:
             return now + approach(gap, max(abs(trend), _STARTING_RATE), _TAIL_MINUTES, minutes)
         if abs(gap) > 0.5 and gap * trend > 0:
             return now + approach(gap, abs(trend), min(_TAIL_MINUTES, gap / trend), minutes)
-        if abs(now - self.recent[0]) > 0.3:
+        # Medians, so that neither an open door nor a relay's cycle looks like a lasting change.
+        usual, lately = median(recent), median(recent[-_LONG // 2 :])
+        if abs(lately - usual) > 0.15 and (now - lately) * (lately - usual) >= 0:
             return now - trend * 30 * np.expm1(-minutes / 30)
-        return now - (sum(self.recent) / len(self.recent) - now) * np.expm1(-minutes / 10)
+        return now - ((lately + usual) / 2 - now) * np.expm1(-minutes / 10)
 
     def coldest_unmeasured(self, room: float | None) -> float:
         """A cautious guess at the surfaces that have no sensor."""

@@ -1,0 +1,203 @@
+"""Control and its safeguards, on models of chambers."""
+
+import copy
+import json
+
+import numpy as np
+import pytest
+
+from benchmarks import control_rivals as rivals
+from benchmarks.control_plant import OtherChamber
+from benchmarks.control_rig import AUTO, CHANNELS, HIGH, LOW, SETPOINT, Rig, run_law
+from chamber.config.control import ControlConfig
+from chamber.core.steering import Steering
+from chamber.model.balance import Balance
+from chamber.records import Command, Event
+from simulators.events import Door, SensorFault, SetPoint
+from simulators.plant import CHANNELS as EVERY_CHANNEL
+from simulators.scenarios import make_plant
+
+
+class Misread:
+    """A plant whose readings pass through `change`."""
+
+    def __init__(self, plant):
+        self.plant, self.change = plant, lambda readings: readings
+        self.advance, self.write, self.truth = plant.advance, plant.write, plant.truth
+
+    def read(self):
+        return self.change(self.plant.read())
+
+
+def written(rig):
+    return [record.value for record in rig.records if isinstance(record, Command)]
+
+
+def messages(rig):
+    return [record.message for record in rig.records if isinstance(record, Event)]
+
+
+def settled_rig(seed=3, **options):
+    rig = Rig(Misread(make_plant("steady", seed)), **options)
+    rig.run(45, 90)
+    rig.records.clear()
+    return rig
+
+
+@pytest.mark.parametrize("lag", [0.5, 1, 2])
+@pytest.mark.parametrize(
+    "build",
+    [lambda lag: make_plant("steady", 5, lag_scale=lag, rh=62), lambda lag: OtherChamber(10, lag, rh=62)],
+    ids=["simulator", "second plant"],
+)
+def test_with_no_history_a_move_is_nearly_as_fast_as_the_tank_allows(build, lag):
+    plant = build(lag)
+    limit = rivals.time_at_the_limit(plant, 45, int(300 * lag))
+    trace = Rig(plant).run(45, limit + int(100 * lag))
+    assert trace.settled(45) <= 1.1 * limit
+    assert trace.overshoot(45) <= 0.5
+
+
+def test_a_steady_chamber_is_held_closely_with_few_writes():
+    trace = settled_rig().run(45, 480)
+    assert trace.rms(45) <= 0.2
+    assert trace.writes <= 20
+
+
+def test_a_miscalibrated_tank_leaves_no_offset():
+    plant = Misread(OtherChamber(2))
+    plant.change = lambda readings: readings | {"dew_tank": readings["dew_tank"] + 1.5}
+    rig = Rig(plant)
+    rig.run(52, 300)
+    assert abs(np.mean(rig.run(52, 120).rh) - 52) < 0.15
+
+
+def test_loading_is_undone_far_sooner_than_by_a_fixed_set_point():
+    rig = Rig(make_plant("loading", 1, onset_minutes=60))
+    rig.run(45, 59)
+    fixed = run_law(copy.deepcopy(rig.plant), rivals.fixed(rig.steering.holding), 700)
+    assert 3 * rig.run(45, 400).settled(45) <= fixed.settled(45)
+
+
+def test_a_cold_start_toward_a_humid_target_condenses_nothing():
+    rig = Rig(make_plant("start-up", 2), channels=EVERY_CHANNEL)
+    closest = np.inf
+    for minute in range(300):
+        trace, truth = rig.run(72, 1), rig.plant.truth()
+        if minute > 30:  # until then the tank is coming from where it stood
+            closest = min(closest, truth.coldest_surface - truth.supply_dew_point)
+    assert closest > 0
+    assert abs(trace.rh[0] - 72) < 1
+
+
+def test_the_holding_value_comes_down_with_the_temperature_even_with_no_rh_reading():
+    rig = settled_rig()
+    rig.plant.plant.schedule(SensorFault(0, "chamber_rh", "silent"), SetPoint(0, "temp_tank_setpoint", 9))
+    rig.run(45, 240)
+    assert rig.plant.read()[SETPOINT] < rig.plant.truth().temp - 1
+
+
+@pytest.mark.parametrize("lost", ["chamber_rh", "chamber_temp", "dew_tank"])
+def test_a_sensor_lost_in_mid_move_brings_the_holding_value_until_it_is_back(lost):
+    rig = settled_rig()
+    rig.run(58, 10)
+    assert written(rig)[-1] == HIGH
+    rig.plant.change = lambda readings: {name: value for name, value in readings.items() if name != lost}
+    rig.run(58, 2)
+    assert rig.steering.mode == "holding" and lost in messages(rig)[0]
+    assert abs(rig.run(58, 400).rh[-1] - 58) < 1.5
+    rig.plant.change = lambda readings: readings
+    rig.run(58, 2)
+    assert rig.steering.mode == "auto"
+
+
+@pytest.mark.parametrize("reading", [20.0, 41.0, 44.6, 45.5, 70.0])
+@pytest.mark.parametrize("flicker", [0, 0.03])
+def test_a_stuck_sensor_never_drives_the_tank_to_a_limit(reading, flicker):
+    rig, noise = settled_rig(), np.random.default_rng(0)
+    rig.plant.change = lambda readings: readings | {"chamber_rh": reading + flicker * noise.normal()}
+    trace = rig.run(45, 420)
+    assert LOW + 1 < min(written(rig)) and max(written(rig)) < HIGH - 1
+    assert rig.steering.mode == "holding" and "stuck" in messages(rig)[-1]
+    assert trace.settled(45, within=3) < 180
+
+
+def test_a_sensor_stuck_from_the_first_reading_never_drives_the_tank_to_a_limit():
+    rig = Rig(make_plant("steady", 3, events=[SensorFault(0, "chamber_rh", "stuck")]))
+    trace = rig.run(55, 360)
+    assert max(written(rig)) < HIGH - 1
+    assert rig.steering.mode == "holding"
+    assert abs(trace.rh[-1] - 55) < 1.5
+
+
+def test_a_sensor_that_sticks_in_mid_move_is_caught_in_minutes():
+    rig = settled_rig()
+    rig.run(60, 25)
+    rig.plant.plant.schedule(SensorFault(0, "chamber_rh", "stuck"))
+    rig.run(60, 10)
+    assert rig.steering.mode == "holding"
+    assert rig.run(60, 300).overshoot(60) < 1
+
+
+@pytest.mark.parametrize("step", [0.1, 0.5, 1.0])
+def test_a_coarse_sensor_that_repeats_itself_is_no_fault(step):
+    plant = Misread(make_plant("steady", 3))
+    plant.change = lambda readings: readings | {"chamber_rh": round(plant.truth().rh / step) * step}
+    rig = Rig(plant)
+    rig.run(45, 120)
+    assert rig.run(53, 300).settled(53) < 120
+    assert not messages(rig)
+
+
+def test_an_open_door_is_ridden_out():
+    rig = settled_rig()
+    rig.plant.plant.schedule(Door(0, 180))
+    trace = rig.run(45, 180)
+    assert trace.settled(45) < 60 and not messages(rig)
+
+
+@pytest.mark.parametrize("max_step", [0.5, 2.0])
+def test_with_a_small_step_it_still_arrives_and_can_always_stop_at_the_holding_value(max_step):
+    rig = settled_rig(config=AUTO.model_copy(update={"max_step": max_step}))
+    rig.run(55, 30)
+    stopped = copy.deepcopy(rig.steering).stop(rig.now + 1, rig.plant.read())
+    assert abs(stopped[0].value - rig.steering.holding) < 0.15
+    assert abs(rig.run(55, 300).rh[-1] - 55) < 0.4
+
+
+def test_a_restart_in_mid_move_changes_little():
+    rig = Rig(make_plant("steady", 3))
+    rig.run(60, 20)
+    unbroken = copy.deepcopy(rig).run(60, 100)
+    rig.steering = Steering(CHANNELS, AUTO, json.loads(json.dumps(rig.steering.state())))
+    assert np.abs(np.subtract(rig.run(60, 100).rh, unbroken.rh)).max() < 0.3
+
+
+def test_it_works_without_a_sensor_in_the_tank():
+    trace = Rig(make_plant("steady", 3), channels=("chamber_rh", "chamber_temp", SETPOINT)).run(55, 360)
+    assert trace.settled(55) < 150 and abs(np.mean(trace.rh[-60:]) - 55) < 0.25
+
+
+def test_the_plan_for_the_forecaster_starts_with_what_was_written():
+    rig = settled_rig()
+    rig.run(60, 1)
+    plan = rig.steering.plan[SETPOINT]
+    assert plan[0] == written(rig)[-1] == HIGH
+    assert abs(plan[-1] - rig.steering.holding) < 0.7
+
+
+def test_the_forecasters_fit_moves_the_prior():
+    rig = Rig(make_plant("steady", 3))
+    rig.fitted = Balance(air_minutes=140)
+    rig.run(45, 1)
+    assert int(rig.steering.describe_model().split()[2]) > 66
+
+
+def test_an_rh_set_point_is_trimmed_by_the_offset_of_the_chambers_own_loop():
+    plant = Misread(make_plant("steady", 3, mode="climate"))
+    plant.change = lambda readings: readings | {"chamber_rh": readings["chamber_rh"] + 2}
+    config = ControlConfig(mode="auto", channel="rh_setpoint", min=30, max=70, max_step=10)
+    rig = Rig(plant, config, ("chamber_rh", "chamber_temp", "rh_setpoint"))
+    rig.run(50, 900)
+    assert abs(np.mean(rig.run(50, 120).rh) + 2 - 50) < 0.3
+    assert len(written(rig)) <= 5
