@@ -27,7 +27,7 @@ from chamber.times import iso
 from forecasting.errors import InputError
 
 if TYPE_CHECKING:
-    from chamber.logs import Log
+    from chamber.logs.reader import Log
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,6 @@ from chamber.records import Advice, Alarm, Forecast, Health, Prediction, Skill, 
 from chamber.times import iso
 
 LANGUAGES = {"en": "English", "zh": "中文"}
-RECORD_LANGUAGE = "en"  # of the messages that alarms and advice carry
 NOTHING = "—"
 
 
@@ -123,8 +122,6 @@ class Wording:
         return self("stability.unstable"), self("stability.no-estimate")
 
     def alarm(self, alarm: Alarm) -> str:
-        if self.language == RECORD_LANGUAGE:
-            return alarm.message
         try:
             return self(
                 f"alarm.{alarm.kind}{_variant(alarm)}",
@@ -133,11 +130,11 @@ class Wording:
                 **alarm.details,
             )
         except KeyError:
-            # An alarm in the wrong language is better than none.
+            # The record's own message is English, and serves wherever there is no translation.
             return alarm.message
 
     def advice(self, advice: Advice) -> str:
-        if self.language == RECORD_LANGUAGE:
+        if f"advice.{advice.reason}" not in catalogue(self.language):
             return advice.message
         setting = {"channel": self.term("channel", advice.channel), "unit": unit(advice.channel)}
         text = self(f"advice.{advice.reason}", value=advice.value, **setting)

@@ -6,9 +6,13 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
+from chamber import lockstep
 from chamber.cli.main import app
+from chamber.config.load import load_config
 from chamber.records import Command, WriteResult
 from chamber.storage.presence import sole_daemon
+from chamber.storage.retention import trim_seconds
+from chamber.storage.store import Store
 from chamber.times import iso
 from forecasting.errors import InputError
 from tests.chamber.views import lab
@@ -149,6 +153,27 @@ def test_a_run_is_reported_with_its_notes_alarms_and_writes(config):
     chamber("report", config, "--lang", "zh")
     assert "未确认" in Path("test-1-report.html").read_text()
     assert "Notes: 1." in chamber("test", "list", config).stdout
+
+
+class PlantWithASpike:
+    seconds = 0
+
+    def advance(self, seconds):
+        self.seconds += seconds
+
+    def read(self):
+        return {"chamber_rh": 48.2 if self.seconds == 500 else 45.0, "chamber_temp": 23.0}
+
+
+def test_a_spike_of_one_second_fails_a_run_before_and_after_its_seconds_are_trimmed(config, tmp_path):
+    lockstep.run(config, {"hall-a": PlantWithASpike()}, minutes=20)
+    with Store.open(tmp_path / "data") as store:
+        first, last = store.span("hall-a")
+        run_test(config, start=first, stop=last - 60)
+        before = report(config)
+        assert trim_seconds(store, load_config(config), last + 100 * 86400) > 1000
+    assert [excursion["extreme"] for excursion in before["excursions"]] == [48.2]
+    assert report(config) | {"made": None} == before | {"made": None}
 
 
 def test_a_door_opened_just_before_or_after_a_run_does_not_fail_it(config):

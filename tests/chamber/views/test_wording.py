@@ -4,6 +4,7 @@ from string import Formatter
 
 import pytest
 
+from chamber.core.advice import REASONS
 from chamber.core.alarms import KINDS
 from chamber.core.conformity import Excursion
 from chamber.standards import built_in
@@ -27,6 +28,11 @@ def test_chinese_has_every_alarm_and_every_unassessed_condition():
     assert set(KINDS) <= translated
     for standard in built_in().values():
         assert all(CHINESE.term("unassessed", name) != name for name in standard.unassessed)
+
+
+def test_chinese_has_every_reason_for_advice():
+    for reason in REASONS:
+        assert "9.5 °C" in CHINESE.advice(replace(lab.status().advice, reason=reason))
 
 
 def test_a_warning_says_which_way_it_will_go():
