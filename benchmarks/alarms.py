@@ -145,7 +145,7 @@ def times_raised(standing):
 
 
 def tightest_limits(healthy, allowed):
-    """By channel, the narrowest inner limit that, like all wider ones, gives at most `allowed` false alarms."""
+    """By channel, the narrowest limit that, like all wider ones, gives at most `allowed` false alarms."""
     limits, open_ = np.ones(2), np.ones(2, dtype=bool)
     for limit in np.arange(1, 0, -0.01):
         open_ &= sum(times_raised(inner_limit_alarm(log, limit)) for log in healthy) <= allowed
@@ -160,8 +160,20 @@ def lead(standing, log):
     return max(0, minute - int(quiet[-1] if len(quiet) else -1) - 2)
 
 
-def report(title, healthy, faults):
-    kept = [log for log in healthy if not log.first_excursions()]
+def print_timing(logs):
+    errors = [
+        dict(log.expected)[channel] - minute
+        for log in logs
+        for channel, minute in log.first_excursions().items()
+        if channel in dict(log.expected)
+    ]
+    low, middle, high = np.percentile(errors, (10, 50, 90))
+    print(f"\nAnnounced time less true time: median {middle:+.0f} min; 80% from {low:+.0f} to {high:+.0f}")
+
+
+def report(title, results):
+    usable = [(healthy, faults) for healthy, faults in results if not healthy.first_excursions()]
+    kept, faults = zip(*usable, strict=True)
     days = sum(len(log.means) for log in kept) / 1440
     methods = {method: lambda log, method=method: log.standing[method] for method in METHODS}
     limits = tightest_limits(kept, sum(times_raised(log.standing["warning"]) for log in kept))
@@ -171,34 +183,25 @@ def report(title, healthy, faults):
     harmless = [log for each in faults for log in each.values() if not log.first_excursions()]
 
     print(f"\n{title}: {len(faults)} simulated chambers, {days:.0f} healthy days")
-    print(
-        f"({len(healthy) - len(kept)} runs without a fault left the band, and are not counted as healthy)\n"
-    )
-    print(
-        f"| Alarm | {' | '.join(FAULTS)} | All | Lead, min: least, median | Harmless faults | False in 28 days |"
-    )
+    print(f"({len(results) - len(kept)} more left the band without a fault, and are not counted)\n")
+    columns = (*FAULTS, "All", "Least and median lead", "Harmless faults warned of", "False in 28 days")
+    print(f"| Alarm | {' | '.join(columns)} |")
     print("|---" * 8 + "|")
     for name, standing in methods.items():
         leads = [np.array([lead(standing(log), log) for log in logs]) for logs in spoiled.values()]
         every = np.concatenate(leads)
         false = sum(times_raised(standing(log)).sum() for log in kept)
+        early = sum(times_raised(standing(log)[:1440]).sum() for log in kept)
         cells = (
             *(f"{np.sum(each >= NEEDED_LEAD)} of {len(each)}" for each in leads),
             f"{np.mean(every >= NEEDED_LEAD):.0%}",
             f"{every.min()}, {np.median(every):.0f}",
             f"{sum(np.any(standing(log)) for log in harmless)} of {len(harmless)}",
-            f"{28 * false / days:.2f} ({false} in all)",
+            f"{28 * false / days:.2f} ({false} in all, {early} of them on a first day)",
         )
         print(f"| {name} | {' | '.join(cells)} |")
-    errors = [
-        dict(log.expected)[channel] - minute
-        for logs in spoiled.values()
-        for log in logs
-        for channel, minute in log.first_excursions().items()
-        if channel in dict(log.expected)
-    ]
-    low, middle, high = np.percentile(errors, (10, 50, 90))
-    print(f"\nAnnounced time less true time: median {middle:+.0f} min; 80% from {low:+.0f} to {high:+.0f}")
+
+    print_timing([log for logs in spoiled.values() for log in logs])
     print(f"Alarms of other kinds on healthy days: {sum(log.other_alarms for log in kept)}")
     print(f"A step and its state: {sum(log.step_s for log in kept) / days / 1.44:.2f} ms of CPU", flush=True)
 
@@ -206,8 +209,8 @@ def report(title, healthy, faults):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--first-seed", type=int, default=1000)
-    parser.add_argument("--chambers", type=int, default=18, help="of each population")
-    parser.add_argument("--long-runs", type=int, default=3, help="how many of them run a whole healthy test")
+    parser.add_argument("--chambers", type=int, default=24, help="of each population")
+    parser.add_argument("--long-runs", type=int, default=4, help="how many of them run a whole healthy test")
     parser.add_argument("--days", type=int, default=28, help="of such a test")
     options = parser.parse_args()
     for title, rough in (("Well held", False), ("Roughly held", True)):
@@ -219,7 +222,7 @@ def main():
                     options.first_seed + number, rough, options.days if number < options.long_runs else 1
                 )
             )
-        report(title, *zip(*results, strict=True))
+        report(title, results)
 
 
 if __name__ == "__main__":

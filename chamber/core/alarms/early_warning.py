@@ -11,16 +11,15 @@ from typing import NamedTuple
 from chamber.channels import unit
 from chamber.config.alarms import ForecastRule
 from chamber.core.alarms import trend
-from chamber.core.alarms.climate import NAMES, Reading
+from chamber.core.alarms.climate import NAMES
 from chamber.core.alarms.history import History
 from chamber.core.alarms.latch import GOOD, UNKNOWN, Finding
-from chamber.core.conformity import Band
 from chamber.records import Prediction
 
 UNUSUAL = 0.4  # of the way from the chamber's usual crest to the limit
 # Shares of the tolerance.
 MIDDLE = 1 / 3  # a value this near the target is never unusual
-MIDDLE_AT_FIRST = 0.6  # until the chamber's own swing is known
+MIDDLE_AT_FIRST = 0.6  # until the chamber's habits are known
 CLOSE = 0.1  # a drift that comes this near a limit is taken to cross it
 WIDEST_INTERVAL = 0.5  # a model less sure than this, either way, raises nothing
 
@@ -40,25 +39,17 @@ class Side(NamedTuple):
 
 
 def early_warning(
-    channel: str,
-    history: History,
-    reading: Reading | None,
-    prediction: Prediction | None,
-    band: Band,
-    rule: ForecastRule,
+    channel: str, history: History, prediction: Prediction | None, rule: ForecastRule
 ) -> Finding:
-    """`history` ends with `reading`."""
-    arriving = history.left_band is not None and history.time - history.left_band < ARRIVAL_S
-    if reading is None or arriving:
+    """For the minute last added to `history`."""
+    if history.left_band is not None and history.time - history.left_band < ARRIVAL_S:
         return UNKNOWN
-    sides = _sides(history, band)
+    sides = _sides(history)
     waits = [min(_by_model(prediction, side, rule), _by_trend(history.means, side, rule)) for side in sides]
     wait, side = min(zip(waits, sides, strict=True))
-    name, symbol = NAMES[channel], unit(channel)
-    figures, now = (
-        {"value": reading.mean, "low": band[0], "high": band[1]},
-        f"it is {reading.mean:.2f} {symbol} now",
-    )
+    name, symbol, value = NAMES[channel], unit(channel), history.means[-1]
+    figures = {"value": value, "low": history.band[0], "high": history.band[1]}
+    now = f"it is {value:.2f} {symbol} now"
     if wait < inf:
         minutes, way = max(1, round(wait)), "rise above" if side.sign > 0 else "fall below"
         message = f"{name} is expected to {way} {side.limit:g} {symbol} in about {minutes} min; {now}."
@@ -72,16 +63,13 @@ def early_warning(
     return GOOD
 
 
-def _sides(history: History, band: Band) -> list[Side]:
-    level, ripple, swing = median(history.means), median(history.ripples), history.usual_swing()
-    tolerance = (band[1] - band[0]) / 2
-    middle = MIDDLE if history.swings else MIDDLE_AT_FIRST
+def _sides(history: History) -> list[Side]:
+    ripple, tolerance = median(history.ripples), history.tolerance
+    outer = (1 - (MIDDLE if history.turns else MIDDLE_AT_FIRST)) * tolerance
     sides = []
-    for sign, limit in ((1, band[1]), (-1, band[0])):
-        ceiling, usual_crest = sign * limit - ripple, sign * level + swing / 2
-        unusual = max(
-            usual_crest + UNUSUAL * (ceiling - usual_crest), sign * limit - (1 - middle) * tolerance
-        )
+    for sign, limit, usual in zip((1, -1), history.band[::-1], history.usual_crests(), strict=True):
+        ceiling = sign * limit - ripple
+        unusual = max(usual + UNUSUAL * (ceiling - usual), sign * limit - outer)
         sides.append(Side(sign, limit, tolerance, ceiling, ceiling - CLOSE * tolerance, unusual))
     return sides
 

@@ -1,7 +1,7 @@
 """All the alarms of one chamber."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 from pydantic import TypeAdapter
 
@@ -23,8 +23,15 @@ DAEMON_KINDS = ("influx_backlog", "disk_low", "store_failed")
 Readings = Mapping[str, Reading | None]
 Findings = Iterator[tuple[str, str, Finding]]  # with the kind and the subject of each
 
-LATCHES = TypeAdapter(list[Latch])
-HISTORIES = TypeAdapter(dict[str, History])
+
+@dataclass(slots=True)
+class Saved:
+    latches: list[Latch] = field(default_factory=list)
+    histories: dict[str, History] = field(default_factory=dict)
+    last_values: dict[str, float] = field(default_factory=dict)
+
+
+SAVED = TypeAdapter(Saved)
 
 
 class Alarms:
@@ -37,32 +44,22 @@ class Alarms:
         steered: Collection[str] = (),
     ) -> None:
         """`devices` names each channel's device. `steered` are the set points that the daemon moves."""
-        state = state or {}
         self._config = config
-        self._device_of = devices or {}
         self._channels_of: dict[str, list[str]] = {}
-        for channel, device in self._device_of.items():
+        for channel, device in (devices or {}).items():
             self._channels_of.setdefault(device, []).append(channel)
-        self._setpoints = {
-            of: name for of, name in SETPOINT_OF.items() if name in set(channels) - set(steered)
-        }
-        histories = HISTORIES.validate_python(state.get("histories", {}))
-        self._histories = {name: histories.get(name, History()) for name in (RH, TEMP) if name in channels}
-        latches = LATCHES.validate_python(state.get("latches", []))
-        self._latches = {(latch.kind, latch.subject): latch for latch in latches}
-        self._time: int | None = state.get("time")
-        self._bands: dict[str, Band] = {
-            name: (low, high) for name, (low, high) in state.get("bands", {}).items()
-        }
-        self._inside_since: dict[str, int] = dict(state.get("inside_since", {}))
-        self._last_value: dict[str, float] = dict(state.get("last_value", {}))
+        self._climate = [channel for channel in (RH, TEMP) if channel in channels]
+        self._left_to_people = set(channels) - set(steered)
+        saved = SAVED.validate_python(state or {})
+        self._latches = {(latch.kind, latch.subject): latch for latch in saved.latches}
+        self._histories, self._last_values = saved.histories, saved.last_values
         self.active = self._raised()
 
     @property
     def stable_since(self) -> int | None:
         """Since when every minute has had readings, all of them in tolerance."""
-        judged = [self._inside_since.get(channel) for channel in self._bands if channel in self._histories]
-        return None if None in judged else max((time for time in judged if time is not None), default=None)
+        times = [each.inside_since for each in self._histories.values() if each.inside_since is not None]
+        return max(times) if times and len(times) == len(self._histories) else None
 
     def step(
         self,
@@ -72,21 +69,23 @@ class Alarms:
         link_errors: Mapping[str, str],
         health: Health | None,
     ) -> list[Alarm]:
-        time = minute.time
         columns = (minute.count.tolist(), minute.mean.tolist(), minute.low.tolist(), minute.high.tolist())
         readings = {
             channel: Reading(mean, low, high) if count else None
             for channel, count, mean, low, high in zip(minute.channels, *columns, strict=True)
         }
-        self._follow_bands(time, readings, target.bands() if target else {})
+        bands = target.bands() if target else {}
+        self._remember(minute.time, readings, bands)
         daemon = equipment.daemon(health, self._config.influx_backlog, self._config.disk_low)
         findings = (
-            *self._check_climate(time, readings, forecast),
+            *self._check_bands(readings, forecast),
+            *self._check_setpoints(readings, bands),
+            *self._check_surfaces(readings),
             *self._check_sources(readings, link_errors),
             *self._check_steadiness(readings),
             *((kind, "", finding) for kind, finding in daemon.items()),
         )
-        records = self._apply(time, {(kind, subject): finding for kind, subject, finding in findings})
+        records = self._apply(minute.time, {(kind, subject): found for kind, subject, found in findings})
         self.active = self._raised()
         return records
 
@@ -101,47 +100,42 @@ class Alarms:
         return records
 
     def state(self) -> State:
-        return {
-            "time": self._time,
-            "bands": dict(self._bands),
-            "inside_since": dict(self._inside_since),
-            "last_value": dict(self._last_value),
-            "histories": HISTORIES.dump_python(self._histories),
-            "latches": LATCHES.dump_python(list(self._latches.values())),
-        }
+        saved = Saved(list(self._latches.values()), self._histories, self._last_values)
+        state: State = SAVED.dump_python(saved)
+        return state
 
-    def _follow_bands(self, time: int, readings: Readings, bands: dict[str, Band]) -> None:
-        unbroken = self._inside_since if self._time == time - 60 else {}
-        self._inside_since = {
-            channel: unbroken.get(channel, time - 60) if band == self._bands.get(channel) else time - 60
-            for channel, band in bands.items()
-            if (reading := readings.get(channel)) and reading.within(band)
-        }
-        self._time, self._bands = time, bands
+    def _remember(self, time: int, readings: Readings, bands: Mapping[str, Band]) -> None:
+        """What a channel did under another target says nothing of this one."""
+        earlier, self._histories = self._histories, {}
+        for channel in self._climate:
+            if band := bands.get(channel):
+                kept = earlier.get(channel)
+                self._histories[channel] = kept if kept and kept.band == band else History(band)
+                self._histories[channel].add(time, readings[channel])
 
-    def _check_climate(self, time: int, readings: Readings, forecast: Forecast | None) -> Findings:
-        config = self._config
+    def _check_bands(self, readings: Readings, forecast: Forecast | None) -> Findings:
+        limits, warning = self._config.out_of_tolerance, self._config.forecast_excursion
         predictions = {RH: forecast.rh, TEMP: forecast.temp} if forecast and forecast.basis == "model" else {}
-        for channel, band in self._bands.items():
-            if history := self._histories.get(channel):
-                reading, inside_s = readings[channel], time - self._inside_since.get(channel, time)
-                found = climate.tolerance(channel, reading, band, inside_s, config.out_of_tolerance)
-                yield "out_of_tolerance", channel, found
-                if reading:
-                    history.add(time, reading, band)
-                prediction, rule = predictions.get(channel), config.forecast_excursion
-                found = early_warning(channel, history, reading, prediction, band, rule)
-                yield "forecast_excursion", channel, found
-            if name := self._setpoints.get(channel):
-                yield (
-                    "setpoint_differs",
-                    name,
-                    climate.setpoint(channel, readings[name], band, config.setpoint_differs),
-                )
-        for surface, found in climate.condensation(readings, config.condensation).items():
+        for channel, history in self._histories.items():
+            now = ahead = UNKNOWN
+            if reading := readings[channel]:
+                now = climate.tolerance(channel, reading, history.band, history.inside_s, limits)
+                ahead = early_warning(channel, history, predictions.get(channel), warning)
+            yield "out_of_tolerance", channel, now
+            yield "forecast_excursion", channel, ahead
+
+    def _check_setpoints(self, readings: Readings, bands: Mapping[str, Band]) -> Findings:
+        rule = self._config.setpoint_differs
+        for channel, band in bands.items():
+            if (name := SETPOINT_OF[channel]) in self._left_to_people:
+                yield "setpoint_differs", name, climate.setpoint(channel, readings[name], band, rule)
+
+    def _check_surfaces(self, readings: Readings) -> Findings:
+        for surface, found in climate.condensation(readings, self._config.condensation).items():
             yield "condensation", surface, found
 
     def _check_sources(self, readings: Readings, link_errors: Mapping[str, str]) -> Findings:
+        """A lost link speaks for all of its channels."""
         silent = {channel for channel, reading in readings.items() if reading is None}
         lost = [subject for kind, subject in self._latches if kind == "link_lost"]
         explained: set[str] = set()
@@ -149,27 +143,18 @@ class Alarms:
             channels = self._channels_of.get(device, [])
             found = equipment.link(device, link_errors.get(device), channels, silent)
             yield "link_lost", device, found
-            if (
-                found.verdict == "bad"
-                and silent.issuperset(channels)
-                and self._config.link_lost.covers(device)
-            ):
+            if found.verdict == "bad" and silent >= set(channels) and self._config.link_lost.covers(device):
                 explained.update(channels)
         for channel in readings:
-            yield (
-                "sensor_lost",
-                channel,
-                UNKNOWN if channel in explained else equipment.sensor(channel, channel in silent),
-            )
+            found = UNKNOWN if channel in explained else equipment.sensor(channel, channel in silent)
+            yield "sensor_lost", channel, found
 
     def _check_steadiness(self, readings: Readings) -> Findings:
-        for channel in self._histories:
+        for channel in self._climate:
             found = UNKNOWN
             if reading := readings[channel]:
-                found = equipment.steadiness(
-                    channel, reading.low, reading.high, self._last_value.get(channel)
-                )
-                self._last_value[channel] = reading.high
+                before, self._last_values[channel] = self._last_values.get(channel), reading.high
+                found = equipment.steadiness(channel, reading.low, reading.high, before)
             yield "sensor_steady", channel, found
 
     def _apply(self, time: int, findings: Mapping[tuple[str, str], Finding]) -> list[Alarm]:

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from chamber.series import Floats
+
 # Minutes in a segment: short ones see a quick fault, and long ones see through a cycle.
 SCALES = (4, 10, 25, 60)
 SEGMENTS = 4
@@ -32,8 +34,8 @@ def rises(values: Sequence[float]) -> Iterator[Rise]:
             yield Rise(crests[-1], sum(gains), max(gains[-1], sum(gains) / len(gains)) / scale)
 
 
-def swing(values: Sequence[float]) -> float:
-    """How far the values went both up and down: twice a cycle's amplitude, and nothing for a drift."""
-    rise = np.max(values - np.minimum.accumulate(values))
-    fall = np.max(np.maximum.accumulate(values) - values)
-    return float(min(rise, fall))
+def highest_peak(values: Floats, prominence: float) -> float | None:
+    """The highest value that was climbed to, and then fallen from, by `prominence`. A drift has none."""
+    before, after = np.minimum.accumulate(values), np.minimum.accumulate(values[::-1])[::-1]
+    peaks = values[values - np.maximum(before, after) >= prominence]
+    return float(peaks.max()) if peaks.size else None
