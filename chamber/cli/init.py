@@ -6,7 +6,7 @@ import typer
 
 def command(
     config: Annotated[
-        Path | None, typer.Argument(metavar="[CONFIG]", help="The file to write [default: chamber.toml].")
+        Path | None, typer.Argument(metavar="CONFIG", help="The file to write [default: chamber.toml].")
     ] = None,
     deploy: Annotated[
         Path | None,
