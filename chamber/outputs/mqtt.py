@@ -2,9 +2,6 @@
 
 import json
 import re
-from dataclasses import asdict, is_dataclass
-from datetime import tzinfo
-from math import isfinite
 from urllib.parse import quote
 
 from chamber.board import Board
@@ -12,21 +9,9 @@ from chamber.config.root import Config
 from chamber.devices.broker import Broker
 from chamber.outputs.worker import Worker
 from chamber.records import Status
-from chamber.times import iso
+from chamber.views.rendering import to_plain
 
 _LOOK_EVERY_S = 0.25
-_TIME_KEYS = {
-    "time",
-    "issued",
-    "target",
-    "since",
-    "expected",
-    "started",
-    "stable_since",
-    "ready_at",
-    "ready_with",
-    "ready_without",
-}
 
 
 class MqttPublisher(Worker):
@@ -85,24 +70,10 @@ class MqttPublisher(Worker):
     def _publish(self, topic: str, value: object, *, retain: bool) -> None:
         if self._published.get(topic, ...) != value:
             self._published[topic] = value
-            payload = json.dumps(_plain(value, self._zone), ensure_ascii=False)
+            payload = json.dumps(to_plain(value, self._zone), ensure_ascii=False)
             self._broker.client.publish(topic, payload, retain=retain)
 
 
 def _topic_level(name: str) -> str:
     """A name as one level of a topic, with what MQTT reserves percent-encoded."""
     return re.sub(r"[/+#%]", lambda reserved: quote(reserved[0], safe=""), name)
-
-
-def _plain(value: object, zone: tzinfo | None) -> object:
-    """Ready for JSON, with times in ISO 8601. A reading is a float, so no channel's name makes it a time."""
-    if is_dataclass(value) and not isinstance(value, type):
-        value = asdict(value)
-    if isinstance(value, dict):
-        return {
-            key: iso(item, zone) if key in _TIME_KEYS and isinstance(item, int) else _plain(item, zone)
-            for key, item in value.items()
-        }
-    if isinstance(value, tuple):
-        return [_plain(item, zone) for item in value]
-    return None if isinstance(value, float) and not isfinite(value) else value
