@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from io import TextIOWrapper
 
 
 class InputError(ValueError):
@@ -9,6 +10,9 @@ class InputError(ValueError):
 
 
 def run_reporting_input_errors(command: Callable[[], object]) -> None:
+    if isinstance(sys.stdout, TextIOWrapper):
+        # A terminal that lacks ° or a name's letters should not cost the user the result.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         command()
     except InputError as error:

@@ -19,10 +19,7 @@ app = typer.Typer(
 )
 
 for name in COMMANDS.split():
-    try:
-        module = import_module(f"chamber.cli.{name}")
-    except ModuleNotFoundError:  # TEMPORARY
-        continue
+    module = import_module(f"chamber.cli.{name}")
     if hasattr(module, "app"):
         app.add_typer(module.app, name=name)
     else:
