@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+from rich.cells import cell_len, set_cell_size
 from rich.console import Console
-from rich.table import Column, Table
 from rich.text import Text
 
 from chamber.channels import RH, TEMP
@@ -26,13 +26,13 @@ def print_overview(overview: Overview, say: Wording) -> None:
     for chamber in overview.chambers.values():
         condition = say(f"condition.{chamber.condition}"), COLOURS.get(chamber.condition, "red")
         console.print(Text.assemble("\n", (chamber.name, "bold"), "  ", condition))
-        if chamber.stale:
+        if chamber.stale and chamber.age_s != 0:
             console.print(say.staleness(chamber.age_s), style="red")
         if chamber.status:
-            table = Table.grid(Column(style="dim", no_wrap=True), Column(overflow="fold"), padding=(0, 2))
-            for row in _rows(chamber, chamber.status, say):
-                table.add_row(*row)
-            console.print(table)
+            rows = list(_rows(chamber, chamber.status, say))
+            width = max(cell_len(label) for label, _ in rows) + 2
+            for label, text in rows:
+                console.print(Text.assemble((set_cell_size(label, width), "dim"), text))
 
 
 def print_runs(runs: Sequence[TestRun], say: Wording) -> None:
@@ -49,11 +49,8 @@ def print_runs(runs: Sequence[TestRun], say: Wording) -> None:
 
 
 def _console() -> Console:
-    """Users' names and notes are printed as they are, and lines are not broken in a pipe."""
-    console = Console(markup=False, emoji=False, highlight=False)
-    if not console.is_terminal:
-        console.width = 1000
-    return console
+    """Users' names and notes are printed as they are."""
+    return Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
 
 
 def _rows(chamber: ChamberView, status: Status, say: Wording) -> Iterator[tuple[str, str]]:
@@ -71,8 +68,7 @@ def _rows(chamber: ChamberView, status: Status, say: Wording) -> Iterator[tuple[
     if chamber.bands:
         yield say("stability.title"), " · ".join(say.stability(status))
     for alarm in status.alarms:
-        state = say(f"alarm-state.{alarm.state}", time=say.time(alarm.since))
-        yield say("column.alarm"), f"{say.alarm(alarm)} ({state})"
+        yield say("column.alarm"), f"{say.alarm(alarm)} ({say.alarm_times(alarm)})"
     if not status.alarms:
         yield say("column.alarm"), say("report.none")
     yield say("page.advice"), say.advice(status.advice) if status.advice else say("page.no-advice")

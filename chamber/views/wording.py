@@ -133,6 +133,12 @@ class Wording:
             # The record's own message is English, and serves wherever there is no translation.
             return alarm.message
 
+    def alarm_times(self, alarm: Alarm) -> str:
+        text = self(f"alarm-state.{alarm.state}", time=self.time(alarm.since))
+        if alarm.expected is None:
+            return text
+        return text + self("alarm-state.expected", time=self.time(alarm.expected))
+
     def advice(self, advice: Advice) -> str:
         if f"advice.{advice.reason}" not in catalogue(self.language):
             return advice.message

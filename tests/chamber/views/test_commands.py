@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 from chamber import lockstep
 from chamber.cli.main import app
 from chamber.config.load import load_config
-from chamber.records import Command, WriteResult
+from chamber.records import Command, Second, WriteResult
 from chamber.storage.presence import sole_daemon
 from chamber.storage.retention import trim_seconds
 from chamber.storage.store import Store
@@ -225,7 +225,9 @@ def test_slips_with_test_runs_are_explained(config):
 
 def test_status_shows_what_was_last_recorded_and_that_the_daemon_is_not_running(tmp_path):
     config = lab.write_config(tmp_path, names=("other", lab.HOSTILE))
-    lab.record(config, [], lab.HOSTILE, status=lab.status(basis="warming-up"))
+    lab.record(
+        config, [Second(NOW, ("chamber_rh",), [47.1])], lab.HOSTILE, status=lab.status(basis="warming-up")
+    )
     text = chamber("status", config, "--chamber", lab.HOSTILE).stdout
     for part in [
         "not running",
@@ -235,6 +237,7 @@ def test_status_shows_what_was_last_recorded_and_that_the_daemon_is_not_running(
         "0.254 for no change",
         "Stable since 2026-01-01T00:00:00+00:00",
         lab.WARNING.message,
+        "expected at 2026-01-01T03:18:00+00:00",
         "Lower the tank",
         "nothing is written",
     ]:
