@@ -13,8 +13,8 @@ if TYPE_CHECKING:
 
 StandardName = Annotated[str | None, Option(metavar="NAME", help="The profile of limits, such as en717-1.")]
 Rh = Annotated[float | None, Option(help="Your own target, in %RH.")]
-Temp = Annotated[float | None, Option(help="Your own target, in °C.")]
-Tolerance = Annotated[float | None, Option(help="Your own tolerance either side of it.")]
+Temp = Annotated[float | None, Option(min=-90, max=200, help="Your own target, in °C.")]
+Tolerance = Annotated[float | None, Option(max=100, help="Your own tolerance either side of it.")]
 
 
 @dataclass(frozen=True)

@@ -48,7 +48,9 @@ def command(
     rh_tolerance: Tolerance = None,
     temp: Temp = None,
     temp_tolerance: Tolerance = None,
-    run: Annotated[int | None, Option(metavar="ID", help="Which test run. Default: the latest.")] = None,
+    run: Annotated[
+        int | None, Option(min=1, max=10**9, metavar="ID", help="Which test. Default: the latest.")
+    ] = None,
     chamber: ChamberName = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON; write the page only with --out.")] = False,
     out: Annotated[Path | None, Option(help="The page to write. Default: NAME-report.html here.")] = None,
@@ -81,7 +83,7 @@ def command(
     limits = Limits(standard, rh, rh_tolerance, temp, temp_tolerance)
     judging = Judging(start, end, allow_excursion, allow_gap, min_coverage)
     if [source.suffix.lower() for source in sources] == [".toml"]:
-        report = _on_store(sources[0], run, chamber, limits, judging)
+        report = _on_store(sources[0], run, chamber, limits, judging, reading)
         stem = f"test-{report.run.id}" if report.run else "record"
     elif run is not None or chamber is not None:
         raise InputError("--run and --chamber go with a configuration (.toml), not with a log.")
@@ -110,7 +112,7 @@ def _on_logs(
 
 
 def _on_store(
-    config: Path, run_id: int | None, name: str | None, limits: Limits, judging: Judging
+    config: Path, run_id: int | None, name: str | None, limits: Limits, judging: Judging, reading: LogOptions
 ) -> "Report":
     from chamber.config.load import load_config
     from chamber.standards import standard_of
@@ -119,6 +121,7 @@ def _on_store(
     from chamber.views.report import report_on_store
 
     settings = load_config(config)
+    zone = reading.zone() if reading.timezone else settings.timezone
     with Store.open(settings.data_dir) as store:
         if run_id is not None:
             run = find_run(store, run_id)
@@ -130,6 +133,6 @@ def _on_store(
             run = next(reversed(list_runs(store, settings.chamber(name).name)), None)
         subject = run or settings.chamber(name)
         default = standard_of(subject.target, subject.standard, settings.standards)
-        brief = judging.brief(limits.choose(default, settings.standards), settings.timezone)
+        brief = judging.brief(limits.choose(default, settings.standards), zone)
         chamber = run.chamber if run else settings.chamber(name).name
-        return report_on_store(store, chamber, run, brief, settings.timezone)
+        return report_on_store(store, chamber, run, brief, zone)

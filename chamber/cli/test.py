@@ -48,12 +48,15 @@ def start(
     from chamber.times import iso
     from chamber.views.wording import Wording
 
+    operator = operator or getpass.getuser()
+    _check_text(sample, "--sample")
+    _check_text(operator, "--operator")
     with _opened(config, create=True) as (settings, store):
         chosen = settings.chamber(chamber)
         default = standard_of(chosen.target, chosen.standard, settings.standards)
         target = Limits(standard, rh, rh_tolerance, temp, temp_tolerance).choose(default, settings.standards)
         time, profile = _when(at, settings, store), standard or chosen.standard
-        run = start_run(store, chosen.name, time, sample, operator or getpass.getuser(), profile, target)
+        run = start_run(store, chosen.name, time, sample, operator, profile, target)
     say = Wording("en", settings.timezone)
     bands = " and ".join(say.band(channel, band) for channel, band in target.bands().items())
     print(
@@ -69,7 +72,9 @@ def start(
 def note(
     config: ConfigPath,
     text: Annotated[str, Argument(help="What happened.")],
-    run: Annotated[int | None, Option(metavar="ID", help="Which test. Default: the running one.")] = None,
+    run: Annotated[
+        int | None, Option(min=1, max=10**9, metavar="ID", help="Which test. Default: the running one.")
+    ] = None,
     chamber: ChamberName = None,
     at: At = None,
 ) -> None:
@@ -80,8 +85,7 @@ def note(
     from chamber.storage.runs import add_note, find_run, open_run
     from chamber.times import iso
 
-    if not text.strip():
-        raise InputError("The note is empty. Say what happened.")
+    _check_text(text, "The note")
     with _opened(config) as (settings, store):
         noted = open_run(store, settings.chamber(chamber).name) if run is None else find_run(store, run)
         time = _when(at, settings, store)
@@ -139,6 +143,15 @@ def _opened(config: Path, create: bool = False) -> Iterator[tuple["Config", "Sto
     settings = load_config(config)
     with (Store.create if create else Store.open)(settings.data_dir) as store:
         yield settings, store
+
+
+def _check_text(text: str, what: str) -> None:
+    if not text.strip():
+        raise InputError(f"{what} is empty. Give some text.")
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        raise InputError(f"{what} is not UTF-8 text. Set your terminal to UTF-8 and type it again.") from None
 
 
 def _when(at: str | None, settings: "Config", store: "Store") -> int:

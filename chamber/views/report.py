@@ -39,11 +39,15 @@ class Brief:
     start: int | None = None
     end: int | None = None
 
+    def span(self, first: int, last: int) -> tuple[int, int]:
+        """The span asked for, with these as its default ends."""
+        return first if self.start is None else self.start, last if self.end is None else self.end
+
 
 @dataclass(frozen=True)
 class SourceFile:
     name: str
-    sha256: str
+    sha256: str | None  # None for a pipe, which cannot be read again
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,7 +99,8 @@ class Report:
 def report_on_log(log: "Log", paths: Sequence[Path], brief: Brief) -> Report:
     rows = log.every_row
     first, last = int(rows.times[0]), int(rows.times[-1])
-    wanted = (rows.times >= (brief.start or first)) & (rows.times <= (brief.end or last))
+    start, end = brief.span(first, last)
+    wanted = (rows.times >= start) & (rows.times <= end)
     if not wanted.any():
         raise InputError(
             f"{paths[0]} has no rows in that span: it runs from {iso(first, log.zone)} "
@@ -138,10 +143,11 @@ def _span(store: Store, chamber: str, run: TestRun | None, brief: Brief) -> tupl
     if run is not None:
         # While a run is open, its newest minute may be a moment short of being stored.
         whole = run.started, run.stopped or max(record_time(store) - 5, run.started)
-        start, end = max(whole[0], brief.start or 0), min(whole[1], brief.end or whole[1])
+        start, end = brief.span(*whole)
+        start, end = max(start, whole[0]), min(end, whole[1])
     elif stored := store.span(chamber):
         whole = stored[0] - 60, stored[1]
-        start, end = brief.start or whole[0], brief.end or whole[1]
+        start, end = brief.span(*whole)
     else:
         raise InputError(
             f"Nothing is recorded for {chamber} yet. Use `chamber run` or `chamber import` first."
@@ -164,6 +170,8 @@ def _writes(store: Store, chamber: str, start: int, end: int) -> list[Write]:
     return writes
 
 
-def _sha256(path: Path) -> str:
+def _sha256(path: Path) -> str | None:
+    if not path.is_file():
+        return None
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

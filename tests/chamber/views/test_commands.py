@@ -217,6 +217,7 @@ def test_slips_with_test_runs_are_explained(config):
         (["stop", config, "--at", "2020-01-01"], "before the test began"),
         (["stop", config, "--at", "2999-01-01"], "future"),
         (["note", config, " "], "empty"),
+        (["note", config, "caf\udce9"], "UTF-8"),
         (["note", config, "Door", "--run", 9], "no test run 9"),
     ]:
         with pytest.raises(InputError, match=message):
