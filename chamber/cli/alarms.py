@@ -17,7 +17,7 @@ def command(
     config: ConfigPath,
     chamber: Annotated[str | None, Option(metavar="NAME", help="One chamber, rather than all.")] = None,
     history: Annotated[bool, Option("--history", help="List every change, oldest first.")] = False,
-    days: Annotated[int, Option(min=1, max=36500, help="How far back the history goes.")] = 30,
+    days: Annotated[int, Option(min=1, max=36500, help="How much of the record's end to list.")] = 30,
     acknowledge: Annotated[
         str | None, Option(metavar="KIND", help="Acknowledge the active alarms of this kind, or `all`.")
     ] = None,
@@ -34,7 +34,7 @@ def command(
 
     from chamber.config.load import load_config
     from chamber.records import Alarm, Request
-    from chamber.storage.presence import daemon_is_running, record_time
+    from chamber.storage.presence import daemon_is_running
     from chamber.storage.store import Store
     from forecasting.errors import InputError
 
@@ -44,7 +44,7 @@ def command(
     names = [each.name for each in (settings.chambers if chamber is None else [settings.chamber(chamber)])]
     with Store.open(settings.data_dir) as store:
         if history:
-            after = record_time(store) - days * 86_400
+            after = (store.last_second() or 0) - days * 86_400
             rows = [(name, alarm) for name in names for alarm in store.records(Alarm, name, after)]
             rows.sort(key=lambda row: row[1].time)
         else:

@@ -41,7 +41,8 @@ def tolerance(channel: str, reading: Reading | None, band: Band, inside_s: int, 
     name, figures = NAMES[channel], f"{value:.2f} {unit(channel)}, band {low:g} to {high:g}"
     details = {"value": value, "mean": reading.mean, "low": low, "high": high, "limit": limit}
     if spike:
-        message = f"{name} went {side} tolerance for part of a minute: {figures}. A report counts this."
+        message = f"{name} went {side} tolerance for part of a minute: {figures}."
+        message += " A report counts this as an excursion."
         return Finding("bad", message, details | {"spike": 1.0}, aspects=(side,))
     message = f"{name} is {side} tolerance: {figures}."
     return Finding("bad", message, details | {"spike": 0.0}, aspects=(side, f"stays {side}"))

@@ -10,7 +10,7 @@ from chamber.core.alarms import trend
 from chamber.core.alarms.climate import Reading
 from chamber.core.conformity import Band
 
-LONGEST_BRIDGED_GAP = 5  # minutes
+LONGEST_BRIDGED_GAP = 15  # minutes
 RIPPLES_KEPT = 9
 TURNS_AFTER, TURNS_EVERY, TURNS_KEPT = 120, 30, 48  # noted each half hour, for a day
 SMALLEST_TURN = 0.15  # of the tolerance

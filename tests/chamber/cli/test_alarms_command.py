@@ -44,7 +44,7 @@ def test_an_acknowledgement_reaches_the_daemon_and_the_history(config):
     chamber("alarms", config, "--acknowledge", "all", "--subject", "chamber_temp", "--by", "李")
     run(config, {NAME: TooWetAndWarm()}, minutes=2)
     assert listed(config) == [("chamber_rh", "active"), ("chamber_temp", "acknowledged")]
-    history = listed(config, "--history", "--days", 36500)
+    history = listed(config, "--history")
     assert history == [("chamber_rh", "active"), ("chamber_temp", "active"), ("chamber_temp", "acknowledged")]
     with Store.open(config.parent / "data") as store:
         assert any(event.message.startswith("李 acknowledged") for event in store.records(Event, NAME))
