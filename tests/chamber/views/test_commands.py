@@ -121,7 +121,7 @@ def test_a_log_can_be_judged_by_the_labs_own_profile(tmp_path):
     [
         ([], "--standard"),
         (["--standard", "nonesuch"], "en717-1"),
-        (["--standard", "en717-1", "--rh-tolerance", "nan"], "--rh-tolerance"),
+        (["--standard", "en717-1", "--rh-tolerance", 0], "--rh-tolerance"),
         (["--rh", 45, "--rh-tolerance", 3, "--temp", 23], "--temp-tolerance"),
         (["--standard", "en717-1", "--from", "2030-01-01"], "no rows"),
         (["--standard", "en717-1", "--from", "2026-01-02", "--to", "2026-01-01"], "--from"),
