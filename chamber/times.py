@@ -16,4 +16,6 @@ def parse_time(text: str, zone: tzinfo | None, option: str) -> int:
         moment = datetime.fromisoformat(text)
     except ValueError:
         raise InputError(f"{option}: {text!r} is not a time. Write it like 2026-03-01T08:00.") from None
+    if not 1971 <= moment.year <= 2200:
+        raise InputError(f"{option}: {text!r} is not between the years 1971 and 2200. Check the year.")
     return int(moment.replace(tzinfo=moment.tzinfo or zone).timestamp())
