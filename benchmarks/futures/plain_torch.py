@@ -1,0 +1,76 @@
+"""The same network in torch.nn, trained one at a time: the peer for speed, and the tests' oracle."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from forecasting.arrays import Floats
+from forecasting.neural.design import Design, Weights
+from forecasting.neural.training import ATTENTION_RATE, Run
+
+_LAYERS = {"lstm": nn.LSTM, "gru": nn.GRU, "rnn": nn.RNN, "dense": nn.RNN}
+
+
+class PlainNetwork(nn.Module):
+    def __init__(self, design: Design, steps: int, weights: Weights) -> None:
+        super().__init__()
+        self.design, self.steps = design, steps
+        variables, hidden = len(weights.attention), weights.hidden
+        self.attention = nn.Linear(variables, variables)
+        self.cell = _LAYERS[design.cell](
+            variables, hidden, batch_first=True, bidirectional=design.bidirectional
+        )
+        self.head = nn.Linear(design.directions * hidden, 1)
+
+        state = {
+            "attention.weight": weights.attention[:, :-1],
+            "attention.bias": weights.attention[:, -1],
+            "head.weight": weights.head[:, -hidden:].reshape(1, -1),
+            "head.bias": weights.head[:1, variables],
+        }
+        for suffix, gates in zip(("l0", "l0_reverse"), weights.cell, strict=False):
+            of_inputs, of_hidden = (gates[:3], gates[[0, 1, 3]]) if design.cell == "gru" else (gates, gates)
+            state[f"cell.weight_ih_{suffix}"] = np.vstack(of_inputs[:, :, :variables])
+            state[f"cell.bias_ih_{suffix}"] = of_inputs[:, :, variables].ravel()
+            state[f"cell.weight_hh_{suffix}"] = np.vstack(of_hidden[:, :, -hidden:])
+            # torch has two biases for each gate. Only that of a GRU's candidate is not redundant.
+            second, free = np.zeros(of_hidden.shape[:2]), torch.zeros(of_hidden.shape[:2])
+            bias = getattr(self.cell, f"bias_hh_{suffix}")
+            if design.cell == "gru":
+                second[2], free[2] = gates[3, :, variables], 1
+                bias.register_hook(free.ravel().mul)
+            else:
+                bias.requires_grad_(False)
+            state[f"cell.bias_hh_{suffix}"] = second.ravel()
+        self.load_state_dict({name: torch.tensor(values) for name, values in state.items()})
+
+    def forward(self, windows: Tensor) -> Tensor:
+        inputs = windows[:, -self.steps :]
+        if self.design.attention:
+            inputs = inputs * self.attention(inputs).softmax(-1) * inputs.shape[-1]
+        _, last = self.cell(inputs)
+        hidden = last[0] if self.design.cell == "lstm" else last
+        return self.head(hidden.transpose(0, 1).flatten(1))[:, 0]
+
+    def predict(self, windows: Floats) -> Floats:
+        with torch.no_grad():
+            return self(torch.tensor(self.design.arrange(windows), dtype=torch.float32)).double().numpy()
+
+
+def train_plainly(design: Design, windows: Floats, targets: Floats, run: Run) -> PlainNetwork:
+    """From the same first weights and batches as the stacked trainer, with torch's fastest Adam."""
+    inputs, truth = (torch.tensor(array, dtype=torch.float32) for array in (design.arrange(windows), targets))
+    weights, batches = run.start(design, inputs.shape[2])
+    network = PlainNetwork(design, run.size.steps, weights)
+    attention_rate = design.learning_rate * ATTENTION_RATE
+    groups = [
+        {"params": [*network.cell.parameters(), *network.head.parameters()]},
+        {"params": [network.attention.weight], "lr": attention_rate},
+        {"params": [network.attention.bias], "lr": attention_rate, "weight_decay": 0},
+    ]
+    adam = torch.optim.Adam(groups, lr=design.learning_rate, weight_decay=design.weight_decay, fused=True)
+    for batch in torch.from_numpy(batches):
+        adam.zero_grad()
+        nn.functional.mse_loss(network(inputs[batch]), truth[batch]).backward()
+        adam.step()
+    return network

@@ -1,0 +1,82 @@
+"""CPU time beside the peers: a vmdpy loop, and torch.nn.LSTM on one candidate at a time."""
+
+import time
+from collections.abc import Iterator
+from datetime import datetime
+from pathlib import Path
+
+import numpy as np
+from vmdpy import VMD
+
+from benchmarks.futures.plain_torch import train_plainly
+from benchmarks.futures.runs import print_table, remembered
+from forecasting.decompose.vmd import ALPHA, TOLERANCE, vmd
+from forecasting.futures.inputs import DECOMPOSED, STEPS, Inputs
+from forecasting.futures.learners import BUDGETS, Settings, design_for
+from forecasting.futures.market import load_market
+from forecasting.futures.models import Effort
+from forecasting.futures.scaling import trailing
+from forecasting.neural.sizing import find_size
+from forecasting.neural.training import Run
+from forecasting.optimisers.jade import Jade
+from forecasting.windows import Fold
+
+_PULP_MODES, _PULP_VALIDATED = 7, 35
+
+
+def decomposition(data: Path) -> None:
+    def row(file: str, modes: int) -> list[object]:
+        windows = trailing(load_market(data / file).prices, DECOMPOSED)[-380:]
+        windows = (windows - windows.mean(axis=1, keepdims=True)) / windows.std(axis=1, keepdims=True)
+        started = time.process_time()
+        ours = vmd(windows, modes)
+        between = time.process_time()
+        theirs = []
+        for window in windows:
+            parts, _, centres = VMD(window, ALPHA, 0, modes, True, 1, TOLERANCE)
+            theirs.append(parts[np.argsort(centres[-1])])
+        own, peer = between - started, time.process_time() - between
+        gaps = 100 * np.abs(ours - theirs).max(axis=(1, 2))
+        times = f"{own:.2f}", f"{peer:.1f}", f"{peer / own:.0f}×"
+        return [file, modes, *times, f"{np.median(gaps):.2f}", f"{gaps.max():.2f}"]
+
+    headers = "Prices", "K", "Batched, s", "vmdpy, s", "Ratio", "Median gap %", "Worst gap %"
+    title = f"VMD of 380 windows of {DECOMPOSED}; a gap is a window's largest difference over its deviation"
+    print_table(title, headers, (row(*case) for case in (("pulp-shfe.csv", 7), ("wti-investing.csv", 5))))
+
+
+def search(data: Path) -> None:
+    def rows() -> Iterator[list[object]]:
+        for effort in (Effort.QUICK, Effort.DEFAULT):
+            yield remembered(["search", data, effort], lambda effort=effort: _search(data, effort))
+
+    headers = (
+        *("Budget", "Candidates", "Distinct", "Runs", "Search, s", "torch.nn, s", "Ratio"),
+        *("Ratio without repeats", "Best validation error", "With torch.nn"),
+    )
+    print_table("The JADE search on the pulp case, and its candidates one at a time", headers, rows())
+
+
+def _search(data: Path, effort: Effort) -> list[object]:
+    start, end = map(datetime.fromisoformat, ("2020-09-01", "2022-02-28"))
+    market = load_market(data / "pulp-shfe.csv", start=start, end=end)
+    samples = Inputs("vmd", _PULP_MODES, []).past_only(market, STEPS).between(0, -1)
+    windows, targets = samples.windows, samples.targets
+    fold = Fold(slice(0, len(targets) - _PULP_VALIDATED), slice(-_PULP_VALIDATED, None))
+    design = design_for(Settings(), windows[fold.train], targets[fold.train])
+
+    started = time.process_time()
+    found = find_size(design, windows, targets, fold, Jade, BUDGETS[effort], seed=0)
+    own = time.process_time() - started
+
+    # A repeat would take as long again, so each distinct candidate is timed once.
+    seconds, errors = {}, []
+    for size in set(found.asked):
+        started = time.process_time()
+        network = train_plainly(design, windows, targets, Run(size, np.arange(fold.train.stop), seed=0))
+        errors.append(np.mean((network.predict(windows[fold.validate]) - targets[fold.validate]) ** 2))
+        seconds[size] = time.process_time() - started
+    peer = sum(seconds[size] for size in found.asked)
+    counts = len(found.asked), len(seconds), found.trained
+    times = f"{own:.0f}", f"{peer:.0f}", f"{peer / own:.1f}×", f"{sum(seconds.values()) / own:.1f}×"
+    return [effort, *counts, *times, f"{found.curve[-1]:.5f}", f"{min(errors):.5f}"]

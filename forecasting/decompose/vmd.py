@@ -1,0 +1,74 @@
+"""Variational mode decomposition (Dragomiretskiy and Zosso 2014) of many signals at once.
+
+VMD mirrors a signal at both ends, so its spectrum is the signal's cosine transform. Without the
+dual ascent (tau = 0) each update is a real filter, and the whole iteration runs on real arrays.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.fft import dct, idct
+
+from forecasting.arrays import Floats
+
+ALPHA = 1000.0  # the penalty on a mode's bandwidth; the paper gives none
+TOLERANCE = 1e-7
+MOST_ITERATIONS = 498  # where vmdpy stops
+_BLOCK = 256  # signals iterated together: their spectra stay in the processor's cache
+
+
+def vmd(signals: Floats, modes: int) -> Floats:
+    """Split each row of `signals` into modes, slowest first: (signal, time) to (signal, mode, time).
+
+    The first mode is held at zero frequency and carries the mean. A row's result depends neither
+    on the other rows nor, but for their scale, on the units of the price.
+    """
+    if not np.isfinite(signals).all():
+        raise ValueError("VMD needs finite values")
+    mean, spread = signals.mean(axis=1, keepdims=True), signals.std(axis=1, keepdims=True)
+    spectra = dct((signals - mean) / np.where(spread > 0, spread, 1.0)).astype(np.float32)
+    blocks = [_converge(spectra[at : at + _BLOCK], modes) for at in range(0, len(spectra), _BLOCK)]
+    parts: Floats = idct(np.concatenate(blocks).astype(np.float64)) * spread[:, None]
+    parts[:, 0] += mean
+    return parts
+
+
+def _converge(spectra: NDArray[np.float32], modes: int) -> NDArray[np.float32]:
+    count, length = spectra.shape
+    # In these units a mode's Wiener filter is 1 / (1 + (frequency - centre)²).
+    nyquist = 0.5 * ALPHA**0.5
+    frequency = np.linspace(0, nyquist, length, endpoint=False, dtype=np.float32)
+    centres = np.tile(np.linspace(0, nyquist, modes, endpoint=False, dtype=np.float32), (count, 1))
+    parts = [np.zeros_like(spectra) for _ in range(modes)]
+    residual, unsettled = spectra.copy(), np.arange(count)
+    result = np.empty((count, modes, length), np.float32)
+    trend_damping = 1 + frequency**2
+
+    for iteration in range(1, MOST_ITERATIONS + 1):
+        movement = np.zeros(len(unsettled), np.float32)
+        for k, before in enumerate(parts):
+            residual += before
+            if k == 0:
+                part = residual / trend_damping
+            else:
+                part = frequency - centres[:, k, None]
+                part *= part
+                part += 1
+                np.divide(residual, part, out=part)
+                power = part * part
+                centres[:, k] = np.vecdot(power, frequency) / (np.vecdot(part, part) + 1e-30)
+            residual -= part
+            before -= part
+            movement += np.vecdot(before, before)
+            parts[k] = part
+
+        settled = (movement <= TOLERANCE * 2 * length) | (iteration == MOST_ITERATIONS)
+        if settled.any():
+            order = np.argsort(centres[settled], axis=1, kind="stable")[:, :, None]
+            found = np.stack([part[settled] for part in parts], axis=1)
+            result[unsettled[settled]] = np.take_along_axis(found, order, axis=1)
+            left = ~settled
+            parts = [part[left] for part in parts]
+            residual, centres, unsettled = residual[left], centres[left], unsettled[left]
+            if not len(unsettled):
+                break
+    return result

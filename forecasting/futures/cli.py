@@ -1,0 +1,101 @@
+"""The `futures` command. Each subcommand imports what it needs, so that --help is quick."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from forecasting.errors import InputError, run_reporting_input_errors
+from forecasting.futures.models import MODELS, Protocol
+from forecasting.futures.options import METHOD, Load, ModelName, Options, Predictions, PriceFile, Save
+from forecasting.tables.cli import with_options
+
+app = typer.Typer(
+    help="Forecast a futures price one period ahead, and say whether to believe it.\n\n"
+    "Example: futures example demo.csv && futures next demo.csv --budget quick",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+
+@app.command()
+@with_options
+def backtest(
+    file: PriceFile,
+    model: ModelName = None,
+    predictions: Predictions = None,
+    save: Save = None,
+    load: Load = None,
+    *,
+    options: Options,
+) -> None:
+    """Forecast each price of the test span from the period before, and score that beside no change.
+
+    Example: futures backtest pulp.csv --test-from 2022-03-01 --budget quick --report pulp.html
+    """
+    from forecasting.futures import commands
+
+    commands.backtest(file, options, model, predictions, save, load)
+
+
+@app.command("next")
+@with_options
+def next_period(
+    file: PriceFile, model: ModelName = None, save: Save = None, load: Load = None, *, options: Options
+) -> None:
+    """Forecast the period after the last price, with a 90% interval and the model's recent record.
+
+    Example: futures next corn.csv --every week --factor wti.csv@1 --save corn.json
+    """
+    if options.protocol is Protocol.PAPER:
+        raise InputError(
+            "--protocol paper looks ahead: its modes need prices that have not happened yet, so it cannot "
+            "forecast the next period. Leave the option out."
+        )
+    from forecasting.futures import commands
+
+    commands.next_period(file, options, model, save, load)
+
+
+@app.command()
+@with_options
+def compare(
+    file: PriceFile,
+    model: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME",
+            help=f"Only these; may be repeated. From {', '.join(MODELS)}.",
+            rich_help_panel=METHOD,
+        ),
+    ] = None,
+    *,
+    options: Options,
+) -> None:
+    """Backtest the paper's model, its rivals and its ablations, and print them in one table.
+
+    Example: futures compare pulp.csv --from 2020-09-01 --to 2022-03-25 --test-from 2022-03-01 --budget quick
+    """
+    from forecasting.futures import commands
+
+    commands.compare(file, options, model or list(MODELS))
+
+
+@app.command()
+def example(file: Annotated[Path, typer.Argument(metavar="FILE", help="The CSV file to create.")]) -> None:
+    """Write simulated prices, with two cycles and a leading factor, to try the other commands on.
+
+    Example: futures example demo.csv
+    """
+    from forecasting.futures.example import simulate
+
+    if file.exists():
+        raise InputError(f"{file}: it exists already. Choose another name.")
+    with file.open("x", newline="", encoding="utf-8") as opened:
+        simulate(cycles=12, lead=0.7).to_csv(opened)
+    print(f"Wrote simulated prices. Now try: futures next {file} --budget quick")
+
+
+def main() -> None:
+    run_reporting_input_errors(app)

@@ -1,0 +1,136 @@
+"""Fitting a price model to the rows before a test span: factors, K, the search, and a held-out record."""
+
+from datetime import datetime
+
+import numpy as np
+
+from forecasting.arrays import Floats, Integers
+from forecasting.errors import InputError
+from forecasting.futures.inputs import DECOMPOSED, STEPS, Inputs
+from forecasting.futures.learners import SearchRecord, Settings, Svrs, learn
+from forecasting.futures.market import Market
+from forecasting.futures.models import MODELS, Protocol
+from forecasting.futures.price_model import FEWEST_PRICES, PriceModel, Training
+from forecasting.futures.screening import Factor, choose_factors
+from forecasting.intervals import MIN_ERRORS
+from forecasting.neural.installed import require_futures_extra
+from forecasting.optimisers.search import Progress
+from forecasting.windows import Fold
+
+MOST_PRICES = 1500  # six years of trading days: older markets say little, and cost time
+FOLDS = 5
+_VALIDATION_SHARE = {Protocol.CAUSAL: 0.2, Protocol.PAPER: 0.1}
+
+
+def fit(
+    market: Market,
+    rows: int,
+    settings: Settings,
+    validate_from: datetime | None = None,
+    progress: Progress | None = None,
+) -> PriceModel:
+    """Learn from the first `rows` prices. Only the paper's protocol lets any later one in."""
+    model, past = MODELS[settings.model], market.head(rows)
+    _check(past, settings)
+    start = max(rows - MOST_PRICES, 0)
+    # Sample i is issued at row start + STEPS + i, once there is a full window, and answered by the next row.
+    first, count = start + STEPS, rows - start - STEPS - 1
+    split = _first_validated(past, first, count, settings.protocol, validate_from)
+
+    learns = model.learner != "none"
+    factors = _factors(past, np.arange(first, first + count), settings) if learns else []
+    leaks = learns and settings.protocol is Protocol.PAPER
+    modes, ratios = _mode_count((market if leaks else past).prices[start:], settings)
+    inputs = Inputs(model.decomposition, modes, factors)
+    if leaks:
+        samples = inputs.whole_series(market, start).between(STEPS, STEPS + count)
+    else:
+        samples = inputs.past_only(past, first).between(0, count)
+
+    learner, search, ranking = None, SearchRecord(), {}
+    outputs, outcomes = np.zeros(count), samples.targets
+    if learns:
+        members, held_out = _members(count, split, settings.protocol)
+        fold = Fold(slice(0, split), slice(split, count))
+        learner, search = learn(settings, samples.windows, samples.targets, fold, members, progress)
+        by_member = learner.predict(samples.windows)
+        outputs = np.concatenate([own[unseen] for own, unseen in zip(by_member, held_out, strict=True)])
+        outcomes = samples.targets[np.concatenate(held_out)]
+        if model.attention and not isinstance(learner, Svrs):
+            shares = zip(samples.names, learner.attention(samples.windows).tolist(), strict=True)
+            ranking = dict(sorted(shares, key=lambda item: -item[1]))
+
+    used = {factor.name for factor in factors}
+    left_out = [str(name) for name in past.factors if name not in used and learns and settings.screen]
+    days = past.day(start), past.day(first + split + 1), past.day(-1)
+    training = Training(*days, settings.seed, settings.effort, search, ratios, ranking, left_out)
+    return PriceModel(settings.model, settings.protocol, inputs, learner, outputs, outcomes, training)
+
+
+def _check(past: Market, settings: Settings) -> None:
+    model = MODELS[settings.model]
+    if model.neural:
+        require_futures_extra(settings.model)
+    if len(past.close) < FEWEST_PRICES:
+        raise InputError(
+            f"{past.source}: only {len(past.close)} prices to learn from, and at least {FEWEST_PRICES} are "
+            "needed. Give a longer history, an earlier --from or a later --test-from."
+        )
+    if model.learner != "none" and not np.ptp(past.prices[-MOST_PRICES:]):
+        raise InputError(
+            f"{past.source}: {past.close.name!r} never changes up to {past.day(-1)}, so there is nothing to "
+            "learn. Name the price's column with --target."
+        )
+
+
+def _first_validated(past: Market, first: int, count: int, protocol: Protocol, date: datetime | None) -> int:
+    if date is None:
+        return count - max(round(_VALIDATION_SHARE[protocol] * count), MIN_ERRORS)
+    split = past.rows_before(date) - first - 1
+    if not MIN_ERRORS <= split <= count - MIN_ERRORS:
+        earliest, latest = past.day(first + MIN_ERRORS + 1), past.day(-MIN_ERRORS)
+        raise InputError(
+            f"{past.source}: --validate-from {date:%Y-%m-%d} leaves too few prices before or after it. "
+            f"Choose a date from {earliest} to {latest}."
+        )
+    return split
+
+
+def _factors(past: Market, rows: Integers, settings: Settings) -> list[Factor]:
+    for name in past.named:
+        if past.factors[name].nunique() < 2:
+            raise InputError(
+                f"--factor {name}: it has fewer than two different values up to {past.day(-1)}, so there is "
+                "nothing to learn from it. Give a longer history of it, or leave it out."
+            )
+    offered = past.factors if settings.screen else past.factors[past.named]
+    factors = choose_factors(past.prices, offered, past.named, rows)
+    # The paper feeds each factor's level as it stands.
+    return [Factor(f.name, "level") for f in factors] if settings.protocol is Protocol.PAPER else factors
+
+
+def _mode_count(prices: Floats, settings: Settings) -> tuple[int, list[float]]:
+    decomposition = MODELS[settings.model].decomposition
+    if decomposition is None:
+        return 0, []
+    if settings.modes:
+        return settings.modes, []
+    if decomposition == "emd":
+        from forecasting.decompose.emd import natural_mode_count
+
+        return natural_mode_count(prices if settings.protocol is Protocol.PAPER else prices[-DECOMPOSED:]), []
+    from forecasting.decompose.mode_count import choose_mode_count, residual_ratios
+
+    ratios = residual_ratios(prices)
+    return choose_mode_count(ratios), ratios
+
+
+def _members(count: int, split: int, protocol: Protocol) -> tuple[list[Integers], list[Integers]]:
+    """For each member of the model, the rows that it trains on and those held out from it.
+
+    A validation span is too short to tell skill from luck, and the search has already fitted it. So the
+    causal protocol holds out each fifth of the past in turn, and forecasts with the mean of the five.
+    """
+    rows = np.arange(count)
+    held_out = np.array_split(rows, FOLDS) if protocol is Protocol.CAUSAL else [rows[split:]]
+    return [np.setdiff1d(rows, unseen) for unseen in held_out], held_out

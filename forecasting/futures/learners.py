@@ -1,0 +1,132 @@
+"""Tuning and fitting the part of a model that turns windows into outputs: networks or SVRs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from forecasting.arrays import Floats, Integers
+from forecasting.futures.models import DEFAULT_MODEL, MODELS, Effort, Protocol
+from forecasting.neural.design import Budget, Design, Size
+from forecasting.neural.regularising import weight_decay_for
+from forecasting.optimisers.de import DifferentialEvolution
+from forecasting.optimisers.jade import Jade
+from forecasting.optimisers.search import Algorithm, Progress
+from forecasting.svr import Svr, fit_svr
+from forecasting.tuning import FINE, QUICK, tune, validation_error
+from forecasting.windows import Fold
+
+if TYPE_CHECKING:
+    from forecasting.neural.ensemble import Networks
+
+BUDGETS = {Effort.QUICK: Budget(8, 4), Effort.DEFAULT: Budget(16, 12), Effort.LONG: Budget(30, 40)}
+UNTUNED = Size(steps=6, batch=40, epochs=300, hidden=16)  # the middle of the search's ranges
+_OPTIMISERS: dict[str, Algorithm] = {"jade": Jade, "de": DifferentialEvolution}
+_SVR_STEPS = 4
+_SVR_TUNING_ROWS = 400
+_SVR_EPSILON = 0.05  # of the targets' standard deviation
+
+
+@dataclass(frozen=True)
+class Settings:
+    model: str = DEFAULT_MODEL
+    protocol: Protocol = Protocol.CAUSAL
+    effort: Effort = Effort.DEFAULT
+    seed: int = 0
+    modes: int | None = None  # K; chosen by the residual ratio if None
+    screen: bool = True  # whether the file's other columns may become factors
+    checkpoints: Path | None = None
+
+
+@dataclass(frozen=True)
+class SearchRecord:
+    chosen: dict[str, float] = field(default_factory=dict)
+    curve: list[float] = field(default_factory=list)  # the best validation error after each generation
+    candidates: int = 0
+    trained: int = 0
+
+
+@dataclass(frozen=True)
+class Svrs:
+    members: list[Svr]
+
+    def predict(self, windows: Floats) -> Floats:
+        """(member, sample)"""
+        return np.array([member.predict(_flat(windows)) for member in self.members])
+
+
+def _flat(windows: Floats) -> Floats:
+    """Scaled so that distances, and with them the range for gamma, do not grow with the number of inputs."""
+    inputs = windows[:, -_SVR_STEPS:].reshape(len(windows), -1)
+    return np.asarray(inputs / inputs.shape[1] ** 0.5)
+
+
+def learn(
+    settings: Settings,
+    windows: Floats,
+    targets: Floats,
+    fold: Fold,
+    members: Sequence[Integers],
+    progress: Progress | None,
+) -> "tuple[Networks | Svrs, SearchRecord]":
+    """Tune on `fold`, then fit one member on each set of rows."""
+    method = _learn_networks if MODELS[settings.model].neural else _learn_svrs
+    return method(settings, windows, targets, fold, members, progress)
+
+
+def _learn_networks(
+    settings: Settings,
+    windows: Floats,
+    targets: Floats,
+    fold: Fold,
+    members: Sequence[Integers],
+    progress: Progress | None,
+) -> "tuple[Networks, SearchRecord]":
+    from forecasting.neural.ensemble import fit_networks
+    from forecasting.neural.sizing import find_size
+
+    design = design_for(settings, windows[fold.train], targets[fold.train])
+    size, record = UNTUNED, SearchRecord(dict(UNTUNED._asdict()))
+    if optimiser := MODELS[settings.model].optimiser:
+        search = fold, _OPTIMISERS[optimiser], BUDGETS[settings.effort], settings.seed
+        found = find_size(
+            design, windows, targets, *search, checkpoints=settings.checkpoints, progress=progress
+        )
+        size = found.size
+        record = SearchRecord(dict(size._asdict()), found.curve.tolist(), len(found.asked), found.trained)
+    # The paper keeps the search's winner. Fresh seeds keep that winner's luck out of the causal record.
+    seed = settings.seed + (settings.protocol is Protocol.CAUSAL)
+    return fit_networks(design, size, windows, targets, members, seed), record
+
+
+def design_for(settings: Settings, windows: Floats, targets: Floats) -> Design:
+    model = MODELS[settings.model]
+    assert model.learner != "none" and model.learner != "svr"
+    decay = weight_decay_for(windows, targets) if settings.protocol is Protocol.CAUSAL else 0.0
+    return Design(model.learner, model.bidirectional, model.attention, weight_decay=decay)
+
+
+def _learn_svrs(
+    settings: Settings,
+    windows: Floats,
+    targets: Floats,
+    fold: Fold,
+    members: Sequence[Integers],
+    progress: Progress | None,
+) -> tuple[Svrs, SearchRecord]:
+    inputs, epsilon = _flat(windows), _SVR_EPSILON * float(targets.std())
+    recent = Fold(slice(max(fold.train.stop - _SVR_TUNING_ROWS, 0), fold.train.stop), fold.validate)
+    best = tune(
+        partial(validation_error, inputs, targets, [recent], epsilon),
+        levels=QUICK if settings.effort is Effort.QUICK else FINE,
+        seed=settings.seed,
+        progress=progress,
+    )
+    fitted = [fit_svr(inputs[rows], targets[rows], best.c, best.gamma, epsilon) for rows in members]
+    chosen = {"c": best.c, "gamma": best.gamma}
+    return Svrs(fitted), SearchRecord(
+        chosen, best.search.curve.tolist(), best.search.evaluations, best.measured
+    )

@@ -1,0 +1,48 @@
+"""Putting prices and factors on one scale, each row from its own past only."""
+
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from forecasting.arrays import Floats
+
+Form = Literal["change", "level"]
+
+LIMIT = 5.0  # in standard deviations: one crash must not rule what is learnt, nor the months after it
+_VOLATILITY_MEMORY = 40
+_LEVEL_MEMORY = 250
+_FEWEST = 5
+
+
+def changes(values: Floats) -> Floats:
+    return np.diff(values, prepend=np.nan)
+
+
+def volatility(values: Floats) -> Floats:
+    """The recent root mean square of the changes. Not of returns: a price may be zero or negative."""
+    variances = np.zeros(len(values))
+    variance, seen = 0.0, 0
+    for row, square in enumerate((changes(values) ** 2).tolist()):
+        if not np.isnan(square):
+            seen += 1
+            capped = min(square, LIMIT**2 * variance) if variance and seen > _FEWEST else square
+            variance += (capped - variance) / min(seen, _VOLATILITY_MEMORY)
+        variances[row] = variance
+    return np.maximum(np.sqrt(variances), 1e-12)
+
+
+def standardise(values: Floats, form: Form) -> Floats:
+    """A series' change, or its distance from its recent mean, in its own units of spread; 0 if unknown."""
+    if form == "change":
+        scaled = changes(values) / volatility(values)
+    else:
+        recent = pd.Series(values).rolling(_LEVEL_MEMORY, min_periods=_FEWEST)
+        scaled = ((values - recent.mean()) / recent.std().where(lambda spread: spread > 0)).to_numpy()
+    return np.asarray(np.nan_to_num(scaled).clip(-LIMIT, LIMIT))
+
+
+def trailing(values: Floats, length: int) -> Floats:
+    """For each row the last `length` rows, oldest first, along a new last axis. The first row fills in."""
+    padded = np.concatenate([np.repeat(values[:1], length - 1, axis=0), values])
+    return np.lib.stride_tricks.sliding_window_view(padded, length, axis=0)

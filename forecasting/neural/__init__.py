@@ -1,0 +1,1 @@
+"""One network and one training loop. The only package that imports torch."""

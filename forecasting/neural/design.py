@@ -1,0 +1,79 @@
+"""What a network is: its parts, its size and its weights. Needs no torch."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from forecasting.arrays import Floats
+
+# "dense" is the back-propagation network: one tanh layer over the whole window at once.
+CellName = Literal["lstm", "gru", "rnn", "dense"]
+
+GATES: dict[CellName, int] = {"lstm": 4, "gru": 4, "rnn": 1, "dense": 1}
+
+
+@dataclass(frozen=True)
+class Design:
+    """Every network in the paper's tables is one of these. The defaults give the one it proposes."""
+
+    cell: CellName = "lstm"
+    bidirectional: bool = True
+    attention: bool = True
+    learning_rate: float = 0.003
+    weight_decay: float = 0.0
+
+    @property
+    def directions(self) -> int:
+        return 2 if self.bidirectional else 1
+
+    def arrange(self, windows: Floats) -> Floats:
+        """Windows of (sample, step, variable) as this design reads them."""
+        return windows.reshape(len(windows), 1, -1) if self.cell == "dense" else windows
+
+
+class Size(NamedTuple):
+    """The four numbers that the search picks."""
+
+    steps: int
+    batch: int
+    epochs: int
+    hidden: int
+
+
+SMALLEST = Size(steps=2, batch=16, epochs=100, hidden=2)
+LARGEST = Size(steps=10, batch=64, epochs=500, hidden=32)
+
+
+class Weights(NamedTuple):
+    """One network. `cell` and `head` multiply a state of the variables, a constant 1 and the hidden units."""
+
+    attention: NDArray[np.float32]  # (variable, variable and constant)
+    cell: NDArray[np.float32]  # (direction, gate, hidden unit, state)
+    head: NDArray[np.float32]  # (direction, state)
+
+    @property
+    def hidden(self) -> int:
+        return int(self.cell.shape[2])
+
+
+def initial_weights(design: Design, variables: int, hidden: int, random: np.random.Generator) -> Weights:
+    """Uniform in ±1/√fan-in as in torch.nn, with every variable given the same attention."""
+    state = variables + 1 + hidden
+    cell = random.uniform(-1, 1, (design.directions, GATES[design.cell], hidden, state)) / hidden**0.5
+    head = random.uniform(-1, 1, (design.directions, state)) / (design.directions * hidden) ** 0.5
+    head[:, : variables + 1] = 0
+    return Weights(
+        np.zeros((variables, variables + 1), np.float32), cell.astype(np.float32), head.astype(np.float32)
+    )
+
+
+@dataclass(frozen=True)
+class Budget:
+    """How long a search is, and where it looks."""
+
+    population: int
+    generations: int
+    smallest: Size = SMALLEST
+    largest: Size = LARGEST

@@ -1,0 +1,218 @@
+import json
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from forecasting.futures.cli import main
+from forecasting.futures.example import simulate
+from forecasting.futures.models import DEFAULT_MODEL
+from tests.forecasting.futures.small import shrink_searches
+from tests.servers import require
+
+FRAME = simulate(160, lead=0.95)
+SAVED = Path(__file__).with_name("saved-v1.json")
+
+
+@pytest.fixture
+def futures(monkeypatch, tmp_path, capsys):
+    """Runs a command line in a folder that holds prices.csv, and gives what it printed."""
+    shrink_searches(monkeypatch, epochs=40)
+    monkeypatch.chdir(tmp_path)
+    FRAME.to_csv("prices.csv")
+
+    def run(line, status=0):
+        alone = [] if any(word in line for word in ("--jobs", "--cluster", "example")) else ["--jobs", "1"]
+        monkeypatch.setattr(sys, "argv", ["futures", *line.split(), *alone])
+        with pytest.raises(SystemExit) as stopped:
+            main()
+        printed = capsys.readouterr()
+        assert stopped.value.code == status, printed.err
+        return printed
+
+    return run
+
+
+def test_backtest_scores_the_span_asked_for_beside_no_change(futures):
+    printed = futures(
+        "backtest prices.csv --from 2021-01-11 --test-from 2021-07-03 --to 2021-08-06 --predictions p.csv"
+    )
+
+    rows = pd.read_csv("p.csv")
+    assert list(rows) == ["date", "predicted", "lower", "upper", "actual"]
+    assert rows["date"].tolist() == pd.bdate_range("2021-07-05", "2021-08-06").strftime("%Y-%m-%d").tolist()
+    assert rows["actual"].tolist() == FRAME.loc[rows["date"], "close"].tolist()
+    assert ((rows["lower"] < rows["predicted"]) & (rows["predicted"] < rows["upper"])).all()
+    for expected in ("Learnt from 2021-01-11", "no-change", "Diebold-Mariano", "%  freight\n  2."):
+        assert expected in printed.out
+    assert "Searching: 8 of 8" in printed.err
+
+
+def test_the_example_needs_no_download_and_overwrites_nothing(futures):
+    futures("example demo.csv")
+
+    assert "90% interval" in futures("next demo.csv --model no-change").out
+    assert "exists" in futures("example prices.csv", status=2).err
+
+
+def test_the_papers_protocol_says_that_it_looks_ahead(futures):
+    text = futures("backtest prices.csv --protocol paper --report r.html --predictions p.csv")
+    data = json.loads(futures("backtest prices.csv --protocol paper --model lstm --json").out)
+    table = futures("compare prices.csv --protocol paper --model rnn")
+
+    assert all("looks ahead" in each for each in (text.out, text.err, table.out, data["warning"]))
+    assert "<title>prices.csv: close, paper protocol (looks ahead)" in Path("r.html").read_text()
+    assert data["looks_ahead"] and "next" not in data
+
+
+def test_compare_gives_each_model_the_result_of_its_own_backtest(futures):
+    table = json.loads(futures("compare prices.csv --model default --model gru --json --report r.html").out)
+
+    assert [row["model"] for row in table] == ["no-change", "gru", DEFAULT_MODEL]
+    assert table[2] == json.loads(futures("backtest prices.csv --json").out)
+
+
+@pytest.mark.parametrize("model", ["default", "bpnn", "svr", "no-change"])
+def test_a_saved_model_forecasts_newer_prices_as_a_backtest_would(futures, model):
+    fitting = f"--model {model} --test-from 2021-06-01 --budget quick --json"
+    futures(f"next prices.csv --to 2021-06-30 --save m.json {fitting}")
+
+    reused = futures("next prices.csv --load m.json --json")
+
+    assert json.loads(reused.out) == json.loads(futures(f"backtest prices.csv {fitting}").out)
+
+
+def test_a_saved_model_takes_newer_downloads_of_its_factors(futures):
+    FRAME[["close"]].to_csv("own.csv")
+    FRAME[["freight"]].to_csv("june.csv")
+    first = json.loads(futures("next own.csv --factor june.csv --save m.json --json").out)
+    Path("june.csv").rename("july.csv")
+
+    later = json.loads(futures("next own.csv --load m.json --factor july.csv --json").out)
+
+    assert later["next"] == first["next"]
+    assert first["trust"] > 0.5
+
+
+def test_a_model_file_of_version_1_still_opens_and_forecasts(futures):
+    data = json.loads(futures(f"next prices.csv --load {SAVED} --json").out)
+
+    assert data["next"]["predicted"] == pytest.approx(2853.567, abs=0.01)
+    assert data["verdict"]["outcome"] == "better"
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("next prices.csv --protocol paper", "looks ahead"),
+        ("backtest prices.csv --protocol paper --save m.json", "never saved"),
+        ("backtest missing.csv", "missing.csv"),
+        ("backtest prices.csv --model arima", "Choose from"),
+        ("backtest prices.csv --from 2030-01-01", "run from 2021-01-04 to 2021-08-13"),
+        ("backtest prices.csv --test-from 2030-01-01", "after the last price"),
+        ("backtest prices.csv --test-from 2021-01-20", "only 12 prices"),
+        ("backtest prices.csv --validate-from 2021-01-05", "Choose a date from 2021-02-01"),
+        ("backtest prices.csv --predictions prices.csv", "already reads"),
+        ("backtest prices.csv --factor flat.csv --report flat.csv", "already reads"),
+        ("backtest prices.csv --report nowhere/r.html", "cannot be written"),
+        ("backtest prices.csv --factor flat.csv", "fewer than two different values"),
+        ("backtest flat.csv", "never changes"),
+        ("compare prices.csv --test-from 2021-01-20", "only 12 prices"),
+        ("next prices.csv --load prices.csv", "not a futures model"),
+        ("next prices.csv --load newer.json", "version 2"),
+        ("next prices.csv --load unfit.json", "damaged"),
+        ("next flat.csv --load m.json", "needs the column 'freight'"),
+        ("next prices.csv --load m.json --to 2021-04-01", "the last that it learnt from"),
+        ("next prices.csv --load m.json --test-from 2021-04-01", "Choose a later date"),
+        ("next prices.csv --load m.json --every week", "forecasts every row"),
+        ("next prices.csv --load m.json --model svr", "fits nothing"),
+    ],
+)
+def test_bad_input_exits_2_with_its_cause(futures, line, message):
+    FRAME[["close"]].assign(close=5.5).to_csv("flat.csv")
+    Path("m.json").write_text(saved := SAVED.read_text())
+    Path("newer.json").write_text(saved.replace('"version": 1', '"version": 2'))
+    Path("unfit.json").write_text(saved.replace('"modes": 2', '"modes": 3'))
+
+    assert message in futures(line, status=2).err
+
+
+def test_without_the_extra_the_network_says_how_to_install_it_and_no_change_works(futures):
+    def run(*arguments):
+        program = (
+            "import sys; sys.modules.update(torch=None, vmdpy=None, PyEMD=None, sklearn=None, plotly=None);"
+            "from forecasting.futures.cli import main; main()"
+        )
+        return subprocess.run([sys.executable, "-c", program, *arguments], capture_output=True, text=True)
+
+    refused = run("next", "prices.csv")
+
+    assert refused.returncode == 2
+    assert "pip install 'chamber-companion[futures]'" in refused.stderr
+    assert run("next", "prices.csv", "--model", "no-change").returncode == 0
+
+
+def test_help_loads_nothing_heavy():
+    program = "import sys, forecasting.futures.cli; print({'numpy', 'pandas', 'torch'} & set(sys.modules))"
+
+    assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "set()"
+
+
+def test_worker_processes_give_the_same_result(futures):
+    assert futures("backtest prices.csv --json --jobs 2").out == futures("backtest prices.csv --json").out
+
+
+def test_a_search_and_a_comparison_spread_over_a_dask_cluster(futures):
+    distributed = pytest.importorskip("distributed")
+    local = {"host": "127.0.0.1", "protocol": "tcp", "scheduler_port": 0, "dashboard_address": None}
+    local["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}
+    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, processes=False, **local) as cluster:
+        for line in ("backtest prices.csv --json", "compare prices.csv --model rnn --json"):
+            before = sum(worker.state.executed_count for worker in cluster.workers.values())
+
+            assert futures(f"{line} --cluster {cluster.scheduler_address}").out == futures(line).out
+            assert sum(worker.state.executed_count for worker in cluster.workers.values()) > before
+
+
+def test_a_cluster_that_does_not_answer_is_named(futures, monkeypatch):
+    pytest.importorskip("distributed")
+    monkeypatch.setattr("forecasting.futures.workers._CONNECT_SECONDS", 0.2)
+    with socket.create_server(("127.0.0.1", 0)) as mute:
+        address = f"tcp://127.0.0.1:{mute.getsockname()[1]}"
+
+        assert f"--cluster {address}" in futures(f"backtest prices.csv --cluster {address}", status=2).err
+
+
+def test_the_report_draws_its_charts_offline_and_keeps_headers_as_text(futures):
+    from playwright.sync_api import sync_playwright
+
+    target, factor = "<i>close</i>", "</script><b>freight</b>"
+    FRAME.rename(columns={"close": target, "freight": factor}).to_csv("marked.csv")
+    futures(f"backtest marked.csv --target {target} --report r.html")
+
+    requested, errors = [], []
+    with sync_playwright() as playwright:
+        quiet = ["--disable-background-networking", "--disable-component-update"]
+        page = playwright.chromium.launch(
+            executable_path=require("chromium", "chromium"), args=quiet
+        ).new_page()
+        page.on("request", lambda request: requested.append(request.url))
+        page.on("pageerror", errors.append)
+        page.goto(Path("r.html").resolve().as_uri(), timeout=120_000)
+        page.wait_for_selector("#chart-4 .trace", state="attached", timeout=120_000)
+
+        assert target in page.inner_text("h1")
+        assert f"{factor} " in page.locator("#chart-1 .ytick").all_text_contents()
+        assert page.locator("section .plot-container").count() == 5
+    assert (len(requested), errors) == (1, [])
+
+
+def test_the_papers_pulp_case_has_its_spans_and_its_no_change_error(futures, real_data):
+    spans = "--from 2020-09-01 --test-from 2022-03-01 --to 2022-03-25 --model no-change --json"
+
+    scores = json.loads(futures(f"backtest {real_data}/futures/pulp-shfe.csv {spans}").out)["test"]
+
+    assert (scores["count"], round(scores["mape"], 2)) == (19, 2.05)

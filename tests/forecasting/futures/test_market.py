@@ -1,0 +1,67 @@
+from datetime import datetime
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from forecasting.errors import InputError
+from forecasting.futures.market import load_market
+from forecasting.futures.models import Period
+
+
+def write(path, dates, **columns):
+    pd.DataFrame(columns, index=pd.DatetimeIndex(dates, name="date")).to_csv(path)
+    return path
+
+
+@pytest.fixture
+def prices(tmp_path):
+    """Three weeks from Monday 1 January 2024. Both columns hold the day of the month."""
+    days = pd.bdate_range("2024-01-01", "2024-01-19")
+    return write(tmp_path / "corn.csv", days, close=days.day + 0.5, cbot=days.day + 0.5)
+
+
+def test_a_week_is_its_last_bar_under_that_bars_date(prices):
+    market = load_market(prices, every=Period.WEEK, end=datetime.fromisoformat("2024-01-17"))
+
+    assert [market.day(row) for row in range(3)] == ["2024-01-05", "2024-01-12", "2024-01-17"]
+    assert market.prices.tolist() == [5.5, 12.5, 17.5]
+    assert "2024-01-17" in market.notes[0]
+    assert load_market(prices, every=Period.WEEK).notes == []
+
+
+def test_a_figure_dated_sunday_is_not_known_on_the_friday_before(prices, tmp_path):
+    hogs = write(
+        tmp_path / "hogs.csv", ["2024-01-07", "2024-01-14", "2024-01-21"], 生猪=[7.5, 14.5, 21.5], 玉米=1.5
+    )
+
+    market = load_market(prices, every=Period.WEEK, factors=[f"{hogs}:生猪"])
+
+    assert market.named == ["hogs:生猪"]
+    assert np.array_equal(market.factors["hogs:生猪"], [np.nan, 7.5, 14.5], equal_nan=True)
+
+
+def test_each_factor_has_its_own_lag_in_days(prices):
+    factors = load_market(prices, factors=["cbot@1", f"{prices}@7"]).factors
+
+    assert factors.loc["2024-01-12"].to_dict() == {"cbot": 11.5, "corn:close": 5.5}
+    assert factors.loc["2024-01-15", "cbot"] == 12.5  # on Monday, Friday's
+
+
+def test_a_factor_that_has_stopped_is_flagged(prices, tmp_path):
+    oil = write(tmp_path / "oil.csv", pd.date_range("2023-12-20", "2024-01-03"), close=70.5)
+
+    assert "ends on 2024-01-03" in load_market(prices, factors=[str(oil)]).notes[0]
+
+
+def test_factors_that_cannot_be_used_are_named(prices, tmp_path):
+    old = write(tmp_path / "old.csv", pd.date_range("2020-01-01", periods=5), close=70.5)
+
+    for factors, message in [
+        (["wheat"], "neither a file nor.*cbot"),
+        ([str(old)], "no value between 2024-01-01 and 2024-01-19"),
+        (["cbot", "cbot@2"], "given twice"),
+        ([f"{old}:settle"], "settle.*--factor"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            load_market(prices, factors=factors)
