@@ -98,7 +98,9 @@ class TankAdviser:
         return value, "settle" if self._rest else "raise" if value > current else "lower", rh
 
 
-def _worthwhile_boost(view: Prospect, target: Target, rh: Floats, steady: float, limits: Limits) -> float | None:
+def _worthwhile_boost(
+    view: Prospect, target: Target, rh: Floats, steady: float, limits: Limits
+) -> float | None:
     """`rh` is what the steady value alone would give."""
     side = math.copysign(1, target.rh - rh[30])
     boost = _rounded(steady + side * BOOST, 1.0, limits.low, float(limits.high[0]))

@@ -75,6 +75,9 @@ class Interlock:
             "last": self._last and asdict(self._last),
         }
 
+    def minutes_since_write(self, time: int) -> float:
+        return max(time - self._last.time, 0) / 60 if self._last else math.inf
+
     def observe(self, time: int, reading: float | None) -> list[Event]:
         """Compare the set point as just read with what it should be."""
         if self.mode == "advise" or reading is None or not math.isfinite(reading):

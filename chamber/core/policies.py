@@ -10,6 +10,7 @@ from chamber.config.target import Target
 from chamber.core.advice import LoopOffset, TankAdviser
 from chamber.core.tracker import Tracker
 from chamber.model.control import mpc
+from chamber.model.control.mpc import Dial
 from chamber.model.control.prospect import Limits, Prospect
 from chamber.model.psychrometrics import dew_point, relative_humidity, saturation_pressure, vapour_pressure
 from chamber.records import State
@@ -64,20 +65,17 @@ class TankPolicy:
         )
         return Decision(value, _unless_limited(reason, value, limits), rh)
 
-    def control(
-        self, view: Prospect, target: Target, current: float, limits: Limits, step: float
-    ) -> Decision:
-        """`step` is the smallest change that the controller can store."""
-        holding = limits.holding
+    def control(self, view: Prospect, target: Target, dial: Dial, limits: Limits) -> Decision:
+        holding, current = limits.holding, dial.value
         # Never further than one write from the holding value, so that a stop can always return to it.
-        reach = (self._config.max_step or math.inf) - step / 2
+        reach = (self._config.max_step or math.inf) - dial.step / 2
         below, above = holding - limits.low, limits.high - holding
         if not self._tracker.sensor.proven:
             below = min(below, max(UNPROVEN_REACH * below, holding - current))
             above = np.minimum(above, np.maximum(UNPROVEN_REACH * above, current - holding))
         low = round(holding - min(below, max(reach, 0)), 6)
         high = np.maximum(holding + np.minimum(above, max(reach, 0)), low).round(6)
-        plan = mpc.plan(view, target.rh, current, low, high, step)
+        plan = mpc.plan(view, target.rh, dial, low, high)
 
         value = float(plan.setpoints[0])
         reason = _direction(value, current)
@@ -113,10 +111,8 @@ class RhSetpointPolicy:
         astray = min(abs(rh[60] - target.rh), abs(view.rh - target.rh)) > target.rh_tolerance
         return Decision(limits.holding, _direction(target.rh, rh[60]) if astray else "keep", rh)
 
-    def control(
-        self, view: Prospect, target: Target, current: float, limits: Limits, step: float
-    ) -> Decision:
-        return self._decide(view, target, current, limits, step, 0.15)
+    def control(self, view: Prospect, target: Target, dial: Dial, limits: Limits) -> Decision:
+        return self._decide(view, target, dial.value, limits, dial.step, 0.15)
 
     def _decide(
         self, view: Prospect, target: Target, current: float, limits: Limits, step: float, slack: float

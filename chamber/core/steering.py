@@ -10,6 +10,7 @@ from chamber.core.interlock import Interlock, Mode
 from chamber.core.policies import RhSetpointPolicy, TankPolicy
 from chamber.core.tracker import WORKING_RH, WORKING_TEMPS, Tracker, first_of, usable
 from chamber.model.balance import Balance
+from chamber.model.control.mpc import Dial
 from chamber.model.control.prospect import Limits, Prospect
 from chamber.records import Advice, Command, Event, Minute, State, WriteResult
 from chamber.series import Floats
@@ -137,7 +138,8 @@ class Steering:
         self, time: int, view: Prospect, target: Target, current: float | None, limits: Limits
     ) -> Advice:
         if self.mode == "auto" and current is not None:
-            decision = self._policy.control(view, target, current, limits, self._interlock.resolution)
+            dial = Dial(current, self._interlock.resolution, self._interlock.minutes_since_write(time))
+            decision = self._policy.control(view, target, dial, limits)
         else:
             decision = self._policy.advise(view, target, current, limits)
         if decision.setpoints is not None:

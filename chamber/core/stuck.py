@@ -7,6 +7,7 @@ ON_TARGET = 0.08  # nothing is done about an error this small, so a sensor stuck
 # How far the model must expect humidity to have gone, in %RH, before the sensor is disbelieved.
 MISSED_BY_FROZEN = 0.8  # a sensor that used to flicker, and has stopped
 MISSED_BY = 1.5  # any other
+TURNING_MINUTES = 12  # for which humidity may stand still at a peak
 LONGEST_LAG = 60  # minutes
 DOOR_MINUTES = 4  # after a jump, for the air to mix
 
@@ -82,6 +83,8 @@ class SensorWatch:
             return
         if self._flat_minutes and self._flickers:
             enough = MISSED_BY_FROZEN
+        elif self._still_minutes < TURNING_MINUTES:
+            return
         else:
             # At first the chamber may only be slower than the model thinks.
             patience = 2 * doubt if self._still_minutes < LONGEST_LAG else 0

@@ -29,7 +29,9 @@ def daemon_for(folder, sim, mode="auto", speed=SPEED):
 
 
 def wait_for_mode(daemon, mode):
-    daemon.wait_for(lambda store: (now := store.status("hall-a")) and now.control_mode == mode, f"mode {mode}")
+    daemon.wait_for(
+        lambda store: (now := store.status("hall-a")) and now.control_mode == mode, f"mode {mode}"
+    )
 
 
 def wait_for_boost(sim):
@@ -52,7 +54,10 @@ def test_control_brings_the_chamber_to_its_target_and_leaves_it_steady(tmp_path)
 
 
 def test_a_persons_change_is_respected_across_a_restart_until_resumed(tmp_path):
-    with simulator(tmp_path, scenario="steady", seed=3, speed=SPEED) as sim, daemon_for(tmp_path, sim) as daemon:
+    with (
+        simulator(tmp_path, scenario="steady", seed=3, speed=SPEED) as sim,
+        daemon_for(tmp_path, sim) as daemon,
+    ):
         wait_for_boost(sim)
         sim.write(SETPOINT, 9.0)
         wait_for_mode(daemon, "yielded")
@@ -71,7 +76,10 @@ def test_a_persons_change_is_respected_across_a_restart_until_resumed(tmp_path):
 
 def test_a_lost_sensor_and_a_kill_in_mid_move_each_end_at_the_holding_value(tmp_path):
     # Slower, so that the move is still under way however long the commands take to start.
-    with simulator(tmp_path, scenario="steady", seed=3, speed=60) as sim, daemon_for(tmp_path, sim, speed=60) as daemon:
+    with (
+        simulator(tmp_path, scenario="steady", seed=3, speed=60) as sim,
+        daemon_for(tmp_path, sim, speed=60) as daemon,
+    ):
         wait_for_boost(sim)
         sim.fail("chamber_rh", "fault-code")
         wait_for_mode(daemon, "holding")

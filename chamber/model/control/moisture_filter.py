@@ -31,6 +31,11 @@ _FIRST_SPREADS = np.array([1.0, 2.5, 2.0, 3.0])
 _SETTLED_SPREADS = np.array([1.0, 1.0, 0.7, 1.0])
 _CALIBRATION = 6.0
 _DRIFT = np.array([0.012, 0.03, 0.03, 0.04])  # a minute
+_MISFIT = 0.15
+_UNSURE_MINUTES = 10
+_RELEARN = 0.03
+_ALARM = 1.0
+_BOUND = 2.5
 _LEAST_NOISE = 0.04
 _WANDER = 3.0  # eddies outlast a minute, so a reading tells less than its minute-to-minute scatter suggests
 _JUMP = 0.3  # the smallest surprise that can be a door and not noise
@@ -73,6 +78,7 @@ class MoistureFilter:
         # The disturbance over the last hours, free of what a door or a move did to the estimate.
         self.lasting_disturbance: float = state.get("lasting_disturbance", 0.0)
         self._minutes: int = state.get("minutes", 0)
+        self._unsure_minutes: int = state.get("unsure_minutes", 0)
         self._linearise()
 
     def state(self) -> State:
@@ -84,6 +90,7 @@ class MoistureFilter:
             "surprises": list(self._surprises),
             "lasting_disturbance": self.lasting_disturbance,
             "minutes": self._minutes,
+            "unsure_minutes": self._unsure_minutes,
         }
 
     def fork(self) -> Self:
@@ -135,6 +142,10 @@ class MoistureFilter:
             # Most likely the chamber has settled, and the difference is its calibration.
             disturbance, spreads = disturbance + 0.85 * (air - supply - disturbance), _SETTLED_SPREADS
             self.lasting_disturbance = self.lasting_disturbance if self._minutes else disturbance
+        else:
+            # The generator and the duct may hold anything from the chamber's air to the tank's.
+            spreads = spreads + np.array([0, 0, abs(supply - air) / 2 / per_rh, 0])
+            self._unsure_minutes = _UNSURE_MINUTES
         self._mean = np.r_[air, air, supply, disturbance, self._mean[_STATES:]]
         covariance = np.pad(self._covariance[_STATES:, _STATES:], (_STATES, 0))
         covariance[range(_STATES), range(_STATES)] = (spreads * per_rh) ** 2
@@ -178,6 +189,10 @@ class MoistureFilter:
         mean[_STATES:] += (_PRIOR - mean[_STATES:]) / _FORGETTING_MINUTES
         drift = 2 / _FORGETTING_MINUTES * _DOUBT
         drift[range(_STATES), range(_STATES)] = (_DRIFT * per_rh) ** 2
+        # No chamber is exactly this model, and it errs most where the flows are largest.
+        flow = (supply - mean[AIR]) / math.exp(mean[_STATES])
+        drift[AIR, AIR] += ((2.0 if self._unsure_minutes else _MISFIT) * flow) ** 2
+        self._unsure_minutes = max(self._unsure_minutes - 1, 0)
         self._mean, self._covariance = mean, jacobian @ self._covariance @ jacobian.T + drift
 
     def correct(self, air: float, per_rh: float, resolution: float) -> bool:
@@ -188,10 +203,6 @@ class MoistureFilter:
         spread = math.sqrt(covariance[AIR, AIR] / per_rh**2 + noise)
         jumped = abs(surprise) > max(4 * spread, _JUMP + resolution)
         last, run = self._surprises
-        # Differences of surprises hold the noise, and little of any error in the model.
-        self._noise += (min((surprise - last) ** 2 / 2, 6 * noise / _WANDER) - self._noise) / min(
-            self._minutes + 8, 100
-        )
         states = np.arange(_STATES)
         if jumped:
             covariance[AIR, AIR] += (10 * surprise * per_rh) ** 2
@@ -201,14 +212,22 @@ class MoistureFilter:
             covariance[_RATIO, _RATIO] = max(covariance[_RATIO, _RATIO], _SPREADS[1] ** 2 / 2)
             self._surprises = [0.0, 0.0]
         else:
+            # Differences of surprises hold the noise, and little of any error in the model.
+            self._noise += (min((surprise - last) ** 2 / 2, 6 * noise / _WANDER) - self._noise) / min(
+                self._minutes + 8, 100
+            )
             run += (surprise / spread - run) / 5
-            # Surprises that keep one sign mean that the disturbance is changing faster than usual.
-            covariance[DISTURBANCE, DISTURBANCE] += (max(abs(run) - 1, 0) * per_rh) ** 2
+            # Surprises that keep one sign mean that the disturbance or the constants are not as thought.
+            wrong = max(abs(run) - _ALARM, 0)
+            covariance += min(wrong, 1) * _RELEARN * _DOUBT
+            covariance[DISTURBANCE, DISTURBANCE] += (wrong * per_rh) ** 2
             self._surprises = [surprise, run]
 
         gain = covariance[AIR] / (covariance[AIR, AIR] + noise * per_rh**2)
         mean = self._mean + gain * surprise * per_rh
-        mean[_STATES:] = np.minimum(np.maximum(mean[_STATES:], _PRIOR - 3 * _SPREADS), _PRIOR + 3 * _SPREADS)
+        mean[_STATES:] = np.minimum(
+            np.maximum(mean[_STATES:], _PRIOR - _BOUND * _SPREADS), _PRIOR + _BOUND * _SPREADS
+        )
         covariance -= np.outer(gain, covariance[AIR])
         self._mean, self._covariance = mean, (covariance + covariance.T) / 2
         self._keep_linearised()

@@ -16,8 +16,9 @@ from chamber.series import Floats
 
 OVERSHOOT = 0.4  # %RH that a plan may use, to arrive sooner
 CAUTION = 0.7  # less this many standard deviations of the predicted peak
-NEAR = 0.5  # %RH; within this, one set point does as well as a plan
-DEADBAND = 0.1  # %RH of expected error that is not worth a write
+NEAR = 0.6  # %RH; within this, one set point does as well as a plan
+DEADBAND = 0.13  # %RH of expected error that is not worth a write
+RESTLESS, REST_MINUTES = 0.3, 15  # more deadband just after a write, and the time in which that fades
 
 _KNOTS = np.array([0, 1, 2, 4, 7, 10, 14, 19, 25, 32, 40, 50, 62, 76, 95, 120, 150, 190, 250, 360.0])
 _SPANS = np.diff(_KNOTS)
@@ -30,7 +31,17 @@ _BEFORE = np.eye(len(_SPANS), k=-1)
 _AFTER = np.eye(len(_SPANS))
 _SMOOTHNESS = 0.15  # cost of the tank's speed, in %RH of supply a minute, against that of error
 _OVERSHOOT_COST = 1e5
+_TRIM_GAIN = 0.6  # a trim stays for longer than it is planned over, so it does only part of the work
 _EAGERNESS = 0.5  # %RH beyond the target to aim at from afar, so that only the overshoot limit brakes
+
+
+@dataclass(frozen=True)
+class Dial:
+    """The set point as it stands."""
+
+    value: float
+    step: float  # the smallest change that the controller can store
+    minutes_left_alone: float
 
 
 @dataclass(frozen=True)
@@ -39,9 +50,10 @@ class Plan:
     rh: Floats
 
 
-def plan(view: Prospect, target: float, current: float, low: float, high: Floats, step: float) -> Plan:
-    """`high` is the highest set point allowed in each coming minute, and `step` the smallest change."""
-    if abs(view.rh - target) < NEAR and (steady := _trim(view, target, current, low, high[0], step)):
+def plan(view: Prospect, target: float, dial: Dial, low: float, high: Floats) -> Plan:
+    """`high` is the highest set point allowed in each coming minute."""
+    current = dial.value
+    if abs(view.rh - target) < NEAR and (steady := _trim(view, target, dial, low, high[0])):
         return steady
     course = _fastest_course(view, target, low, high)
     if course is None:
@@ -62,18 +74,20 @@ def _leave(view: Prospect, setpoint: float) -> Plan:
     return Plan(np.full(HORIZON, setpoint), view.at(setpoint))
 
 
-def _trim(view: Prospect, target: float, current: float, low: float, high: float, step: float) -> Plan | None:
+def _trim(view: Prospect, target: float, dial: Dial, low: float, high: float) -> Plan | None:
     """Near the target: one set point, changed seldom. None if that will not do."""
     # Look as far ahead as the tank needs to do 40% of its work.
-    span = min(max(int(np.searchsorted(view.pulse.cumsum(), 0.4)), 30), 150)
+    span = min(max(int(np.searchsorted(view.pulse.cumsum(), 0.4)), 30), 180)
+    current, step = dial.value, dial.step
     errors = view.at(current, span) - target
     value = current
-    if abs(errors[span // 3 :].mean()) > DEADBAND or not low <= current <= high:
+    deadband = DEADBAND + RESTLESS * math.exp(-dial.minutes_left_alone / REST_MINUTES)
+    if abs(errors[span // 3 :].mean()) > deadband or not low <= current <= high:
         per_kelvin = (view.at(current + 0.2, span) - view.at(current - 0.2, span)) / 0.4
-        value -= float(per_kelvin @ errors / max(per_kelvin @ per_kelvin, 1e-9))
+        value -= _TRIM_GAIN * float(per_kelvin @ errors / max(per_kelvin @ per_kelvin, 1e-9))
         value = min(max(round(value / step) * step, low), high)
         errors = view.at(value, span) - target
-    if np.abs(errors).max() > max(OVERSHOOT, abs(view.rh - target) + 0.05) and step < 0.5:
+    if np.abs(errors).max() > max(OVERSHOOT + 0.05, abs(view.rh - target) + 0.1) and step < 0.5:
         return None
     return Plan(np.full(HORIZON, value), errors + target)
 

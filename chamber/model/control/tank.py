@@ -17,7 +17,13 @@ from chamber.series import Floats
 
 MOVING = 0.8  # K from the set point; nearer than this, a relay's ripple hides the rate
 UNSEEN_RATE = 0.7  # the share of the likely rate to count on, in a direction not seen yet
-SEEN_AFTER = 4  # minutes
+_FAR = 1.5  # K from the set point; a shorter move is over before the tank is up to speed
+_SOME, _ENOUGH = 0.7, 5.0  # minutes at full speed, as evidence of a rate
+_TRUST = 2.0  # in the rate so far, for each such minute
+_FADING = 0.93
+_SHAKY = 0.8  # the share of a barely seen rate to count on
+_HOPE = 0.5
+_AHEAD = 3.0  # K
 _PRIOR_RATES = np.array([MOISTURE_PRIOR.cooling_rate, MOISTURE_PRIOR.warming_rate])
 _WINDOW = 40  # minutes that each fit looks back
 _QUIET = 20  # minutes in which a tank at rest goes nowhere
@@ -54,7 +60,10 @@ class Tank:
         self.lag: float = state.get("lag", 1.8)
         self.coast: float = state.get("coast", 1.5)
         self._rates = np.array(state.get("rates", _PRIOR_RATES))
-        self._seen: list[int] = state.get("seen", [0, 0])  # minutes of cooling, and of warming
+        self._evidence = np.array(state.get("evidence", [0.0, 0.0]))  # of cooling, and of warming
+        self._seen_at = np.array(state.get("seen_at", [0.0, 0.0]))  # the water's temperature then
+        self._leak: float = state.get("leak", 0.0)  # K a minute, for each kelvin
+        self._run_start: tuple[float, float] | None = None
         self._fastest: list[float] = state.get("fastest", [0.0, 0.0])  # as a relay's cycle shows, say
         self._quiet_minutes: int = state.get("quiet_minutes", 0)
         self._readings: deque[float] = deque(state.get("readings", ()), maxlen=_WINDOW + 1)
@@ -68,7 +77,9 @@ class Tank:
             "lag": self.lag,
             "coast": self.coast,
             "rates": self._rates.tolist(),
-            "seen": list(self._seen),
+            "evidence": self._evidence.tolist(),
+            "seen_at": self._seen_at.tolist(),
+            "leak": self._leak,
             "fastest": list(self._fastest),
             "quiet_minutes": self._quiet_minutes,
             "readings": list(self._readings),
@@ -76,10 +87,14 @@ class Tank:
         }
 
     def rate(self, warming: bool) -> float:
-        """K a minute. Braking is planned on a rate that has not been seen yet, so that one errs low."""
-        this, other = int(warming), int(not warming)
-        if self._seen[this] >= SEEN_AFTER:
-            return float(self._rates[this])
+        """K a minute, over the next few kelvin. Braking is planned on it, so it errs low until well seen."""
+        this, other, sign = int(warming), int(not warming), 1 if warming else -1
+        if self._evidence[this]:
+            ahead = 0.0 if math.isnan(self.temp) else self.temp + sign * _AHEAD - self._seen_at[this]
+            shift = min(max(-sign * self._leak * ahead / self._rates[this], -0.4), 1.0)
+            shift = min(shift, _HOPE * shift)  # a gain is less safe to count on than a loss
+            sureness = _SHAKY + (1 - _SHAKY) * self._evidence[this] / _ENOUGH
+            return float(self._rates[this] * (1 + shift) * sureness)
         # A tank that is slow one way is large, and so slow the other way too. A strong heater proves less.
         size = self._rates[other] / _PRIOR_RATES[other]
         guess = UNSEEN_RATE * _PRIOR_RATES[this] * min(size, size ** (0.8 if warming else 0.3))
@@ -116,13 +131,13 @@ class Tank:
         self.temp = reading + self.coast * (reading - readings[-1 - back]) / max(back, 1)
 
     def _learn(self, recent: list[float], setpoint: float) -> None:
-        gap, waited = self._gaps[-1], len(recent) == _QUIET
-        drooping = waited and abs(gap) < 2.5 and max(recent) - min(recent) < 0.25
-        if abs(gap) > MOVING and not drooping:
-            self._seen[int(gap > 0)] += 1
-            if len(self._gaps) >= _SPAN:
+        gaps = list(self._gaps)[-_QUIET:]
+        waited = len(recent) == _QUIET
+        drooping = waited and abs(gaps[-1]) < 3 and max(recent) - min(recent) < 0.25
+        if abs(gaps[-1]) > MOVING and max(map(abs, gaps)) > _FAR and not drooping:
+            if len(gaps) >= _SPAN:
                 self._fit()
-        elif waited and np.ptp(list(self._gaps)[-_QUIET:]) < 1.5 and abs(recent[-1] - recent[0]) < MOVING:
+        elif waited and max(gaps) - min(gaps) < 1.5 and abs(recent[-1] - recent[0]) < MOVING:
             # The mean of a relay's cycle, or a proportional thermostat's droop.
             self._quiet_minutes = min(self._quiet_minutes + 1, 90)
             excess = recent[-1] - setpoint - self.offset
@@ -134,30 +149,47 @@ class Tank:
         What the recent moves do not reveal stays as it was.
         """
         gaps, readings = np.array(self._gaps), np.array(self._readings)
-        count = len(gaps)
-        smoothings = _SMOOTHINGS[:, :count, _SPAN - 1 : count]
+        smoothings = _SMOOTHINGS[:, : len(gaps), _SPAN - 1 : len(gaps)]
         changes = readings[_SPAN:] - readings[:-_SPAN]
-        typical = np.abs(changes[-10:]).max()
-        weights = 0.93 ** np.arange(len(changes))[::-1] / (_NOISE**2 + (_MISFIT * typical) ** 2) / _SPAN
-        weights *= np.abs(gaps[_SPAN - 1 :]) > MOVING
-        if count == _WINDOW:
-            weights[:5] = 0  # these still coast on what came before the window
+        relevance = _FADING ** np.arange(len(changes))[::-1] * (np.abs(gaps[_SPAN - 1 :]) > MOVING)
+        if len(gaps) == _WINDOW:
+            relevance[:5] = 0  # these still coast on what came before the window
+        weights = relevance / (_NOISE**2 + (_MISFIT * np.abs(changes[-10:]).max()) ** 2) / _SPAN
         free = gaps * -np.expm1(-1 / _LAGS[:, None])
-        before = np.array([self.rate(False), self.rate(True)])
-        trust = np.where(np.array(self._seen) > 2 * SEEN_AFTER, 10, 1) / before**2
+        before = np.where(self._evidence > 0, self._rates, [self.rate(False), self.rate(True)])
+        trust = 1 + _TRUST * self._evidence
         rates = np.broadcast_to(before, (len(_COASTS), len(_LAGS), 2))
         for _ in range(2):  # which minutes were at a limit depends on the rates
             cooling, warming = free < -rates[..., :1], free > rates[..., 1:]
             terms = np.stack([-1.0 * cooling @ smoothings, 1.0 * warming @ smoothings], axis=-2)
             left = changes - (free * ~(cooling | warming)) @ smoothings
-            normal = terms * weights @ terms.swapaxes(-1, -2) + np.diag(trust)
-            rates = np.linalg.solve(normal, (terms * weights) @ left[..., None] + (trust * before)[:, None])
+            normal = terms * weights @ terms.swapaxes(-1, -2) + np.diag(trust / before**2)
+            rates = np.linalg.solve(normal, (terms * weights) @ left[..., None] + (trust / before)[:, None])
             rates = np.clip(rates[..., 0], 0.01, 5)
         asked = np.minimum(np.maximum(free, -rates[..., :1]), rates[..., 1:])
-        loss = (changes - asked @ smoothings) ** 2 @ weights + np.log(rates / before) ** 2 @ (
-            trust * before**2
-        ) / 4
+        loss = (changes - asked @ smoothings) ** 2 @ weights + np.log(rates / before) ** 2 @ trust / 2
         loss += 2 * np.log(_COASTS[:, None] / self.coast) ** 2 + 0.2 * np.log(_LAGS / self.lag) ** 2
         coast, lag = np.unravel_index(np.argmin(loss), loss.shape)
         self.coast, self.lag = float(_COASTS[coast]), float(_LAGS[lag])
-        self._rates = np.where(np.array(self._seen) > 0, rates[coast, lag], self._rates)
+
+        # A long run at a limit is not overruled by a short one.
+        pushed = np.array([gaps < -_FAR, gaps > _FAR]) @ smoothings[coast] / _SPAN
+        evidence = np.minimum(pushed**2 @ relevance, _ENOUGH)
+        better = evidence >= np.maximum(0.9 * self._evidence, _SOME)
+        self._rates = np.where(better, rates[coast, lag], self._rates)
+        self._evidence = np.where(better, np.maximum(evidence, self._evidence), self._evidence)
+        self._seen_at = np.where(
+            better, readings[_SPAN:] @ relevance / max(relevance.sum(), 1e-9), self._seen_at
+        )
+        self._learn_leak(bool(gaps[-1] > 0), evidence)
+
+    def _learn_leak(self, warming: bool, evidence: Floats) -> None:
+        """The room pulls the water toward itself, which shows as a rate that fades along one long run."""
+        if evidence[int(warming)] < _ENOUGH or evidence[int(not warming)] > _SOME:
+            self._run_start = None
+            return
+        temp, rate = float(self._seen_at[int(warming)]), float(self._rates[int(warming)])
+        self._run_start = first_temp, first_rate = self._run_start or (temp, rate)
+        if abs(temp - first_temp) > 2.5:
+            fading = (first_rate - rate) / abs(temp - first_temp)
+            self._leak = min(max(fading, 0.0), 0.05 * rate)

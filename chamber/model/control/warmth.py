@@ -11,9 +11,10 @@ from chamber.model.control.tank import approach
 from chamber.series import Floats
 
 _LONG, _SHORT = 40, 6  # minutes; a trend must show over both, which a relay's cycle does not
-_RIPPLE = 0.003  # K a minute
+_CREEP = 0.003  # K a minute that is no trend
+_RIPPLE = 0.06  # K
 _FASTEST = 0.5
-_STARTING_RATE = 0.05  # K a minute, assumed of a chamber that is far from its target and was just switched on
+_STARTING_RATE = 0.1  # K a minute, assumed of a chamber that is far from its target and was just switched on
 _TAIL_MINUTES = 45.0
 _SURFACE_LAG = 20.0  # minutes by which a wall may trail warming air, or lead cooling air
 _COLD_BRIDGE = 0.5  # the share of the way from the air to the room at which a door frame may sit
@@ -30,7 +31,7 @@ class Warmth:
             return 0.0
         span = min(_SHORT, len(recent) - 1)
         short, long = (recent[-1] - recent[-1 - span]) / span, (recent[-1] - recent[0]) / (len(recent) - 1)
-        if short * long <= 0 or min(abs(short), abs(long)) < _RIPPLE:
+        if short * long <= 0 or min(abs(short), abs(long)) < _CREEP:
             return 0.0
         return math.copysign(min(abs(short), 3 * abs(long), _FASTEST), short)
 
@@ -43,10 +44,14 @@ class Warmth:
         if abs(gap) > 0.5 and gap * trend > 0:
             return now + approach(gap, abs(trend), min(_TAIL_MINUTES, gap / trend), minutes)
         # Medians, so that neither an open door nor a relay's cycle looks like a lasting change.
-        usual, lately = median(recent), median(recent[-_LONG // 2 :])
-        if abs(lately - usual) > 0.15 and (now - lately) * (lately - usual) >= 0:
-            return now - trend * 30 * np.expm1(-minutes / 30)
-        return now - ((lately + usual) / 2 - now) * np.expm1(-minutes / 10)
+        half = len(recent) // 2
+        earlier, later = median(recent[: half + 1]), median(recent[half:])
+        drift = math.copysign(max(abs(later - earlier) - _RIPPLE, 0), later - earlier)
+        if drift * (now - later) > 0 and abs(drift) > _RIPPLE:
+            return now - math.copysign(min(abs(trend), abs(drift) / half), drift) * 30 * np.expm1(
+                -minutes / 30
+            )
+        return now - ((later + earlier) / 2 + drift - now) * np.expm1(-minutes / 10)
 
     def coldest_unmeasured(self, room: float | None) -> float:
         """A cautious guess at the surfaces that have no sensor."""

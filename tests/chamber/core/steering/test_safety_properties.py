@@ -69,7 +69,9 @@ class Session:
             readings = dict(zip(SENSORS, stretch["readings"], strict=True))
             readings["chamber_rh"] += minute * stretch["drift"]
             readings[self.config.channel] = self.setpoint
-            records = self.steering.step(minute_of(self.time, self.channels, [readings]), readings, target, None)
+            records = self.steering.step(
+                minute_of(self.time, self.channels, [readings]), readings, target, None
+            )
             assert all(math.isfinite(record.value) for record in records if isinstance(record, Advice))
             self.carry_out(records, stretch["device"])
             self.beats += self.steering.heartbeat(self.time) is not None
