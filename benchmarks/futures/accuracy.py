@@ -90,13 +90,13 @@ def rivals(data: Path) -> None:
 
     def mape(model: str, name: str, protocol: Protocol) -> str:
         case = paper_cases(data)[name]
-        return _spread(
-            [backtest(*case, "--protocol", protocol, "--model", model, "--budget", "quick")], "mape", 2
-        )
+        scores = backtest(*case, "--protocol", protocol, "--model", model, "--budget", "quick")["test"]
+        shrunk, unshrunk = f"{scores['mape']:.2f}", f"{scores['unshrunk_mape']:.2f}"
+        return shrunk if shrunk == unshrunk else f"{shrunk} ({unshrunk})"
 
     rows = ([model, *(mape(model, *column) for column in columns)] for model in MODELS)
     headers = ["Model", *(f"{name}, {protocol}" for name, protocol in columns)]
-    print_table("The paper's table: MAPE %, measured prices, quick budget, seed 0", headers, rows)
+    print_table("The paper's table: MAPE % (unshrunk), measured prices, quick budget, seed 0", headers, rows)
 
 
 def contracts(data: Path) -> None:

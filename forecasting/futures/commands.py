@@ -78,7 +78,7 @@ def compare(file: Path, options: Options, models: Sequence[str]) -> None:
         terminal.print_json([facts.as_data(result) for result in results])
     else:
         terminal.print_scores(results)
-        print("DM p: the Diebold-Mariano test against no change. Among many models, one may pass it by luck.")
+        print("Among many models, one may beat no change by luck.")
 
 
 def _result(file: Path, options: Options, model: str | None, save: Path | None, load: Path | None) -> Result:

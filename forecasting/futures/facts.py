@@ -7,10 +7,15 @@ from typing import Any
 
 import numpy as np
 
+from forecasting import metrics
 from forecasting.futures.models import LOOK_AHEAD_WARNING, NO_CHANGE
 from forecasting.futures.study import Result
 
-SCORE_HEADERS = ("Model", "MAPE %", "MAE", "RMSE", "RMSE / no change", "DM p", "Coverage %", "Verdict")
+SCORE_HEADERS = ("Model", "MAPE %", "MAE", "RMSE", "Ratio", "Unshrunk", "DM p", "Coverage %", "Verdict")
+SCORE_KEY = (
+    "Ratio: RMSE over that of no change. Unshrunk: the same, had the model been trusted in full.",
+    "DM p: the Diebold-Mariano test against no change. Coverage: of the 90% intervals.",
+)
 _OUTCOMES = {"better": "better", "worse": "worse", "no-skill": "no skill", "too-few": "too few"}
 
 
@@ -45,13 +50,23 @@ def _defined(value: Any) -> Any:
 
 
 def _scores(result: Result) -> dict[str, float]:
-    scores = result.scored.summary()
-    ratio = scores["rmse"] / scores["no_change_rmse"] if scores["no_change_rmse"] else math.nan
-    return {**scores, "rmse_ratio": ratio}
+    scored, scores = result.scored, result.scored.summary()
+    unshrunk = result.forecasts.unshrunk[scored.rows - result.forecasts.first]
+    baseline = scores["no_change_rmse"] or math.nan
+    return {
+        **scores,
+        "rmse_ratio": scores["rmse"] / baseline,
+        "unshrunk_rmse_ratio": metrics.rmse(scored.actual, unshrunk) / baseline,
+        "unshrunk_mape": metrics.mape(scored.actual, unshrunk),
+    }
 
 
 def _figure(value: float, places: int) -> str:
     return f"{value:.{places}f}" if math.isfinite(value) else "-"
+
+
+def _probability(value: float) -> str:
+    return "<0.001" if value < 0.001 else _figure(value, 3)
 
 
 def _places(result: Result) -> int:
@@ -72,7 +87,7 @@ def score_rows(results: Sequence[Result]) -> list[list[str]]:
 
     rows = []
     if all(result.model.name != NO_CHANGE for result in results):
-        rows.append([NO_CHANGE, *errors(_scores(results[0]), "no_change_"), "1.000", "", "", ""])
+        rows.append([NO_CHANGE, *errors(_scores(results[0]), "no_change_"), "1.000", "", "", "", ""])
     for result in results:
         scores, verdict = _scores(result), result.verdict
         outcome = _OUTCOMES[verdict.outcome]
@@ -80,12 +95,9 @@ def score_rows(results: Sequence[Result]) -> list[list[str]]:
             outcome = "baseline"
         elif result.model.looks_ahead:
             outcome = "looks ahead"
-        against = (
-            _figure(scores["rmse_ratio"], 3),
-            _figure(verdict.p_value, 3),
-            _figure(100 * scores["coverage"], 0),
-        )
-        rows.append([result.model.name, *errors(scores), *against, outcome])
+        ratios = (_figure(scores[name], 3) for name in ("rmse_ratio", "unshrunk_rmse_ratio"))
+        checks = _probability(verdict.p_value), _figure(100 * scores["coverage"], 0)
+        rows.append([result.model.name, *errors(scores), *ratios, *checks, outcome])
     return rows
 
 
@@ -107,7 +119,7 @@ def verdict(result: Result) -> str:
     test = result.verdict
     if math.isnan(test.p_value):
         return test.text
-    return f"{test.text} (Diebold-Mariano statistic {test.statistic:.2f}, p = {test.p_value:.3f})"
+    return f"{test.text} (Diebold-Mariano statistic {test.statistic:.2f}, p {_probability(test.p_value)})"
 
 
 def next_forecast(result: Result) -> str:

@@ -10,11 +10,12 @@ from forecasting.futures.inputs import DECOMPOSED, STEPS, Inputs
 from forecasting.futures.learners import SearchRecord, Settings, Svrs, learn
 from forecasting.futures.market import Market
 from forecasting.futures.models import MODELS, Protocol
-from forecasting.futures.price_model import FEWEST_PRICES, PriceModel, Training
+from forecasting.futures.price_model import PriceModel, Training
 from forecasting.futures.screening import Factor, choose_factors
 from forecasting.intervals import MIN_ERRORS
 from forecasting.neural.installed import require_futures_extra
 from forecasting.optimisers.search import Progress
+from forecasting.tables.wording import counted
 from forecasting.windows import Fold
 
 MOST_PRICES = 1500  # six years of trading days: older markets say little, and cost time
@@ -33,11 +34,12 @@ def fit(
     model, past = MODELS[settings.model], market.head(rows)
     _check(past, settings)
     start = max(rows - MOST_PRICES, 0)
-    # Sample i is issued at row start + STEPS + i, once there is a full window, and answered by the next row.
-    first, count = start + STEPS, rows - start - STEPS - 1
+    learns = model.learner != "none"
+    # Sample i is issued at row first + i, once there is a full window, and is answered by the next row.
+    first = start + (STEPS if learns else 2)
+    count = rows - first - 1
     split = _first_validated(past, first, count, settings.protocol, validate_from)
 
-    learns = model.learner != "none"
     factors = _factors(past, np.arange(first, first + count), settings) if learns else []
     leaks = learns and settings.protocol is Protocol.PAPER
     modes, ratios = _mode_count((market if leaks else past).prices[start:], settings)
@@ -71,10 +73,10 @@ def _check(past: Market, settings: Settings) -> None:
     model = MODELS[settings.model]
     if model.neural:
         require_futures_extra(settings.model)
-    if len(past.close) < FEWEST_PRICES:
+    if len(past.close) < model.fewest_prices:
         raise InputError(
-            f"{past.source}: only {len(past.close)} prices to learn from, and at least {FEWEST_PRICES} are "
-            "needed. Give a longer history, an earlier --from or a later --test-from."
+            f"{past.source}: only {counted(len(past.close), 'price')} to learn from, and the model needs "
+            f"{model.fewest_prices}. Give a longer history, an earlier --from or a later --test-from."
         )
     if model.learner != "none" and not np.ptp(past.prices[-MOST_PRICES:]):
         raise InputError(

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 BUDGETS = {Effort.QUICK: Budget(8, 4), Effort.DEFAULT: Budget(16, 12), Effort.LONG: Budget(30, 40)}
 UNTUNED = Size(steps=6, batch=40, epochs=300, hidden=16)  # the middle of the search's ranges
 _OPTIMISERS: dict[str, Algorithm] = {"jade": Jade, "de": DifferentialEvolution}
-_SVR_STEPS = 4
+SVR_STEPS = 4
 _SVR_TUNING_ROWS = 400
 _SVR_EPSILON = 0.05  # of the targets' standard deviation
 
@@ -60,7 +60,7 @@ class Svrs:
 
 def _flat(windows: Floats) -> Floats:
     """Scaled so that distances, and with them the range for gamma, do not grow with the number of inputs."""
-    inputs = windows[:, -_SVR_STEPS:].reshape(len(windows), -1)
+    inputs = windows[:, -SVR_STEPS:].reshape(len(windows), -1)
     return np.asarray(inputs / inputs.shape[1] ** 0.5)
 
 

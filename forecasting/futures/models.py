@@ -43,6 +43,11 @@ class Model:
     def neural(self) -> bool:
         return self.learner not in ("none", "svr")
 
+    @property
+    def fewest_prices(self) -> int:
+        """Before the first forecast. Even no change needs some, for its interval."""
+        return 12 if self.learner == "none" else 32
+
 
 MODELS = {
     NO_CHANGE: Model("none"),

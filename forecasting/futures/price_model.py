@@ -11,14 +11,12 @@ from forecasting.backtest import Backtest, Calibrated, walk_forward
 from forecasting.futures.inputs import Inputs, Samples
 from forecasting.futures.learners import SearchRecord, Svrs
 from forecasting.futures.market import Market
-from forecasting.futures.models import Protocol
+from forecasting.futures.models import MODELS, Protocol
 from forecasting.futures.trust import trust
 from forecasting.intervals import AdaptiveConformal
 
 if TYPE_CHECKING:
     from forecasting.neural.ensemble import Networks
-
-FEWEST_PRICES = 32
 
 
 @dataclass(frozen=True)
@@ -43,6 +41,7 @@ class Forecasts:
     first: int
     walk: Backtest
     trust: Floats
+    unshrunk: Floats  # the forecasts that full trust would have given
     modes: Floats
 
 
@@ -64,7 +63,7 @@ class PriceModel:
     def rows_learnt(self, market: Market) -> int:
         """How many of the market's first prices cannot be used to test this model."""
         seen = market.rows_before(datetime.fromisoformat(self.training.last_day) + timedelta(days=1))
-        return max(seen, FEWEST_PRICES)
+        return max(seen, MODELS[self.name].fewest_prices)
 
     def forecast(self, market: Market) -> Forecasts:
         """Walk forward from the last price that the model learnt from. Trust and intervals keep learning."""
@@ -81,7 +80,8 @@ class PriceModel:
         forecaster = Calibrated(
             lambda row: predicted[row - first], 1, lambda row: samples.unit[row - first], conformal
         )
-        return Forecasts(first, walk_forward(forecaster, market.prices, 1, first), weights, samples.modes)
+        walk = walk_forward(forecaster, market.prices, 1, first)
+        return Forecasts(first, walk, weights, samples.base + samples.unit * outputs, samples.modes)
 
     def _samples(self, market: Market, first: int) -> Samples:
         if self.looks_ahead and self.learner:

@@ -29,6 +29,7 @@ def write_report(path: Path, results: Sequence[Result]) -> None:
         verdict=facts.verdict(main),
         spans=facts.spans(main),
         headers=facts.SCORE_HEADERS,
+        key=facts.SCORE_KEY,
         rows=facts.score_rows(results),
         notes=facts.workings(main) + main.market.notes,
         charts=[(title, _embed(figure, f"chart-{n}")) for n, (title, figure) in enumerate(_charts(results))],

@@ -10,10 +10,10 @@ from pydantic import TypeAdapter
 
 from forecasting.errors import InputError
 from forecasting.futures.inputs import STEPS, Inputs
-from forecasting.futures.learners import Svrs
+from forecasting.futures.learners import SVR_STEPS, Svrs
 from forecasting.futures.market import Market
 from forecasting.futures.models import MODELS, Period, Protocol
-from forecasting.futures.price_model import FEWEST_PRICES, PriceModel, Training
+from forecasting.futures.price_model import PriceModel, Training
 from forecasting.neural.design import Design, Size, Weights
 from forecasting.neural.installed import require_futures_extra
 from forecasting.svr import Svr
@@ -55,10 +55,10 @@ class SavedModel:
             raise InputError(
                 f"{market.source}: the saved model needs the column {missing[0]!r}. Add it, or fit anew."
             )
-        last_day = self.model.training.last_day
-        if market.day(-1) < last_day or len(market.close) < FEWEST_PRICES:
+        last_day, fewest = self.model.training.last_day, MODELS[self.model.name].fewest_prices
+        if market.day(-1) < last_day or len(market.close) < fewest:
             raise InputError(
-                f"{market.source}: the saved model needs {FEWEST_PRICES} prices or more, reaching "
+                f"{market.source}: the saved model needs {fewest} prices or more, reaching "
                 f"{last_day}, the last that it learnt from. Give a longer or a newer file."
             )
         return market
@@ -92,17 +92,18 @@ def _model(stored: dict[str, Any]) -> PriceModel:
     inputs = TypeAdapter(Inputs).validate_python(stored["inputs"])
     training = TypeAdapter(Training).validate_python(stored["training"])
     outputs, outcomes = np.array([stored["outputs"], stored["outcomes"]], dtype=float)
-    learner = _learner(stored["name"], stored["learner"])
+    variables = 1 + inputs.modes + len(inputs.factors)
+    learner = _learner(stored["name"], stored["learner"], variables)
     if learner:  # weights that do not fit the inputs must fail here, where the file can be named
-        learner.predict(np.zeros((1, STEPS, 1 + inputs.modes + len(inputs.factors))))
+        learner.predict(np.zeros((1, STEPS, variables)))
     return PriceModel(stored["name"], Protocol.CAUSAL, inputs, learner, outputs, outcomes, training)
 
 
-def _learner(name: str, stored: dict[str, Any]) -> "Networks | Svrs | None":
+def _learner(name: str, stored: dict[str, Any], variables: int) -> "Networks | Svrs | None":
     if MODELS[name].learner == "none":
         return None
     if not MODELS[name].neural:
-        return Svrs([_svr(**member) for member in stored["members"]])
+        return Svrs([_svr(SVR_STEPS * variables, **member) for member in stored["members"]])
     require_futures_extra(name)
     from forecasting.neural.ensemble import Networks
 
@@ -110,5 +111,5 @@ def _learner(name: str, stored: dict[str, Any]) -> "Networks | Svrs | None":
     return Networks(Design(**stored["design"]), Size(*stored["size"]), members)
 
 
-def _svr(vectors: list[list[float]], weights: list[float], intercept: float, gamma: float) -> Svr:
-    return Svr(np.array(vectors), np.array(weights), intercept, gamma)
+def _svr(width: int, vectors: list[list[float]], weights: list[float], intercept: float, gamma: float) -> Svr:
+    return Svr(np.reshape(vectors, (len(weights), width)), np.array(weights), intercept, gamma)

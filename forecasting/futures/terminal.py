@@ -15,7 +15,7 @@ from forecasting.futures.models import LOOK_AHEAD_WARNING
 from forecasting.futures.study import Result
 from forecasting.optimisers.search import Progress
 
-_TABLE_WIDTH = 120
+_TABLE_WIDTH = 200
 
 
 def print_json(data: object) -> None:
@@ -34,6 +34,7 @@ def print_scores(results: Sequence[Result]) -> None:
         table.add_row(*row)
     # A fixed width: on a narrow terminal a wrapped line is better than a figure cut short.
     Console(width=_TABLE_WIDTH).print(table)
+    print(*facts.SCORE_KEY, sep="\n", end="\n\n")
 
 
 def print_result(result: Result) -> None:

@@ -58,6 +58,14 @@ def test_the_example_needs_no_download_and_overwrites_nothing(futures):
     assert "exists" in futures("example prices.csv", status=2).err
 
 
+def test_no_change_needs_only_three_weeks_of_prices(futures):
+    futures("backtest prices.csv --to 2021-01-22 --model no-change --predictions p.csv")
+
+    rows = pd.read_csv("p.csv")
+    assert rows["predicted"].tolist() == FRAME["close"][11:14].tolist()
+    assert (rows["lower"] < rows["upper"]).all()
+
+
 def test_the_papers_protocol_says_that_it_looks_ahead(futures):
     text = futures("backtest prices.csv --protocol paper --report r.html --predictions p.csv")
     data = json.loads(futures("backtest prices.csv --protocol paper --model lstm --json").out)
@@ -72,6 +80,7 @@ def test_compare_gives_each_model_the_result_of_its_own_backtest(futures):
     table = json.loads(futures("compare prices.csv --model default --model gru --json --report r.html").out)
 
     assert [row["model"] for row in table] == ["no-change", "gru", DEFAULT_MODEL]
+    assert table[1]["test"]["unshrunk_rmse_ratio"] != table[1]["test"]["rmse_ratio"]
     assert table[2] == json.loads(futures("backtest prices.csv --json").out)
 
 
@@ -95,6 +104,15 @@ def test_a_saved_model_takes_newer_downloads_of_its_factors(futures):
 
     assert later["next"] == first["next"]
     assert first["trust"] > 0.5
+
+
+def test_an_svr_with_no_support_vectors_is_reused(futures):
+    FRAME.assign(close=[5.5] * 120 + [6.5] * 40).to_csv("still.csv")
+
+    fitted = futures("next still.csv --model svr --budget quick --save m.json")
+
+    assert '"vectors": []' in Path("m.json").read_text()
+    assert futures("next still.csv --load m.json").out == fitted.out
 
 
 def test_a_model_file_of_version_1_still_opens_and_forecasts(futures):
