@@ -47,6 +47,10 @@ class SetpointRule(BandRule):
     allowed: PositiveFloat = 0.25  # as a share of the tolerance
 
 
+class ControlRule(Rule):
+    delay_minutes: NonNegativeInt = 2
+
+
 class BacklogRule(Rule):
     limit_minutes: PositiveFloat = 15
     hysteresis: float = Field(default=0.5, ge=0, lt=1)  # as a share of the limit
@@ -65,6 +69,7 @@ class AlarmConfig(Table):
     sensor_steady: SteadyRule = SteadyRule()
     link_lost: LostRule = LostRule()
     setpoint_differs: SetpointRule = SetpointRule()
+    control_stopped: ControlRule = ControlRule()
     influx_backlog: BacklogRule = BacklogRule()
     disk_low: DiskRule = DiskRule()
     store_failed: Rule = Rule()

@@ -1,10 +1,16 @@
-"""Findings about sensors, links and the daemon itself."""
+"""Findings about sensors, links, control and the daemon itself."""
 
 from collections.abc import Iterable, Mapping
 
 from chamber.config.alarms import BacklogRule, DiskRule
 from chamber.core.alarms.latch import GOOD, MARGINAL, UNKNOWN, Finding
 from chamber.records import Health
+
+STOPPED_MODES = {
+    "holding": "it cannot trust its inputs, and holds a steady set point until it can",
+    "yielded": "someone changed the set point. `chamber control resume` hands control back",
+    "fault": "the controller did not take a write. `chamber control resume` tries again",
+}
 
 
 def link(device: str, error: str | None, channels: Iterable[str], silent: set[str]) -> Finding:
@@ -27,6 +33,12 @@ def steadiness(channel: str, lowest: float, highest: float, before: float | None
         f"{channel} has read exactly {lowest:g} for a long time. The readings are kept; check the sensor."
     )
     return Finding("bad", message, {"value": lowest})
+
+
+def control(mode: str) -> Finding:
+    if mode not in STOPPED_MODES:
+        return GOOD
+    return Finding("bad", f"Automatic control has stopped: {STOPPED_MODES[mode]}.", aspects=(mode,))
 
 
 def daemon(health: Health | None, backlog: BacklogRule, disk: DiskRule) -> Mapping[str, Finding]:

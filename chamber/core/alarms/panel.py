@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from pydantic import TypeAdapter
 
-from chamber.channels import RH, TEMP
+from chamber.channels import DEW_TANK_SETPOINT, RH, RH_SETPOINT, TEMP
 from chamber.config.alarms import AlarmConfig, Rule
 from chamber.config.target import Target
 from chamber.core.alarms import climate, equipment
@@ -50,6 +50,8 @@ class Alarms:
             self._channels_of.setdefault(device, []).append(channel)
         self._climate = [channel for channel in (RH, TEMP) if channel in channels]
         self._left_to_people = set(channels) - set(steered)
+        if DEW_TANK_SETPOINT in steered:  # then the controller's own RH set point drives nothing
+            self._left_to_people.discard(RH_SETPOINT)
         saved = SAVED.validate_python(state or {})
         self._latches = {(latch.kind, latch.subject): latch for latch in saved.latches}
         self._histories, self._last_values = saved.histories, saved.last_values
@@ -68,6 +70,7 @@ class Alarms:
         target: Target | None,
         link_errors: Mapping[str, str],
         health: Health | None,
+        control_mode: str = "advise",
     ) -> list[Alarm]:
         columns = (minute.count.tolist(), minute.mean.tolist(), minute.low.tolist(), minute.high.tolist())
         readings = {
@@ -83,6 +86,7 @@ class Alarms:
             *self._check_surfaces(readings),
             *self._check_sources(readings, link_errors),
             *self._check_steadiness(readings),
+            ("control_stopped", "", equipment.control(control_mode)),
             *((kind, "", finding) for kind, finding in daemon.items()),
         )
         records = self._apply(minute.time, {(kind, subject): found for kind, subject, found in findings})

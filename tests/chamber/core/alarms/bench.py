@@ -43,7 +43,7 @@ class Bench:
         state = json.loads(dump(self.alarms.state()))
         self.alarms = Alarms(self.channels, AlarmConfig(**rules), state, *self._wiring)
 
-    def run(self, minutes=1, forecast=None, links=None, health=None, **values):
+    def run(self, minutes=1, forecast=None, links=None, health=None, mode="advise", **values):
         """A value is a mean, a (mean, lowest, highest), or None for silence. Other channels are healthy."""
         rows = [values.get(channel, HEALTHY[channel]) for channel in self.channels]
         count = np.array([0 if row is None else 60 for row in rows])
@@ -53,7 +53,7 @@ class Bench:
         for _ in range(minutes):
             self.time += 60
             minute = Minute(self.time, self.channels, *table.T, count)
-            records += self.alarms.step(minute, forecast, self.target, links or {}, health)
+            records += self.alarms.step(minute, forecast, self.target, links or {}, health, mode)
         return records
 
     def play(self, channel, values):

@@ -169,8 +169,9 @@ def test_a_different_set_point_is_a_warning_and_moves_no_limit():
     assert changes(bench.run(rh_setpoint=50.0, chamber_rh=50.0)) == [("out_of_tolerance", RH, "active")]
 
 
-def test_a_set_point_that_the_daemon_steers_may_differ():
-    assert Bench((RH, "rh_setpoint"), steered=["rh_setpoint"]).run(60, rh_setpoint=50.0) == []
+@pytest.mark.parametrize("steered", ["rh_setpoint", "dew_tank_setpoint"])
+def test_the_set_point_may_differ_while_the_daemon_steers_humidity(steered):
+    assert Bench((RH, "rh_setpoint"), steered=[steered]).run(60, rh_setpoint=50.0) == []
 
 
 @pytest.mark.parametrize(
@@ -191,3 +192,12 @@ def test_a_failed_store_is_announced_again_when_records_are_lost():
     assert "disk is full" in failed.message
     (losing,) = bench.run(9, health=health(store_error="disk is full", lost_records=5))
     assert losing.details["lost"] == 5
+
+
+def test_people_hear_when_control_stops_and_again_when_it_needs_them():
+    bench = Bench()
+    assert bench.run(5, mode="auto") + bench.run(2, mode="holding") + bench.run(mode="auto") == []
+    assert changes(bench.run(9, mode="holding")) == [("control_stopped", "", "active")]
+    (yielded,) = bench.run(9, mode="yielded")
+    assert "chamber control resume" in yielded.message
+    assert changes(bench.run(5, mode="auto")) == [("control_stopped", "", "cleared")]
