@@ -7,7 +7,7 @@ import numpy as np
 from forecasting.arrays import Floats, Integers
 from forecasting.errors import InputError
 from forecasting.futures.inputs import DECOMPOSED, STEPS, Inputs
-from forecasting.futures.learners import SearchRecord, Settings, Svrs, learn
+from forecasting.futures.learners import Lesson, SearchRecord, Settings, Svrs, learn
 from forecasting.futures.market import Market
 from forecasting.futures.models import MODELS, Protocol
 from forecasting.futures.price_model import PriceModel, Training
@@ -54,7 +54,7 @@ def fit(
     if learns:
         members, held_out = _members(count, split, settings.protocol)
         fold = Fold(slice(0, split), slice(split, count))
-        learner, search = learn(settings, samples.windows, samples.targets, fold, members, progress)
+        learner, search = learn(settings, Lesson(samples.windows, samples.targets, fold, members), progress)
         by_member = learner.predict(samples.windows)
         outputs = np.concatenate([own[unseen] for own, unseen in zip(by_member, held_out, strict=True)])
         outcomes = samples.targets[np.concatenate(held_out)]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -41,6 +41,13 @@ class Settings:
     checkpoints: Path | None = None
 
 
+class Lesson(NamedTuple):
+    windows: Floats
+    targets: Floats
+    fold: Fold  # to tune on
+    members: Sequence[Integers]  # the rows that each member of the fitted model trains on
+
+
 @dataclass(frozen=True)
 class SearchRecord:
     chosen: dict[str, float] = field(default_factory=dict)
@@ -65,29 +72,19 @@ def _flat(windows: Floats) -> Floats:
 
 
 def learn(
-    settings: Settings,
-    windows: Floats,
-    targets: Floats,
-    fold: Fold,
-    members: Sequence[Integers],
-    progress: Progress | None,
+    settings: Settings, lesson: Lesson, progress: Progress | None
 ) -> "tuple[Networks | Svrs, SearchRecord]":
-    """Tune on `fold`, then fit one member on each set of rows."""
     method = _learn_networks if MODELS[settings.model].neural else _learn_svrs
-    return method(settings, windows, targets, fold, members, progress)
+    return method(settings, lesson, progress)
 
 
 def _learn_networks(
-    settings: Settings,
-    windows: Floats,
-    targets: Floats,
-    fold: Fold,
-    members: Sequence[Integers],
-    progress: Progress | None,
+    settings: Settings, lesson: Lesson, progress: Progress | None
 ) -> "tuple[Networks, SearchRecord]":
     from forecasting.neural.ensemble import fit_networks
     from forecasting.neural.sizing import find_size
 
+    windows, targets, fold, members = lesson
     design = design_for(settings, windows[fold.train], targets[fold.train])
     size, record = UNTUNED, SearchRecord(dict(UNTUNED._asdict()))
     if optimiser := MODELS[settings.model].optimiser:
@@ -109,14 +106,8 @@ def design_for(settings: Settings, windows: Floats, targets: Floats) -> Design:
     return Design(model.learner, model.bidirectional, model.attention, weight_decay=decay)
 
 
-def _learn_svrs(
-    settings: Settings,
-    windows: Floats,
-    targets: Floats,
-    fold: Fold,
-    members: Sequence[Integers],
-    progress: Progress | None,
-) -> tuple[Svrs, SearchRecord]:
+def _learn_svrs(settings: Settings, lesson: Lesson, progress: Progress | None) -> tuple[Svrs, SearchRecord]:
+    windows, targets, fold, members = lesson
     inputs, epsilon = _flat(windows), _SVR_EPSILON * float(targets.std())
     recent = Fold(slice(max(fold.train.stop - _SVR_TUNING_ROWS, 0), fold.train.stop), fold.validate)
     best = tune(
