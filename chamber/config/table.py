@@ -41,8 +41,14 @@ class Secret(Table):
         return self
 
     def reveal(self) -> str:
-        if self.file is not None:
-            return self.file.read_text(encoding="utf-8-sig").strip()
-        if value := os.environ.get(str(self.env)):
-            return value
-        raise InputError(f"The environment variable {self.env} is not set. Set it to the secret.")
+        if self.file is None:
+            if secret := os.environ.get(str(self.env)):
+                return secret
+            raise InputError(f"The environment variable {self.env} is not set. Set it to the secret.")
+        try:
+            secret = self.file.read_text(encoding="utf-8-sig").strip()
+        except UnicodeDecodeError:
+            raise InputError(f"{self.file}: not UTF-8 text. Save it as UTF-8.") from None
+        if not secret:
+            raise InputError(f"{self.file} is empty. Put the secret in it.")
+        return secret

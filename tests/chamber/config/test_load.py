@@ -1,6 +1,7 @@
 import pytest
 
 from chamber.config.load import load_config
+from chamber.config.table import Secret
 from forecasting.errors import InputError
 
 MINIMAL = """\
@@ -75,3 +76,10 @@ def test_chambers_need_their_own_names_and_commands_must_pick_one(tmp_path):
     config = load(tmp_path, MINIMAL + second.replace("hall-a", "hall-b"))
     with pytest.raises(InputError, match="--chamber with one of: hall-a, hall-b"):
         config.chamber(None)
+
+
+@pytest.mark.parametrize(("content", "cause"), [("hunter2".encode("utf-16"), "UTF-8"), (b"\r\n", "empty")])
+def test_an_unusable_secret_file_is_named(tmp_path, content, cause):
+    (tmp_path / "token").write_bytes(content)
+    with pytest.raises(InputError, match=f"token.*{cause}"):
+        Secret(file=tmp_path / "token").reveal()
