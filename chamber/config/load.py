@@ -12,7 +12,9 @@ from forecasting.errors import InputError
 REMEDIES = {
     "extra_forbidden": "unknown key; mend its spelling or remove it (`chamber init` shows the keys)",
     "missing": "missing; add it",
-    "tuple_type": "should be a list; a list of tables is written with double brackets, as in [[chamber]]",
+    "model_type": "should be a table, written { key = value } or under a heading of its own",
+    "tuple_type": "should be a list, written [a, b] or, for tables, with double brackets as in [[chamber]]",
+    "zoneinfo_str": 'not a time zone; name one such as "Asia/Shanghai" or "UTC"',
 }
 
 

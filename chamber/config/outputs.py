@@ -2,7 +2,7 @@
 
 from typing import Annotated, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
 
 from chamber.config.links import BrokerLogin, one_topic, parse_url
 from chamber.config.table import LocalPath, Secret, Table
@@ -26,10 +26,15 @@ class MqttOutputConfig(BrokerLogin):
     prefix: Annotated[str, AfterValidator(one_topic)] = "chamber"
 
 
+def _table_as_secret(entry: object, info: ValidationInfo) -> object:
+    """Left to the union, a mistake would be reported twice, under pydantic's names for its members."""
+    return entry if isinstance(entry, str) else Secret.model_validate(entry, context=info.context)
+
+
 class NotifyConfig(Table):
     """Apprise destinations. Most of their URLs hold a password or token, and so come as a Secret."""
 
-    urls: tuple[Secret | str, ...] = Field(repr=False)
+    urls: tuple[Annotated[Secret | str, BeforeValidator(_table_as_secret)], ...] = Field(repr=False)
 
     @model_validator(mode="after")
     def _has_a_destination(self) -> Self:

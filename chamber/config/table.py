@@ -15,7 +15,8 @@ class Table(BaseModel):
 
 def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
     folder: Path = (info.context or {}).get("folder", Path())
-    return folder / path.expanduser()
+    # Path.expanduser would raise for a name such as ~old.
+    return folder / os.path.expanduser(path)  # noqa: PTH111
 
 
 LocalPath = Annotated[Path, AfterValidator(_beside_the_file)]

@@ -60,7 +60,9 @@ def test_a_standard_supplies_the_target(tmp_path):
         ("temp_tolerance = 0.5, ", "", "together"),
         (TARGET, 'standard = "en717"', "en717-1"),
         (TARGET, f'{TARGET}\nstandard = "en717-1"', "keep one"),
-        ('data_dir = "data"', 'timezone = "Mars/Olympus"', "timezone"),
+        ('data_dir = "data"', 'timezone = "UTC+8"', "timezone: .*Asia/Shanghai"),
+        (TARGET, "target = 45", "target: should be a table"),
+        ('data_dir = "data"', 'notify.urls = [{ fil = "url" }]', r"notify.urls\[1\].fil: unknown key"),
     ],
 )
 def test_a_mistake_is_named_once_with_its_file(tmp_path, old, new, message):
@@ -83,3 +85,11 @@ def test_an_unusable_secret_file_is_named(tmp_path, content, cause):
     (tmp_path / "token").write_bytes(content)
     with pytest.raises(InputError, match=f"token.*{cause}"):
         Secret(file=tmp_path / "token").reveal()
+
+
+def test_paths_are_beside_the_file_unless_they_name_a_home(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", "/home/li")
+    top = 'data_dir = "~old"\nnotify.urls = [{ file = "url" }, { file = "~/url" }]'
+    config = load(tmp_path, MINIMAL.replace('data_dir = "data"', top))
+    assert config.data_dir == tmp_path / "~old"
+    assert [str(each.file) for each in config.notify.urls] == [f"{tmp_path}/url", "/home/li/url"]
