@@ -33,7 +33,7 @@ class Peer:
     """`units` maps a unit to its registers, by address. A unit that is not there stays silent.
 
     `script(request)` may return "ignore", "late" (held until `release`), "mute" (acted on, but not answered),
-    "deny" (answered, but not acted on), "short", "garbled", or a Modbus exception code.
+    "deny" (answered, but not acted on), "short", "overstated", "garbled", or a Modbus exception code.
     """
 
     def __init__(self, units, scheme="modbus-tcp", terminals=None, one_client=False):
@@ -136,7 +136,8 @@ class Peer:
             return bytes([request.unit, request.function | 0x80, action if isinstance(action, int) else 2])
         if request.function in (3, 4):
             words = [registers[address] for address in addresses][: -1 if action == "short" else None]
-            return frame[:2] + struct.pack(f">B{len(words)}H", 2 * len(words), *words)
+            size = 200 if action == "overstated" else 2 * len(words)
+            return frame[:2] + struct.pack(f">B{len(words)}H", size, *words)
         if action != "deny":
             words = struct.unpack(f">{request.size}H", frame[4 if request.function == 6 else 7 :])
             registers.update(zip(addresses, words, strict=True))

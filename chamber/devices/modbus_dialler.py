@@ -8,6 +8,7 @@ from contextlib import suppress
 
 from pymodbus import FramerType
 from pymodbus.client import AsyncModbusSerialClient, AsyncModbusTcpClient, ModbusBaseClient
+from pymodbus.exceptions import ModbusException
 
 from chamber.config.devices import DeviceConfig
 from chamber.config.links import SERIAL
@@ -74,6 +75,20 @@ class Dialler:
 
 
 async def _opened(client: ModbusBaseClient) -> ModbusBaseClient:
+    _drop_malformed_replies(client)
     # client.connect() makes this same call, but keeps the reason for a failure to itself.
     client.ctx.transport, _ = await client.ctx.call_create()
     return client
+
+
+def _drop_malformed_replies(client: ModbusBaseClient) -> None:
+    """Like line noise, they then count as no answer. pymodbus would have asyncio log a traceback for each."""
+    receive = client.ctx.data_received
+
+    def receive_or_drop(data: bytes) -> None:
+        try:
+            receive(data)
+        except ModbusException:
+            client.ctx.recv_buffer = b""
+
+    client.ctx.data_received = receive_or_drop  # type: ignore[method-assign]

@@ -150,17 +150,24 @@ async def test_a_late_reply_on_a_shared_bus_never_lands_in_another_device(link, 
     assert (rig.values("chamber_rh"), rig.values("dew_tank")) == ({45.0}, set())
 
 
-@pytest.mark.parametrize("fault", ["short", "garbled", 6, 11])
+@pytest.mark.parametrize(
+    ("link", "keys", "fault"),
+    [
+        *(("modbus-rtu-tcp", HASTY_RTU, fault) for fault in ("short", "garbled", 6, 11)),
+        ("modbus-tcp", HASTY, "overstated"),
+    ],
+)
 @asynchronous
-async def test_a_bad_reply_gives_no_value_and_does_no_lasting_harm(fault):
-    with Peer({1: {0: 0x4234, 1: 0}}, "modbus-rtu-tcp") as peer:
+async def test_a_bad_reply_gives_no_value_and_does_no_lasting_harm(link, keys, fault, caplog):
+    with Peer({1: {0: 0x4234, 1: 0}}, link) as peer:
         peer.script = lambda _: fault
         channels = {"chamber_rh": {"address": 0, "type": "float32"}}
-        async with bench({"plc": {"url": peer.url, **HASTY_RTU}}, channels) as rig:
-            await rig.until(lambda _: rig.errors)
+        async with bench({"plc": {"url": peer.url, **keys}}, channels) as rig:
+            await rig.until(lambda _: rig.errors and len(peer.requests) >= 2)
             assert rig.values("chamber_rh") == set()
             peer.script = lambda _: None
             assert await rig.until(lambda readings: readings) == {"chamber_rh": 45.0}
+    assert "Traceback" not in caplog.text
 
 
 @asynchronous
