@@ -1,6 +1,7 @@
 """The daemon's slow jobs, which APScheduler runs away from the poll loop."""
 
 import logging
+import signal
 import sqlite3
 import subprocess
 import threading
@@ -13,7 +14,7 @@ from apscheduler.schedulers.background import BackgroundScheduler
 from chamber.config.chamber import ChamberConfig
 from chamber.config.root import Config
 from chamber.records import Event
-from chamber.runtime.retraining import note_attempt, training_is_due
+from chamber.runtime.retraining import make_due, note_attempt, training_is_due
 from chamber.runtime.worker import start_worker
 from chamber.storage.retention import trim_seconds
 from chamber.storage.store import Store
@@ -83,7 +84,9 @@ class Jobs:
             outcome, errors = "", f"it was stopped after {TRAINING_TIMEOUT_S:.0f} s"
         if worker.returncode == 0:
             log.info("%s: %s", chamber.name, outcome.strip())
-        elif not self._stopping.is_set():
+        elif self._stopping.is_set() or worker.returncode == -signal.SIGINT:  # Ctrl-C reaches it first
+            make_due(store, chamber.name)
+        else:
             cause = errors.strip().rpartition("\n")[2] or f"it ended with status {worker.returncode}"
             message = f"The training worker failed, so the forecast goes on as it was: {cause}."
             self._report(chamber.name, Event(self._now(), "training-failed", message))

@@ -34,6 +34,10 @@ def note_attempt(store: Store, chamber: str, now: int) -> None:
     store.save_state(chamber, "training_attempted", now)
 
 
+def make_due(store: Store, chamber: str) -> None:
+    store.drop_state(chamber, "training_attempted")
+
+
 def retrain(store: Store, chamber: str, channels: Sequence[str], config: ForecastConfig, now: int) -> Event:
     """Trains on the latest minutes. The result becomes current only if it beats the current model."""
     incumbent = None

@@ -131,6 +131,10 @@ class Store:
         with self.db:
             self.db.execute("REPLACE INTO state VALUES (?, ?, ?)", (chamber, name, dump(value)))
 
+    def drop_state(self, chamber: str, name: str) -> None:
+        with self.db:
+            self.db.execute("DELETE FROM state WHERE chamber = ? AND name = ?", (chamber, name))
+
     def request(self, chamber: str, request: Request) -> None:
         with self.db:
             self.db.execute("INSERT INTO requests VALUES (NULL, ?, ?)", (chamber, dump(request)))

@@ -11,6 +11,7 @@ from chamber.storage.models import list_versions, promote
 from chamber.storage.recorder import record_now
 from chamber.storage.store import Store
 from tests.chamber.samples import steady_minutes, write_config
+from tests.servers import wait_for
 
 NAME = "hall-a"
 MINUTES = 2 * MIN_TRAINING_MINUTES
@@ -61,6 +62,23 @@ def test_a_killed_or_hung_worker_is_reported_and_tried_again_later(config, store
     forecast = config.chamber(NAME).forecast
     assert not training_is_due(store, NAME, forecast, NOW + 60)
     assert training_is_due(store, NAME, forecast, NOW + RETRY_S)
+
+
+def test_a_training_cut_short_by_a_stop_is_due_at_the_next_start(config, store, monkeypatch):
+    workers, events = [], []
+
+    def start_and_freeze(*arguments, start=jobs.start_worker):
+        workers.append(start(*arguments))
+        workers[0].send_signal(signal.SIGSTOP)
+        return workers[0]
+
+    monkeypatch.setattr(jobs, "start_worker", start_and_freeze)
+    running = jobs.Jobs(config, lambda: NOW, lambda _, event: events.append(event))
+    running.start()
+    wait_for(lambda: workers, "training to begin")
+    running.stop()
+    assert events == []
+    assert training_is_due(store, NAME, config.chamber(NAME).forecast, NOW + 1)
 
 
 def test_a_young_model_is_retrained_when_its_history_has_grown_by_half(config, store):
