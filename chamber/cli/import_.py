@@ -13,6 +13,7 @@ def command(config: ConfigPath, logs: LogFiles, chamber: ChamberName = None, *, 
     """
     from chamber.config.load import load_config
     from chamber.core.minutes import downsample
+    from chamber.runtime.retraining import make_due
     from chamber.storage.history import add_history
     from chamber.storage.presence import record_time
     from chamber.storage.store import Store
@@ -27,6 +28,8 @@ def command(config: ConfigPath, logs: LogFiles, chamber: ChamberName = None, *, 
         if minutes.times[-1] > now + 60:
             raise InputError(f"{source} ends in the future, at {last}. Check --timezone and --date-order.")
         added = add_history(store, name, minutes, source, now)
+        if added:
+            make_due(store, name)
     print(f"{name}: added {added} of {len(minutes.times)} minutes, {first} to {last}.")
     if added < len(minutes.times):
         print("The others were already stored.")

@@ -6,7 +6,9 @@ from math import nan
 
 import pytest
 
+from chamber.config.forecast import ForecastConfig
 from chamber.records import Event, Second
+from chamber.runtime.retraining import note_attempt, training_is_due
 from chamber.storage.models import promote
 from chamber.storage.recorder import record_now
 from chamber.storage.store import Store
@@ -76,6 +78,13 @@ def test_an_import_overwrites_nothing_and_gives_a_model_on_day_one(config, tmp_p
     assert "added 590 of 600" in chamber("import", config, longer).stdout
     assert [row[1] for row in export(config)[10:12]] == ["40.0", "45.5"]
     assert "Model 1 is now current" in chamber("train", config).stdout
+
+
+def test_an_import_makes_training_due_however_recent_the_last(config, store, tmp_path):
+    now = int(datetime.now(UTC).timestamp())
+    note_attempt(store, NAME, now)
+    chamber("import", config, write_log(tmp_path / "a.csv", datetime(2025, 3, 1, tzinfo=UTC), [45.0] * 600))
+    assert training_is_due(store, NAME, ForecastConfig(), now)
 
 
 def test_a_log_from_the_future_is_refused(config, tmp_path):
