@@ -23,7 +23,8 @@ def training_is_due(store: Store, chamber: str, config: ForecastConfig, now: int
     attempted = store.state(int, chamber, "training_attempted")
     if attempted is None:
         return True
-    if chamber not in current_versions(store):
+    has_new_settings = store.state(ForecastConfig, chamber, "trained_with") not in (None, config)
+    if has_new_settings or chamber not in current_versions(store):
         return now - attempted >= RETRY_S
     # A young model has most to gain, so it is retrained whenever the history has grown by half.
     return now - attempted >= max(RETRY_S, min(config.retrain_hours * 3600, (attempted - span[0]) / 2))
@@ -54,6 +55,7 @@ def retrain(store: Store, chamber: str, channels: Sequence[str], config: Forecas
         save_model(path, outcome.model)
         version = promote(store, chamber, now, path.name, message, (outcome.rmse, outcome.no_change_rmse))
         message = f"Model {version} is now current. {message}"
+    store.save_state(chamber, "trained_with", config)
     event = Event(now, "training", message)
     record_now(store, chamber, [event])
     return event

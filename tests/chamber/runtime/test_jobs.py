@@ -6,7 +6,7 @@ import pytest
 from chamber.config.load import load_config
 from chamber.model.training import MIN_TRAINING_MINUTES
 from chamber.runtime import jobs
-from chamber.runtime.retraining import RETRY_S, note_attempt, training_is_due
+from chamber.runtime.retraining import RETRY_S, note_attempt, retrain, training_is_due
 from chamber.storage.models import list_versions, promote
 from chamber.storage.recorder import record_now
 from chamber.storage.store import Store
@@ -87,3 +87,11 @@ def test_a_young_model_is_retrained_when_its_history_has_grown_by_half(config, s
     promote(store, NAME, NOW, "model.npz", "", (None, None))
     assert not training_is_due(store, NAME, forecast, round(NOW * 1.45))
     assert training_is_due(store, NAME, forecast, round(NOW * 1.5))
+
+
+def test_a_new_horizon_does_not_wait_for_the_next_routine_training(config, store):
+    forecast = config.chamber(NAME).forecast
+    note_attempt(store, NAME, NOW)
+    assert "now current" in retrain(store, NAME, ["chamber_rh"], forecast, NOW).message
+    assert not training_is_due(store, NAME, forecast, NOW + RETRY_S)
+    assert training_is_due(store, NAME, forecast.model_copy(update={"horizon_minutes": 30}), NOW + RETRY_S)
