@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 from chamber.cli.log_options import LogFiles, LogOptions, load_log, with_options
 from chamber.cli.options import ChamberName, ConfigPath
 from forecasting.errors import InputError
@@ -7,7 +9,7 @@ from forecasting.errors import InputError
 def command(config: ConfigPath, logs: LogFiles, chamber: ChamberName = None, *, reading: LogOptions) -> None:
     """Add old logs to the record, so that a model exists on day one.
 
-    Minutes that are already stored stay as they are.
+    Minutes that are already stored stay as they are. --timezone defaults to the configuration's timezone.
 
     Example: chamber import chamber.toml march.csv --column chamber_rh=Humidity
     """
@@ -21,6 +23,8 @@ def command(config: ConfigPath, logs: LogFiles, chamber: ChamberName = None, *, 
 
     settings = load_config(config)
     name, source = settings.chamber(chamber).name, ", ".join(log.name for log in logs)
+    if reading.timezone is None and settings.timezone is not None:
+        reading = replace(reading, timezone=settings.timezone.key)
     minutes = downsample(load_log(logs, reading).every_row)
     first, last = (iso(int(time), settings.timezone) for time in minutes.times[[0, -1]])
     with Store.create(settings.data_dir) as store:

@@ -87,6 +87,12 @@ def test_an_import_makes_training_due_however_recent_the_last(config, store, tmp
     assert training_is_due(store, NAME, ForecastConfig(), now)
 
 
+def test_an_import_reads_times_in_the_zone_that_export_shows(config, tmp_path):
+    (tmp_path / "log.csv").write_text("time,Humidity\n2025-07-01 08:00,45.1\n2025-07-01 08:01,45.2\n")
+    chamber("import", config, tmp_path / "log.csv")
+    assert export(config)[1][:2] == ["2025-07-01T08:00:00+02:00", "45.1"]
+
+
 def test_a_log_from_the_future_is_refused(config, tmp_path):
     log = write_log(tmp_path / "log.csv", datetime.now(UTC), [45.0] * 120)
     assert "--timezone" in chamber("import", config, log, status=2).stderr
