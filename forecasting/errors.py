@@ -1,5 +1,6 @@
 """The error that commands report as a message and exit status 2, and how they do so."""
 
+import errno
 import sys
 from collections.abc import Callable
 from io import TextIOWrapper
@@ -18,9 +19,12 @@ def run_reporting_input_errors(command: Callable[[], object]) -> None:
     except InputError as error:
         message = str(error)
     except OSError as error:
-        if error.filename is None:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            message = f"{error.filename or 'The output'} is incomplete: the disk is full. Make room first."
+        elif error.filename is None:
             raise
-        message = f"{error.filename}: {error.strerror}. Check the path and its permissions."
+        else:
+            message = f"{error.filename}: {error.strerror}. Check the path and its permissions."
     else:
         return
     print(f"Error: {message}", file=sys.stderr)

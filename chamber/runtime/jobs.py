@@ -2,7 +2,6 @@
 
 import logging
 import signal
-import sqlite3
 import subprocess
 import threading
 from collections.abc import Callable
@@ -18,6 +17,7 @@ from chamber.runtime.retraining import make_due, note_attempt, training_is_due
 from chamber.runtime.worker import start_worker
 from chamber.storage.retention import trim_seconds
 from chamber.storage.store import Store
+from forecasting.errors import InputError
 
 log = logging.getLogger(__name__)
 
@@ -67,7 +67,7 @@ class Jobs:
         try:
             with Store.open(self._config.data_dir) as store:
                 job(store)
-        except sqlite3.OperationalError as error:
+        except InputError as error:
             log.warning("A background job could not use the store and will try again: %s", error)
 
     def _train(self, store: Store, chamber: ChamberConfig) -> None:

@@ -44,9 +44,7 @@ class Store:
             self.db.execute("PRAGMA synchronous = FULL")
             self.db.execute("PRAGMA journal_size_limit = 16000000")
         except sqlite3.DatabaseError as error:
-            raise InputError(
-                f"{path}: {error}. Check the folder's permissions and free space, or restore a backup."
-            ) from None
+            raise self._unusable(error) from None
         if version > schema.VERSION:
             self.db.close()
             raise InputError(f"{path} is in format {version}, from a newer release. Upgrade to open it.")
@@ -66,8 +64,15 @@ class Store:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: object) -> None:
         self.db.close()
+        # These two mean a full, read-only, locked or damaged file. The other subclasses mean a bug.
+        if kind in (sqlite3.OperationalError, sqlite3.DatabaseError):
+            raise self._unusable(error) from None
+
+    def _unusable(self, error: BaseException | None) -> InputError:
+        remedy = "Check the folder's permissions and free space, or restore a backup."
+        return InputError(f"{self.data_dir / FILE_NAME}: {error}. {remedy}")
 
     def seconds(self, chamber: str, after: int | None = None, until: int | None = None) -> Series:
         times, channels, numbers = self._packed("seconds", 1, chamber, after, until)

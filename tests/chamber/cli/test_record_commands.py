@@ -66,6 +66,10 @@ def test_the_hour_that_daylight_saving_repeats_is_exported_once_under_each_offse
     assert hour[1][:5] == ["2026-10-24T08:00:00+02:00", "45.0", "45.0", "45.0", "1.0"]
 
 
+def test_an_export_to_a_full_disk_says_so(config, store):
+    assert "the disk is full" in chamber("export", config, "--out", "/dev/full", status=2).stderr
+
+
 def test_export_will_not_overwrite_the_store(config, store):
     assert "overwrite" in chamber("export", config, "--out", store.data_dir / "chamber.db", status=2).stderr
 

@@ -91,6 +91,12 @@ def test_a_full_store_holds_records_back_and_says_what_it_had_to_drop(store, mon
     assert store.latest(Event, "a").message.startswith("300 seconds from 19")
 
 
+def test_a_command_that_meets_a_full_store_gets_a_message(store, tmp_path):
+    store.db.execute("PRAGMA max_page_count = 1")
+    with pytest.raises(InputError, match=r"chamber\.db: database or disk is full"), store:
+        store.save_state("a", "large", "x" * 100_000)
+
+
 def test_retention_trims_only_old_seconds_that_have_been_forwarded(store):
     day = 86400
     config = Config.model_construct(keep_seconds_days=1, influxdb=object())
