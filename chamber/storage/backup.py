@@ -19,6 +19,8 @@ def back_up(store: Store, destination: Path) -> None:
     try:
         with closing(sqlite3.connect(partial)) as copy:
             store.db.backup(copy)
+            # In WAL mode even a reader must write beside the file, which an archive may not allow.
+            copy.execute("PRAGMA journal_mode = DELETE")
         # A model's file is written before its row and never changes, so each one named in the copy is there.
         if models_dir(store.data_dir).exists():
             shutil.copytree(models_dir(store.data_dir), models_dir(destination))

@@ -30,15 +30,16 @@ IN_SPAN = "chamber = ? AND time > ? AND time <= ?"
 class Store:
     """One connection, for one thread at a time."""
 
-    def __init__(self, data_dir: Path) -> None:
+    def __init__(self, data_dir: Path, *, is_recording: bool = False) -> None:
         self.data_dir = data_dir
         self._layouts: dict[int, tuple[str, ...]] = {}
         path = data_dir / FILE_NAME
         try:
             self.db = sqlite3.connect(path, timeout=30, check_same_thread=False, isolation_level="IMMEDIATE")
             version = schema.version_of(self.db)
-            if version < schema.VERSION:
+            if is_recording and version <= schema.VERSION:
                 self.db.execute("PRAGMA journal_mode = WAL")
+            if version < schema.VERSION:
                 schema.migrate(self.db)
             # A commit must outlive a power cut, and the log must shrink again after a large one.
             self.db.execute("PRAGMA synchronous = FULL")
@@ -51,9 +52,9 @@ class Store:
 
     @classmethod
     def create(cls, data_dir: Path) -> Self:
-        """Opens the store, making it first if there is none."""
+        """Opens the store to record in it, making it first if there is none."""
         data_dir.mkdir(parents=True, exist_ok=True)
-        return cls(data_dir)
+        return cls(data_dir, is_recording=True)
 
     @classmethod
     def open(cls, data_dir: Path) -> Self:

@@ -116,3 +116,13 @@ def test_models_roll_back_and_forward(config, store):
 
 def test_a_backup_overwrites_nothing(config, store, tmp_path):
     assert "not empty" in chamber("backup", config, tmp_path, status=2).stderr
+
+
+def test_a_backup_is_read_without_writing_beside_it_and_can_be_recorded_in(config, store, tmp_path):
+    record_now(store, NAME, steady_minutes(3))
+    chamber("backup", config, tmp_path / "copy")
+    with Store.open(tmp_path / "copy") as copy:
+        assert copy.span(NAME) == (60, 180)
+        assert [path.name for path in copy.data_dir.iterdir()] == ["chamber.db"]
+    with Store.create(tmp_path / "copy") as restored:
+        assert restored.db.execute("PRAGMA journal_mode").fetchone() == ("wal",)
