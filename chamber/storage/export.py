@@ -9,9 +9,11 @@ from typing import TextIO
 import numpy as np
 from pydantic_core import to_json
 
+from chamber.core.minutes import downsample
 from chamber.records import Event, Score
-from chamber.series import Integers, Series
-from chamber.storage.store import Store
+from chamber.series import Integers, Minutes, Series
+from chamber.storage.presence import daemon_is_running, record_time
+from chamber.storage.store import FOREVER, Store
 from chamber.times import iso
 
 DAY_S = 86400
@@ -32,22 +34,21 @@ def export_seconds(
 def export_minutes(
     out: TextIO, store: Store, chamber: str, channels: Sequence[str], span: Span, zone: tzinfo | None
 ) -> int:
-    days = (store.minutes(chamber, *day).means() for day in _days(store, chamber, span))
+    days = map(Minutes.means, _minutes(store, chamber, span))
     return _write_series(out, channels, days, zone)
 
 
 def export_minute_statistics(
     out: TextIO, store: Store, chamber: str, channels: Sequence[str], span: Span, zone: tzinfo | None
 ) -> int:
-    def widened(day: Span) -> Series:
-        minutes = store.minutes(chamber, *day)
+    def widened(minutes: Minutes) -> Series:
         names = tuple(name + suffix for suffix in ("", *STATISTICS) for name in minutes.channels)
         return Series(
             minutes.times, names, np.hstack([minutes.mean, minutes.low, minutes.high, minutes.count])
         )
 
     columns = [name + suffix for name in channels for suffix in ("", *STATISTICS)]
-    return _write_series(out, columns, map(widened, _days(store, chamber, span)), zone)
+    return _write_series(out, columns, map(widened, _minutes(store, chamber, span)), zone)
 
 
 def export_records(
@@ -63,6 +64,16 @@ def export_records(
             writer.writerow(iso(cell, zone) if name in TIME_FIELDS else _inert(cell) for name, cell in cells)
             count += 1
     return count
+
+
+def _minutes(store: Store, chamber: str, span: Span) -> Iterator[Minutes]:
+    """Also the minute that a stop left open, once it is over: only the next start would store it."""
+    yield from (store.minutes(chamber, *day) for day in _days(store, chamber, span))
+    if not daemon_is_running(store.data_dir):
+        after, until = span
+        _, last_stored = store.span(chamber) or (0, 0)
+        start, end = max(last_stored, after or 0), min(record_time(store), until or FOREVER)
+        yield downsample(store.seconds(chamber, start - start % 60, end - end % 60))
 
 
 def _days(store: Store, chamber: str, span: Span) -> Iterator[Span]:

@@ -10,6 +10,7 @@ from chamber.config.forecast import ForecastConfig
 from chamber.records import Event, Second
 from chamber.runtime.retraining import note_attempt, training_is_due
 from chamber.storage.models import promote
+from chamber.storage.presence import sole_daemon
 from chamber.storage.recorder import record_now
 from chamber.storage.store import Store
 from tests.chamber.samples import steady_minutes, write_config
@@ -64,6 +65,14 @@ def test_the_hour_that_daylight_saving_repeats_is_exported_once_under_each_offse
     assert len(hour) == 61
     assert hour[0][1:5] == ["chamber_rh", "chamber_rh_min", "chamber_rh_max", "chamber_rh_count"]
     assert hour[1][:5] == ["2026-10-24T08:00:00+02:00", "45.0", "45.0", "45.0", "1.0"]
+
+
+def test_the_minute_that_a_stop_left_open_is_exported(config, store):
+    record_now(store, NAME, [*steady_minutes(1), *(Second(t, CHANNELS, [t, nan]) for t in (60, 61, 64))])
+    assert [row[1] for row in export(config)[1:]] == ["45.0", "62.5"]
+    assert export(config, "--statistics")[-1][1:5] == ["62.5", "61.0", "64.0", "2.0"]
+    with sole_daemon(store.data_dir):
+        assert [row[1] for row in export(config)[1:]] == ["45.0"]
 
 
 def test_an_export_to_a_full_disk_says_so(config, store):
