@@ -75,7 +75,7 @@ class PollLoop:
         await asyncio.gather(
             *(self._carry_out(name, self._station.stop(name)) for name in self._station.engines)
         )
-        await self._sync()
+        self._station.finish()
 
     async def _tick_forever(self) -> None:
         while True:

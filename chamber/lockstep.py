@@ -49,7 +49,7 @@ def run(config: Path | str, plants: Mapping[str, Plant], minutes: float, start: 
             finally:
                 for name, plant in plants.items():
                     _carry_out(station, name, plant, station.stop(name))
-                station.sync()
+                station.finish()
 
 
 def _tick(config: Config, station: Station, plants: Mapping[str, Plant]) -> None:

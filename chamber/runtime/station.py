@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 
 class Station:
-    """Only `sync` touches the disk after start-up, and it alone may run in another thread."""
+    """Only `sync` and `finish` touch the disk after start-up, and `sync` alone may run in another thread."""
 
     def __init__(self, config: Config, chambers: Iterable[ChamberConfig], store: Store, now: int) -> None:
         self.now = now
@@ -73,6 +73,8 @@ class Station:
         was_storing = self.is_storing
         if not self._recorder.flush() and was_storing:
             log.error("Cannot write the store (%s). Records wait in memory.", self._recorder.error)
+        elif self.is_storing and not was_storing:
+            log.info("The store can be written again.")
         self._health = replace(
             self._health,
             disk_free_mb=self._disk_free_mb(),
@@ -85,6 +87,12 @@ class Station:
             return self._inbox.collect()
         except sqlite3.OperationalError:
             return None
+
+    def finish(self) -> None:
+        """The last commit, after which nothing can wait in memory."""
+        if not self._recorder.flush():
+            lost = self._recorder.unstored + self._recorder.lost
+            log.error("%d records could not be stored and are lost: %s.", lost, self._recorder.error)
 
     def apply(self, news: News | None) -> None:
         if news is None:

@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import resource
 import time
 from datetime import datetime
@@ -118,7 +119,9 @@ def test_with_a_full_disk_alarms_go_on_and_the_record_catches_up(tmp_path):
         assert daemon.read(Store.last_second) == stored_until
         limit_files_to(resource.RLIM_INFINITY)
         daemon.run_for(300)
-    assert "Cannot write the store" in daemon.log.read_text()
+        limit_files_to(32_000)
+    said = r"Cannot write the store.*can be written again.*\d+ records could not be stored and are lost"
+    assert re.search(said, daemon.log.read_text(), re.DOTALL)
     assert {"store_failed", "sensor_lost"} <= {alarm.kind for alarm in daemon.records(Alarm)}
     assert np.diff(daemon.read(lambda store: store.minutes(NAME, stored_until)).times).min() == 60
     daemon.read(assert_minutes_match_seconds)
