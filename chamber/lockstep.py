@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
+from math import isfinite
 from pathlib import Path
 from typing import Protocol
 
@@ -76,10 +77,12 @@ def _carry_out(station: Station, name: str, plant: Plant, commands: list[Command
         station.apply(station.sync())
         try:
             plant.write(command.channel, command.value)
-            read_back = plant.read().get(command.channel)
-            error = "" if read_back is not None else "the set point could not be read back"
+            found = plant.read().get(command.channel)
         except OSError as failure:
             read_back, error = None, str(failure)
+        else:
+            read_back = None if found is None or not isfinite(found) else float(found)
+            error = "the set point could not be read back" if read_back is None else ""
         station.confirm(name, WriteResult(station.now, command, read_back, error))
 
 

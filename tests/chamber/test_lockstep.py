@@ -7,7 +7,7 @@ import pytest
 
 from chamber import lockstep
 from chamber.model.training import MIN_TRAINING_MINUTES
-from chamber.records import Alarm, Event, Forecast, Request, Score
+from chamber.records import Alarm, Event, Forecast, Request, Score, WriteResult
 from chamber.storage.models import list_versions, models_dir
 from chamber.storage.presence import sole_daemon
 from chamber.storage.store import Store
@@ -114,6 +114,22 @@ def test_a_corrupt_model_is_set_aside_and_replaced(copy_of_trained):
         assert "model-damaged" in [event.kind for event in store.records(Event, NAME)]
         assert [each.standing for each in list_versions(store, NAME)] == ["damaged", "current"]
         assert len(store.records(Forecast, NAME)) == TRAINED_BY + 45
+
+
+def test_a_read_back_of_nan_leaves_the_write_unconfirmed(tmp_path):
+    class Forgetful(Ramp):
+        setpoint = np.float32(10)
+
+        def read(self):
+            return {"chamber_rh": np.float32(35), "chamber_temp": 23, "dew_tank_setpoint": self.setpoint}
+
+        def write(self, channel, value):
+            self.setpoint = np.nan
+
+    control = '[chamber.control]\nmode="auto"\nchannel="dew_tank_setpoint"\nmin=4\nmax=20\nmax_step=16'
+    with run(tmp_path, Forgetful(), 15, extra=control) as store:
+        first = store.records(WriteResult, NAME)[0]
+    assert (first.read_back, first.error) == (None, "the set point could not be read back")
 
 
 def test_a_plant_must_be_named_after_a_chamber(tmp_path):
