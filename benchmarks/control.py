@@ -13,7 +13,7 @@ import numpy as np
 
 from benchmarks import control_rivals as rivals
 from benchmarks.control_plant import OtherChamber
-from benchmarks.control_rig import SETPOINT, Rig, run_law
+from benchmarks.control_rig import SETPOINT, Rig, follow_advice, run_law
 from simulators.scenarios import make_plant
 
 KINDS = ("simulator", "second plant")
@@ -45,6 +45,7 @@ class Trial:
     def __init__(self, kind, seed, lag, with_rivals):
         self.chamber, self.with_rivals = (kind, seed, lag), with_rivals
         self.rows = []
+        self.advised = None
         self._steady = {}
         self._searched = None
         start = build(kind, seed, lag)
@@ -88,6 +89,17 @@ class Trial:
                 | known
             )
 
+    def advise(self, start, rh):
+        """An operator who follows the advice, looking every ten minutes, until within ±3 %RH."""
+        plant, minutes = build(*self.chamber, start), int(360 * self.chamber[2])
+        fixed = run_law(copy.deepcopy(plant), rivals.fixed(self.steady(rh)), 2 * minutes)
+        rig = Rig(plant, config=None)
+        trace = follow_advice(rig, rh, minutes)
+        took, advice = trace.settled(rh, 3), rig.records[0]
+        promised = (advice.ready_with - advice.time) / 60 if advice.ready_with else np.inf
+        row = {"minutes": took, "fixed": fixed.settled(rh, 3), "moves": trace.writes, "promised": promised}
+        self.advised = row | {"overshoot": trace.overshoot(rh)}
+
     def run(self):
         kind, seed, lag = self.chamber
         start, *targets = MOVES[seed % len(MOVES)]
@@ -96,6 +108,8 @@ class Trial:
             limit = rivals.time_at_the_limit(rig.plant, rh, int(900 * lag))
             best = rivals.best_possible_time(rig.plant, rh, limit)
             self.compare(task, rig, rh, best + int(270 * lag), limit=limit, best=best)
+
+        self.advise(start, targets[0])
 
         rig = Rig(build(kind, seed, lag))
         rig.run(45, 120)
@@ -175,6 +189,17 @@ def print_table(task, rows):
     print(f"\nCPU time of one step: {mean(row['ms'] for row in ours):.2f} ms")
 
 
+def print_advice(rows):
+    moves = [row["moves"] for row in rows]
+    sooner = geometric_mean(row["fixed"] / row["minutes"] for row in rows)
+    error = median(abs(row["promised"] / row["minutes"] - 1) for row in rows)
+    print(
+        f"Advice, followed: {median(moves):g} moves (at most {max(moves)}); in tolerance {sooner:.1f} times "
+        f"sooner than with the fixed set point; overshoot up to {max(row['overshoot'] for row in rows):.1f} "
+        f"%RH; the first minute's estimate of the wait is off by {error:.0%} (median)"
+    )
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument(
@@ -188,13 +213,16 @@ def main():
     )
     parser.add_argument("--each", action="store_true", help="also print the product's every run")
     options = parser.parse_args()
-    rows = []
+    rows, advised = [], []
     for kind in KINDS:
         for number, lag in enumerate(LAGS):
             first = options.first_seed + number * options.seeds
             for seed in range(first, first + options.seeds):
                 print(f"{kind} {seed}, lags × {lag:g}", file=sys.stderr)
-                rows += Trial(kind, seed, lag, not options.no_rivals).run()
+                trial = Trial(kind, seed, lag, not options.no_rivals)
+                rows += trial.run()
+                advised.append(trial.advised)
+    print_advice(advised)
     for task in TASKS:
         of_task = [row for row in rows if row["task"] == task]
         print_table(task, of_task)

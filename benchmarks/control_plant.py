@@ -1,7 +1,7 @@
 """A second kind of chamber, built unlike the simulator, so that control is not fitted to one model's habits.
 
-Its tanks have proportional thermostats with droop, or relays with a long-lagging element; its generator is two
-lags and a multiplying efficiency; the air change varies threefold; and it reads and stores tenths only.
+Its tanks have proportional thermostats with droop, or relays with a long-lagging element; its generator is
+two lags and a multiplying efficiency; the air change varies threefold; and it reads and stores tenths only.
 """
 
 import math

@@ -25,6 +25,7 @@ REASONS = {
     "brake": "humidity is coming in fast, and would otherwise overshoot",
     "settle": "the boost has done its work, and more would overshoot",
     "condensation": "any higher and water could condense on the coldest surface",
+    "stalled": "the tank is not following its set point, so check its chiller and heater",
     "unreachable": "this is the limit, and the target is beyond it",
 }
 

@@ -1,7 +1,7 @@
 """What a set point should be now: one policy for the dew-point tank, and one for a chamber's own RH loop."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from chamber.model.psychrometrics import dew_point, relative_humidity, saturatio
 from chamber.records import State
 from chamber.series import Floats
 
+BLIND_REACH = 2.5  # K from the holding value, for a tank whose speed cannot be learnt for want of a sensor
 UNPROVEN_REACH = 0.6  # the share of the way to a limit that a sensor may ask for before it has shown life
 
 
@@ -59,6 +60,8 @@ class TankPolicy:
         return _limits(self._config, (2.0, 60.0), ceiling, steady)  # by default, clear of freezing
 
     def advise(self, view: Prospect, target: Target, current: float | None, limits: Limits) -> Decision:
+        if current is not None and view.tank.stalled:
+            return Decision(current, "stalled", view.free / view.per_rh)
         current = view.tank.water if current is None else current
         value, reason, rh = self._adviser.advise(
             view, target, current, limits, self._tracker.sensor.disturbed
@@ -69,15 +72,18 @@ class TankPolicy:
         holding, current = limits.holding, dial.value
         # Never further than one write from the holding value, so that a stop can always return to it.
         reach = (self._config.max_step or math.inf) - dial.step / 2
+        reach = reach if view.tank.measured else min(reach, BLIND_REACH)
         below, above = holding - limits.low, limits.high - holding
         if not self._tracker.sensor.proven:
             below = min(below, max(UNPROVEN_REACH * below, holding - current))
             above = np.minimum(above, np.maximum(UNPROVEN_REACH * above, current - holding))
         low = round(holding - min(below, max(reach, 0)), 6)
         high = np.maximum(holding + np.minimum(above, max(reach, 0)), low).round(6)
-        plan = mpc.plan(view, target.rh, dial, low, high)
+        plan = mpc.plan(view, target.rh, dial, replace(limits, low=low, high=high))
 
         value = float(plan.setpoints[0])
+        if view.tank.stalled:
+            return Decision(value, "stalled", view.free / view.per_rh)
         reason = _direction(value, current)
         if abs(value - holding) > 1:
             reason = "boost" if value > holding else "dry"

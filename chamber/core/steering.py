@@ -1,4 +1,4 @@
-"""Advice and control for one chamber: track it, decide what its set point should be, and ask the interlock."""
+"""Advice and control for one chamber: track it, decide on its set point, and ask the interlock."""
 
 from collections.abc import Mapping, Sequence
 
@@ -40,7 +40,6 @@ class Steering:
         self._policy = policy(config, tracker, state.get("policy"))
         inputs = (RH, tracker.temp_channel, tracker.tank_channel, self.channel)
         self._silent_minutes = {channel: 0 for channel in inputs if channel and channel in channels}
-        self._fitted: Balance | None = None
         self.plan: Mapping[str, Floats] | None = None
         self.advice: Advice | None = None
         self.ready_at: int | None = None
@@ -66,10 +65,11 @@ class Steering:
         if not self._steers_tank:
             return ""
         tank, balance = self._tracker.tank, self._tracker.moisture.balance
+        lag = balance.source_minutes + balance.dead_minutes
         return (
-            f"air change {balance.air_minutes:.0f} min, lag {balance.source_minutes + balance.dead_minutes:.0f} "
-            f"min, storage {balance.storage_ratio:.1f} × air; tank +{tank.rate(True):.2f} and "
-            f"-{tank.rate(False):.2f} K/min"
+            f"air change {balance.air_minutes:.0f} min, lag {lag:.0f} min, "
+            f"storage {balance.storage_ratio:.1f} × air; "
+            f"tank +{tank.rate(True):.2f} and -{tank.rate(False):.2f} K/min"
         )
 
     def step(
@@ -116,9 +116,8 @@ class Steering:
     def _track(self, minute: Minute, target: Target | None, fitted: Balance | None) -> None:
         setpoint = self._setpoint(minute.value(self.channel))
         self._tracker.advance(minute, None if setpoint is None else self._policy.as_tank(setpoint), target)
-        if fitted is not None and fitted != self._fitted and self._steers_tank:
+        if fitted is not None and self._steers_tank:
             self._tracker.moisture.consider(fitted)
-            self._fitted = fitted
 
     def _problem(self, minute: Minute, current: float | None, target: Target | None) -> str | None:
         """Why control cannot go on, if it cannot."""
@@ -146,7 +145,7 @@ class Steering:
             self.plan = {self.channel: decision.setpoints[:PLAN_MINUTES]}
 
         wait = unaided = view.minutes_until_within(decision.rh, target.rh, target.rh_tolerance)
-        if decision.reason != "keep":
+        if decision.reason not in ("keep", "stalled"):
             in_force = view.tank.temp - view.tank.offset if current is None else self._policy.as_tank(current)
             unaided = view.minutes_until_within(view.at(in_force), target.rh, target.rh_tolerance)
         ready_with, ready_without = (None if each is None else time + 60 * each for each in (wait, unaided))

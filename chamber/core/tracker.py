@@ -42,7 +42,7 @@ class Tracker:
         # What was learnt through other sensors does not carry over.
         state = state if state and state["sources"] == self._sources else {}
         self.moisture = MoistureFilter(state.get("moisture"))
-        self.tank = Tank(state.get("tank"))
+        self.tank = Tank(self.tank_channel is not None, state.get("tank"))
         self.warmth = Warmth(state.get("temps", ()))
         self.sensor = SensorWatch(state.get("sensor"))
         self._time: int | None = state.get("time")

@@ -6,80 +6,76 @@ and are learnt whenever the tank moves. Pressures are in Pa; spreads are written
 
 import copy
 import math
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
 
 from chamber.model.balance import MOISTURE_PRIOR, Balance
+from chamber.model.control.estimate import (
+    AIR,
+    AIR_MINUTES,
+    CONSTANTS,
+    DEAD,
+    DISTURBANCE,
+    GAIN,
+    HISTORY,
+    RATIO,
+    ROOM_VAPOUR,
+    SHAPE,
+    STATES,
+    STORAGE,
+    Estimate,
+)
 from chamber.records import State
 from chamber.series import Floats
 
-AIR, STORAGE, SOURCE, DISTURBANCE = range(4)
-_STATES = 4
-# Then come the logarithms of these, and of the gain. The first four shape the transition.
-_CONSTANTS = ("air_minutes", "storage_ratio", "storage_minutes", "source_minutes", "dead_minutes", "gain")
+# Of the constants' logarithms.
 _SPREADS = np.array([0.45, 0.9, 0.7, 0.7, 0.7, 0.05])
-_SHAPE = slice(_STATES, _STATES + 4)
-_RATIO, _DEAD, _GAIN = 5, 8, 9
 _SHARED = np.array([0.35, 0.0, 0.35, 0.45, 0.45, 0.0])  # a chamber that is slow in one way tends to be in all
-_DOUBT = np.pad(np.diag(_SPREADS**2 - _SHARED**2) + np.outer(_SHARED, _SHARED), (_STATES, 0))
+_DOUBT = np.pad(np.diag(_SPREADS**2 - _SHARED**2) + np.outer(_SHARED, _SHARED), (STATES, 0))
+_RANGE = 2.5 * _SPREADS
 _FORGETTING_MINUTES = 4000
-_HISTORY = 40  # minutes of the tank, for the dead time
-_ROOM_VAPOUR = 1200.0  # what the generator is taken to leave of the room's air; the disturbance mends it
+_RELEARN = 0.03  # the share of the first doubt that each minute of being wrong brings back
 
+# Of the states.
 _FIRST_SPREADS = np.array([1.0, 2.5, 2.0, 3.0])
 _SETTLED_SPREADS = np.array([1.0, 1.0, 0.7, 1.0])
-_CALIBRATION = 6.0
+_AFTER_JUMP = np.array([0.0, 4.0, 0.0, 1.5])
 _DRIFT = np.array([0.012, 0.03, 0.03, 0.04])  # a minute
-_MISFIT = 0.15
-_UNSURE_MINUTES = 10
-_RELEARN = 0.03
-_ALARM = 1.0
-_BOUND = 2.5
+_MISFIT = 0.15  # the share of each minute's flow that may be wrong
+_UNSURE_MINUTES = 10  # after a start in mid-move, until the duct holds only air that was seen to enter
+
+_CALIBRATION = 6.0  # the most by which a settled chamber differs from what its tank promises
+_STIRRED = 2.5  # more than a relay's ripple
+_JUMP = 0.3  # the smallest surprise that can be a door and not noise
 _LEAST_NOISE = 0.04
 _WANDER = 3.0  # eddies outlast a minute, so a reading tells less than its minute-to-minute scatter suggests
-_JUMP = 0.3  # the smallest surprise that can be a door and not noise
-_AFTER_JUMP = np.array([0.0, 4.0, 0.0, 1.5])
 
 
 def _logs(balance: Balance) -> Floats:
-    return np.log([max(getattr(balance, name), 0.05) for name in _CONSTANTS])
+    return np.log([max(getattr(balance, name), 0.05) for name in CONSTANTS])
 
 
-def _matrix(logs: Floats) -> Floats:
-    """One minute of [air, storage, source], from [air, storage, source, disturbance, supply].
-
-    The disturbance is in Pa of supply air, so that its meaning does not change as the air change is learnt.
-    """
-    balance = Balance(**dict(zip(_CONSTANTS[:4], np.exp(logs).tolist(), strict=True)), gain=1.0)
-    transition, inputs = balance.transition()
-    return np.column_stack([transition, inputs[:, 1] / balance.air_minutes, inputs[:, 0]])
+# A lag that is longer than thought overshoots, while a shorter one costs only minutes.
+_PRIOR = _logs(replace(MOISTURE_PRIOR, source_minutes=8.0, dead_minutes=5.0))
 
 
-def _air_rows(step: Floats, minutes: int) -> Floats:
-    """The first row of each power of `step`, which may be a stack of matrices."""
-    rows = step[..., :1, :]
-    while rows.shape[-2] < minutes:
-        rows, step = np.concatenate([rows, rows @ step], axis=-2), step @ step
-    return rows[..., :minutes, :]
-
-
-_PRIOR = _logs(MOISTURE_PRIOR)
-
-
-class MoistureFilter:
+class MoistureFilter(Estimate):
     def __init__(self, state: State | None = None) -> None:
         state = state or {}
-        self._mean = np.array(state.get("mean", [0.0] * _STATES + _PRIOR.tolist()))
-        self._covariance = np.array(state.get("covariance") or _DOUBT)
-        self._history = np.array(state.get("history", []))  # the tank's saturation pressure, newest last
+        super().__init__(
+            np.array(state.get("mean", np.pad(_PRIOR, (STATES, 0)))),
+            np.array(state.get("covariance", _DOUBT)),
+            np.array(state.get("history", [])),
+        )
         self._noise: float = state.get("noise", 0.06**2)  # the variance of a minute's mean, in %RH²
         self._surprises: list[float] = state.get("surprises", [0.0, 0.0])  # the last, and their running mean
         # The disturbance over the last hours, free of what a door or a move did to the estimate.
         self.lasting_disturbance: float = state.get("lasting_disturbance", 0.0)
         self._minutes: int = state.get("minutes", 0)
+        self._considered: bool = state.get("considered", False)
         self._unsure_minutes: int = state.get("unsure_minutes", 0)
-        self._linearise()
 
     def state(self) -> State:
         return {
@@ -90,6 +86,7 @@ class MoistureFilter:
             "surprises": list(self._surprises),
             "lasting_disturbance": self.lasting_disturbance,
             "minutes": self._minutes,
+            "considered": self._considered,
             "unsure_minutes": self._unsure_minutes,
         }
 
@@ -110,29 +107,12 @@ class MoistureFilter:
         return bool(len(self._history))
 
     @property
-    def air(self) -> float:
-        return float(self._mean[AIR])
-
-    @property
-    def disturbance(self) -> float:
-        return float(self._mean[DISTURBANCE])
-
-    @property
-    def doubt(self) -> float:
-        """The standard deviation of `air`."""
-        return math.sqrt(abs(self._covariance[AIR, AIR]))
-
-    @property
     def noise(self) -> float:
         return math.sqrt(self._noise)
 
-    @property
-    def balance(self) -> Balance:
-        return Balance(**dict(zip(_CONSTANTS, np.exp(self._mean[_STATES:]).tolist(), strict=True)))
-
     def tank_pressure_for(self, air: float) -> float:
         """The saturation pressure at which the tank holds the air at `air` for good."""
-        return _ROOM_VAPOUR + (air - self.lasting_disturbance - _ROOM_VAPOUR) / math.exp(self._mean[_GAIN])
+        return ROOM_VAPOUR + (air - self.lasting_disturbance - ROOM_VAPOUR) / math.exp(self._mean[GAIN])
 
     def start(self, air: float, tank: float, per_rh: float, at_rest: bool) -> None:
         """Begin from one reading, keeping the constants. `at_rest` says that the tank is at its set point."""
@@ -146,22 +126,25 @@ class MoistureFilter:
             # The generator and the duct may hold anything from the chamber's air to the tank's.
             spreads = spreads + np.array([0, 0, abs(supply - air) / 2 / per_rh, 0])
             self._unsure_minutes = _UNSURE_MINUTES
-        self._mean = np.r_[air, air, supply, disturbance, self._mean[_STATES:]]
-        covariance = np.pad(self._covariance[_STATES:, _STATES:], (_STATES, 0))
-        covariance[range(_STATES), range(_STATES)] = (spreads * per_rh) ** 2
+        self._mean = np.r_[air, air, supply, disturbance, self._mean[STATES:]]
+        covariance = np.pad(self._covariance[STATES:, STATES:], (STATES, 0))
+        covariance[range(STATES), range(STATES)] = (spreads * per_rh) ** 2
         self._covariance = covariance
-        self._history = np.full(_HISTORY, tank)
+        self._history = np.full(HISTORY, tank)
 
     def pause(self) -> None:
         self._history = np.empty(0)
 
     def consider(self, fitted: Balance) -> None:
-        """Weigh in the forecaster's constants, loosely: they were fitted to look 20 minutes ahead."""
-        spread = self._covariance[:, _STATES:]
-        gain = spread @ np.linalg.inv(spread[_STATES:] + np.diag((2 * _SPREADS) ** 2))
+        """Weigh in the forecaster's constants, once, if they come from history that this filter never saw."""
+        if self._considered or self._minutes > HISTORY:
+            return
+        self._considered = True
+        spread = self._covariance[:, STATES:]
+        gain = spread @ np.linalg.inv(spread[STATES:] + np.diag(_SPREADS**2))
         believable = np.clip(_logs(fitted), _PRIOR - 2 * _SPREADS, _PRIOR + 2 * _SPREADS)
-        # The covariance stays, since each new fit has seen much the same data as the last.
-        self._mean = self._mean + gain @ (believable - self._mean[_STATES:])
+        # The doubt stays, since they were fitted to look only 20 minutes ahead.
+        self._mean = self._mean + gain @ (believable - self._mean[STATES:])
         self._keep_linearised()
 
     def advance(self, tank: float, warming: float, per_rh: float) -> None:
@@ -173,120 +156,78 @@ class MoistureFilter:
         whole, part = divmod(self._delay(), 1)
         newer, older = history[-1 - int(whole)], history[-2 - int(whole)]
         supply = self._supply(newer + part * (older - newer))
-        now = np.append(mean[:_STATES], supply)
+        now = np.append(mean[:STATES], supply)
         slopes = self._slopes @ now
-        mean[:3] = self._matrix @ now + (mean[_SHAPE] - self._linearised_at) @ slopes
+        mean[:3] = self._matrix @ now + (mean[SHAPE] - self._linearised_at) @ slopes
 
         jacobian = np.eye(len(mean))
-        jacobian[:3, :_STATES] = self._matrix[:, :_STATES]
-        jacobian[:3, _SHAPE] = slopes.T
+        jacobian[:3, :STATES] = self._matrix[:, :STATES]
+        jacobian[:3, SHAPE] = slopes.T
         # Taken over several minutes, so that the sensor's noise is not mistaken for the tank's slope.
         slope = (history[-3 - int(whole)] - history[min(-1, 1 - int(whole))]) / min(4, int(whole) + 2)
-        jacobian[:3, _DEAD] = self._matrix[:, -1] * slope * math.exp(mean[_DEAD] + mean[_GAIN])
-        jacobian[:3, _GAIN] = self._matrix[:, -1] * (supply - _ROOM_VAPOUR)
-        constants = np.arange(_STATES, len(mean))
+        jacobian[:3, DEAD] = self._matrix[:, -1] * slope * math.exp(mean[DEAD] + mean[GAIN])
+        jacobian[:3, GAIN] = self._matrix[:, -1] * (supply - ROOM_VAPOUR)
+        constants = np.arange(STATES, len(mean))
         jacobian[constants, constants] = 1 - 1 / _FORGETTING_MINUTES
-        mean[_STATES:] += (_PRIOR - mean[_STATES:]) / _FORGETTING_MINUTES
+        mean[STATES:] += (_PRIOR - mean[STATES:]) / _FORGETTING_MINUTES
         drift = 2 / _FORGETTING_MINUTES * _DOUBT
-        drift[range(_STATES), range(_STATES)] = (_DRIFT * per_rh) ** 2
+        drift[range(STATES), range(STATES)] = (_DRIFT * per_rh) ** 2
         # No chamber is exactly this model, and it errs most where the flows are largest.
-        flow = (supply - mean[AIR]) / math.exp(mean[_STATES])
+        flow = (supply - mean[AIR]) / math.exp(mean[AIR_MINUTES])
         drift[AIR, AIR] += ((2.0 if self._unsure_minutes else _MISFIT) * flow) ** 2
         self._unsure_minutes = max(self._unsure_minutes - 1, 0)
         self._mean, self._covariance = mean, jacobian @ self._covariance @ jacobian.T + drift
 
     def correct(self, air: float, per_rh: float, resolution: float) -> bool:
-        """Take in a reading. True if it jumped, as when the door opens: that teaches the constants nothing."""
-        covariance = self._covariance.copy()
+        """Take in a reading. True if it jumped, as it does when the door opens."""
         surprise = (air - self.air) / per_rh
         noise = _WANDER * max(self._noise, _LEAST_NOISE**2) + resolution**2 / 6
-        spread = math.sqrt(covariance[AIR, AIR] / per_rh**2 + noise)
+        spread = math.sqrt((self.doubt / per_rh) ** 2 + noise)
         jumped = abs(surprise) > max(4 * spread, _JUMP + resolution)
-        last, run = self._surprises
-        states = np.arange(_STATES)
         if jumped:
-            covariance[AIR, AIR] += (10 * surprise * per_rh) ** 2
-            # Whatever went in through the door may hold water of its own.
-            lacking = np.maximum((_AFTER_JUMP * per_rh) ** 2 - covariance[states, states] / 4, 0)
-            covariance[states, states] += lacking
-            covariance[_RATIO, _RATIO] = max(covariance[_RATIO, _RATIO], _SPREADS[1] ** 2 / 2)
-            self._surprises = [0.0, 0.0]
+            covariance = self._doubt_after_jump(surprise, per_rh)
         else:
             # Differences of surprises hold the noise, and little of any error in the model.
-            self._noise += (min((surprise - last) ** 2 / 2, 6 * noise / _WANDER) - self._noise) / min(
-                self._minutes + 8, 100
-            )
-            run += (surprise / spread - run) / 5
-            # Surprises that keep one sign mean that the disturbance or the constants are not as thought.
-            wrong = max(abs(run) - _ALARM, 0)
-            covariance += min(wrong, 1) * _RELEARN * _DOUBT
-            covariance[DISTURBANCE, DISTURBANCE] += (wrong * per_rh) ** 2
-            self._surprises = [surprise, run]
+            scatter = min((surprise - self._surprises[0]) ** 2 / 2, 6 * noise / _WANDER)
+            self._noise += (scatter - self._noise) / min(self._minutes + 8, 100)
+            covariance = self._doubt_after_run(surprise, spread, per_rh)
 
-        gain = covariance[AIR] / (covariance[AIR, AIR] + noise * per_rh**2)
+        variance = covariance[AIR, AIR] + noise * per_rh**2
+        gain = covariance[AIR] / variance
+        if not self._is_stirred(per_rh):
+            gain[STATES:] = 0  # at rest, noise in the tank's reading would bias the constants for good
         mean = self._mean + gain * surprise * per_rh
-        mean[_STATES:] = np.minimum(
-            np.maximum(mean[_STATES:], _PRIOR - _BOUND * _SPREADS), _PRIOR + _BOUND * _SPREADS
-        )
-        covariance -= np.outer(gain, covariance[AIR])
+        mean[STATES:] = np.minimum(np.maximum(mean[STATES:], _PRIOR - _RANGE), _PRIOR + _RANGE)
+        # Joseph's form, which holds for any gain.
+        shrink = np.outer(gain, covariance[AIR] - variance / 2 * gain)
+        covariance -= shrink + shrink.T
         self._mean, self._covariance = mean, (covariance + covariance.T) / 2
         self._keep_linearised()
         self._minutes += 1
-        self.lasting_disturbance += (self.disturbance - self.lasting_disturbance) / min(
-            self._minutes + 10, 90
-        )
+        memory = min(self._minutes + 10, 90)
+        self.lasting_disturbance += (self.disturbance - self.lasting_disturbance) / memory
         return jumped
 
-    def responses(self, tank: float, coast: float, warming: Floats) -> tuple[Floats, Floats]:
-        """The air in each coming minute if the tank stays at `tank`, and its response to one minute of +1 Pa.
+    def _doubt_after_jump(self, surprise: float, per_rh: float) -> Floats:
+        """Whatever went in through the door may hold water of its own."""
+        self._surprises = [0.0, 0.0]
+        covariance, states = self._covariance.copy(), np.arange(STATES)
+        covariance[AIR, AIR] += (10 * surprise * per_rh) ** 2
+        covariance[states, states] += np.maximum(
+            (_AFTER_JUMP * per_rh) ** 2 - covariance[states, states] / 4, 0
+        )
+        covariance[RATIO, RATIO] = max(covariance[RATIO, RATIO], _DOUBT[RATIO, RATIO] / 2)
+        return covariance
 
-        The water follows `tank` with a lag of `coast` minutes. `warming` is the air's saturation pressure in
-        those minutes, over the present one.
-        """
-        minutes = len(warming)
-        step = np.eye(5)
-        step[:3] = self._matrix + np.tensordot(self._mean[_SHAPE] - self._linearised_at, self._slopes, 1)
-        rows = _air_rows(step, minutes)
-        free = rows @ np.append(self._mean[:_STATES], self._supply(tank))
-        pulse = np.diff(rows[:, -1], prepend=0) * math.exp(self._mean[_GAIN])
+    def _doubt_after_run(self, surprise: float, spread: float, per_rh: float) -> Floats:
+        """Surprises that keep one sign mean that the disturbance or the constants are not as thought."""
+        run = 0.8 * self._surprises[1] + 0.2 * surprise / spread
+        self._surprises = [surprise, run]
+        wrong = max(abs(run) - 1, 0)
+        covariance: Floats = self._covariance + min(wrong, 1) * _RELEARN * _DOUBT
+        covariance[DISTURBANCE, DISTURBANCE] += (wrong * per_rh) ** 2
+        return covariance
 
-        delay, elapsed = self._delay(), np.arange(1.0, minutes + 1)
-        kept = (coast / (1 + coast)) ** elapsed[:_HISTORY]
-        course = np.append(self._history, tank + (self._history[-1] - tank) * kept)
-        in_duct = np.interp(elapsed[:_HISTORY] - delay, np.arange(1 - _HISTORY, _HISTORY + 1), course)
-        free += np.convolve(in_duct - tank, pulse)[:minutes]
-        if abs(warming[-1] - 1) > 0.01:
-            free += np.convolve(np.diff(warming, prepend=1) * self._mean[STORAGE], rows[:, STORAGE])[:minutes]
-        pulse = np.convolve(pulse, kept / kept.sum())[:minutes]
-        return free, np.interp(elapsed - delay, np.arange(minutes + 1), np.append(0, pulse))
-
-    def spread(self, tank: Floats) -> float:
-        """The standard deviation of the air in the last of the minutes in which the tank is as given."""
-        values, vectors = np.linalg.eigh(self._covariance)
-        nudges = np.vstack([np.zeros(len(values)), (0.1 * vectors * np.sqrt(np.abs(values))).T])
-        means = self._mean + nudges
-        steps = np.tile(np.eye(5), (len(means), 1, 1))
-        steps[:, :3] = self._matrix + np.tensordot(means[:, _SHAPE] - self._linearised_at, self._slopes, 1)
-        rows = _air_rows(steps, len(tank))
-        course, known = np.append(self._history, tank), np.arange(1 - _HISTORY, len(tank) + 1)
-        delayed = np.interp(known[_HISTORY:] - np.exp(means[:, _DEAD, None]) - 0.5, known, course)
-        supply = _ROOM_VAPOUR + np.exp(means[:, _GAIN, None]) * (delayed - _ROOM_VAPOUR)
-        air = (rows[:, -1, :_STATES] * means[:, :_STATES]).sum(axis=1)
-        air += (np.diff(rows[:, :, -1], prepend=0) * supply[:, ::-1]).sum(axis=1)
-        return float(np.linalg.norm(air[1:] - air[0]) / 0.1)
-
-    def _supply(self, tank: float) -> float:
-        return _ROOM_VAPOUR + math.exp(self._mean[_GAIN]) * (tank - _ROOM_VAPOUR)
-
-    def _delay(self) -> float:
-        # From one minute's mean to the next, the tank's mean is half a minute old.
-        return min(math.exp(self._mean[_DEAD]) + 0.5, _HISTORY - 4)
-
-    def _keep_linearised(self) -> None:
-        if np.abs(self._mean[_SHAPE] - self._linearised_at).max() > 0.03:
-            self._linearise()
-
-    def _linearise(self) -> None:
-        self._linearised_at = at = self._mean[_SHAPE].copy()
-        self._matrix = _matrix(at)
-        self._slopes = np.array([(_matrix(at + 0.01 * nudge) - self._matrix) / 0.01 for nudge in np.eye(4)])
+    def _is_stirred(self, per_rh: float) -> bool:
+        imbalance = abs(self._supply(self._history[-1]) + self.disturbance - self.air)
+        return bool(max(imbalance, np.ptp(self._history) / 2) > _STIRRED * per_rh)

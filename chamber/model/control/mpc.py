@@ -1,7 +1,7 @@
 """Model-predictive control: the course of the tank that brings humidity to its target soonest.
 
 The unknowns are the tank's saturation pressure at a few knots, with straight lines between them. In that
-variable the moisture balance is linear and so are the tank's limits, which leaves one small quadratic program.
+variable the moisture balance is linear and so are the tank's limits, which leaves a small quadratic program.
 """
 
 import math
@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import daqp
 import numpy as np
 
-from chamber.model.control.prospect import HORIZON, MINUTES, Prospect
+from chamber.model.control.prospect import HORIZON, MINUTES, Limits, Prospect
 from chamber.model.psychrometrics import dew_point, saturation_pressure
 from chamber.series import Floats
 
@@ -50,14 +50,13 @@ class Plan:
     rh: Floats
 
 
-def plan(view: Prospect, target: float, dial: Dial, low: float, high: Floats) -> Plan:
-    """`high` is the highest set point allowed in each coming minute."""
-    current = dial.value
+def plan(view: Prospect, target: float, dial: Dial, limits: Limits) -> Plan:
+    current, low, high = dial.value, limits.low, limits.high
     if abs(view.rh - target) < NEAR and (steady := _trim(view, target, dial, low, high[0])):
         return steady
     course = _fastest_course(view, target, low, high)
     if course is None:
-        return _leave(view, min(max(current, low), high[0]))
+        return Plan(np.full(HORIZON, limits.holding), view.at(limits.holding))
     now = saturation_pressure(view.tank.temp)
     pressures = now + _BASIS @ (course - now)
     temps = dew_point(pressures)
@@ -68,10 +67,6 @@ def plan(view: Prospect, target: float, dial: Dial, low: float, high: Floats) ->
     if alike and low <= current <= high[0]:
         setpoints[0] = current
     return Plan(setpoints, view.following(pressures))
-
-
-def _leave(view: Prospect, setpoint: float) -> Plan:
-    return Plan(np.full(HORIZON, setpoint), view.at(setpoint))
 
 
 def _trim(view: Prospect, target: float, dial: Dial, low: float, high: float) -> Plan | None:
@@ -87,6 +82,7 @@ def _trim(view: Prospect, target: float, dial: Dial, low: float, high: float) ->
         value -= _TRIM_GAIN * float(per_kelvin @ errors / max(per_kelvin @ per_kelvin, 1e-9))
         value = min(max(round(value / step) * step, low), high)
         errors = view.at(value, span) - target
+    # A controller that stores only half degrees can do no better with a plan.
     if np.abs(errors).max() > max(OVERSHOOT + 0.05, abs(view.rh - target) + 0.1) and step < 0.5:
         return None
     return Plan(np.full(HORIZON, value), errors + target)
@@ -157,5 +153,5 @@ def _setpoints_for(view: Prospect, temps: Floats, low: float, high: Floats) -> F
     elif tank.lag < 5:
         # A relay ignores a set point that is only a minute's travel away.
         setpoints[0] = setpoints[3]
-    setpoints = np.where(setpoints < low + 0.4, low, np.where(setpoints > high - 0.4, high, setpoints))
-    return np.asarray(setpoints)
+    nearly = np.minimum((high - low) / 8, 0.4)  # so that a relay's ripple does not pull it off a limit
+    return np.where(setpoints < low + nearly, low, np.where(setpoints > high - nearly, high, setpoints))

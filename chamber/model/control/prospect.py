@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from chamber.model.control.moisture_filter import MoistureFilter
+from chamber.model.control.estimate import Estimate
 from chamber.model.control.tank import Tank
 from chamber.model.psychrometrics import saturation_pressure
 from chamber.series import Floats
@@ -33,7 +33,7 @@ class Prospect:
 
     rh: float  # now
     tank: Tank
-    moisture: MoistureFilter
+    moisture: Estimate
 
     per_rh: Floats  # Pa in 1 %RH
     free: Floats  # vapour pressure, if the tank stays as it is

@@ -3,7 +3,7 @@
     rate = (set point + offset - temperature) / lag, but no faster than the heater or the chiller allows
 
 A relay thermostat is the case of a short lag; a proportional one, of limits that are never met. The water
-follows that rate `coast` minutes late, so `temp` is where it would come to rest, a little ahead of the sensor.
+follows that rate `coast` minutes late, so `temp`, where it would come to rest, is ahead of the sensor.
 """
 
 import math
@@ -20,15 +20,16 @@ UNSEEN_RATE = 0.7  # the share of the likely rate to count on, in a direction no
 _FAR = 1.5  # K from the set point; a shorter move is over before the tank is up to speed
 _SOME, _ENOUGH = 0.7, 5.0  # minutes at full speed, as evidence of a rate
 _TRUST = 2.0  # in the rate so far, for each such minute
-_FADING = 0.93
+_FADING = 0.93  # of a minute's weight in the fit, for each minute of its age
+_COAST_TRUST, _LAG_TRUST = 5.0, 0.5
 _SHAKY = 0.8  # the share of a barely seen rate to count on
-_HOPE = 0.5
 _AHEAD = 3.0  # K
 _PRIOR_RATES = np.array([MOISTURE_PRIOR.cooling_rate, MOISTURE_PRIOR.warming_rate])
 _WINDOW = 40  # minutes that each fit looks back
 _QUIET = 20  # minutes in which a tank at rest goes nowhere
 _SPAN = 3  # minutes over which changes are compared, since one minute's is mostly noise
 _NOISE, _MISFIT = 0.05, 0.12  # of such a change: in K, and as a share of it
+_USUAL_COAST = 1.5
 _COASTS = np.array([0.5, 1.0, 1.5, 2.2, 3.2, 4.6])
 _LAGS = np.geomspace(1, 60, 15)
 
@@ -52,18 +53,19 @@ def approach(gap: float, rate: float, lag: float, minutes: Floats) -> Floats:
 
 
 class Tank:
-    def __init__(self, state: State | None = None) -> None:
+    def __init__(self, measured: bool, state: State | None = None) -> None:
         state = state or {}
+        self.measured = measured
         self.water: float = state.get("water", math.nan)  # as the sensor has it
         self.temp: float = state.get("temp", math.nan)
         self.offset: float = state.get("offset", 0.0)
         self.lag: float = state.get("lag", 1.8)
-        self.coast: float = state.get("coast", 1.5)
+        self.coast: float = state.get("coast", _USUAL_COAST)
         self._rates = np.array(state.get("rates", _PRIOR_RATES))
         self._evidence = np.array(state.get("evidence", [0.0, 0.0]))  # of cooling, and of warming
         self._seen_at = np.array(state.get("seen_at", [0.0, 0.0]))  # the water's temperature then
         self._leak: float = state.get("leak", 0.0)  # K a minute, for each kelvin
-        self._run_start: tuple[float, float] | None = None
+        self._run_start: list[float] | None = state.get("run_start")  # temperature and rate
         self._fastest: list[float] = state.get("fastest", [0.0, 0.0])  # as a relay's cycle shows, say
         self._quiet_minutes: int = state.get("quiet_minutes", 0)
         self._readings: deque[float] = deque(state.get("readings", ()), maxlen=_WINDOW + 1)
@@ -80,6 +82,7 @@ class Tank:
             "evidence": self._evidence.tolist(),
             "seen_at": self._seen_at.tolist(),
             "leak": self._leak,
+            "run_start": self._run_start,
             "fastest": list(self._fastest),
             "quiet_minutes": self._quiet_minutes,
             "readings": list(self._readings),
@@ -88,17 +91,28 @@ class Tank:
 
     def rate(self, warming: bool) -> float:
         """K a minute, over the next few kelvin. Braking is planned on it, so it errs low until well seen."""
+        if not self.measured:
+            return MOISTURE_PRIOR.warming_rate
         this, other, sign = int(warming), int(not warming), 1 if warming else -1
         if self._evidence[this]:
             ahead = 0.0 if math.isnan(self.temp) else self.temp + sign * _AHEAD - self._seen_at[this]
             shift = min(max(-sign * self._leak * ahead / self._rates[this], -0.4), 1.0)
-            shift = min(shift, _HOPE * shift)  # a gain is less safe to count on than a loss
+            shift = min(shift, shift / 2)  # a gain is less safe to count on than a loss
             sureness = _SHAKY + (1 - _SHAKY) * self._evidence[this] / _ENOUGH
             return float(self._rates[this] * (1 + shift) * sureness)
         # A tank that is slow one way is large, and so slow the other way too. A strong heater proves less.
         size = self._rates[other] / _PRIOR_RATES[other]
         guess = UNSEEN_RATE * _PRIOR_RATES[this] * min(size, size ** (0.8 if warming else 0.3))
         return float(max(guess, min(self._fastest[this], 4 * _PRIOR_RATES[this])))
+
+    @property
+    def stalled(self) -> bool:
+        """Whether the water has stayed far from its set point, and is getting no nearer."""
+        gaps = np.array(self._gaps)[-_QUIET:]
+        if len(gaps) < _QUIET or (gaps * np.sign(gaps[-1])).min() < MOVING:
+            return False
+        nearer = math.copysign(1, gaps[-1]) * (self._readings[-1] - self._readings[-_QUIET])
+        return bool(nearer < 0.15 and abs(gaps[-1] - self.offset) > 1.8)
 
     def path(self, setpoint: float, minutes: Floats) -> Floats:
         gap = setpoint + self.offset - self.temp
@@ -141,7 +155,7 @@ class Tank:
             # The mean of a relay's cycle, or a proportional thermostat's droop.
             self._quiet_minutes = min(self._quiet_minutes + 1, 90)
             excess = recent[-1] - setpoint - self.offset
-            self.offset = min(max(self.offset + excess / (self._quiet_minutes + 20), -3), 3)
+            self.offset = min(max(self.offset + excess / (self._quiet_minutes + 20), -2), 2)
 
     def _fit(self) -> None:
         """Least squares for the two rates, at each coast and lag of a grid.
@@ -155,7 +169,8 @@ class Tank:
         if len(gaps) == _WINDOW:
             relevance[:5] = 0  # these still coast on what came before the window
         weights = relevance / (_NOISE**2 + (_MISFIT * np.abs(changes[-10:]).max()) ** 2) / _SPAN
-        free = gaps * -np.expm1(-1 / _LAGS[:, None])
+        # Near the set point a relay does as it pleases, so there the water's own change stands in.
+        free = np.where(np.abs(gaps) > MOVING, gaps * -np.expm1(-1 / _LAGS[:, None]), np.diff(readings))
         before = np.where(self._evidence > 0, self._rates, [self.rate(False), self.rate(True)])
         trust = 1 + _TRUST * self._evidence
         rates = np.broadcast_to(before, (len(_COASTS), len(_LAGS), 2))
@@ -168,7 +183,10 @@ class Tank:
             rates = np.clip(rates[..., 0], 0.01, 5)
         asked = np.minimum(np.maximum(free, -rates[..., :1]), rates[..., 1:])
         loss = (changes - asked @ smoothings) ** 2 @ weights + np.log(rates / before) ** 2 @ trust / 2
-        loss += 2 * np.log(_COASTS[:, None] / self.coast) ** 2 + 0.2 * np.log(_LAGS / self.lag) ** 2
+        loss += (
+            _COAST_TRUST * np.log(_COASTS[:, None] / math.sqrt(self.coast * _USUAL_COAST)) ** 2
+            + _LAG_TRUST * np.log(_LAGS / self.lag) ** 2
+        )
         coast, lag = np.unravel_index(np.argmin(loss), loss.shape)
         self.coast, self.lag = float(_COASTS[coast]), float(_LAGS[lag])
 
@@ -189,7 +207,7 @@ class Tank:
             self._run_start = None
             return
         temp, rate = float(self._seen_at[int(warming)]), float(self._rates[int(warming)])
-        self._run_start = first_temp, first_rate = self._run_start or (temp, rate)
+        self._run_start = first_temp, first_rate = self._run_start or [temp, rate]
         if abs(temp - first_temp) > 2.5:
             fading = (first_rate - rate) / abs(temp - first_temp)
             self._leak = min(max(fading, 0.0), 0.05 * rate)

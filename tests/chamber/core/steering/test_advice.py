@@ -47,10 +47,17 @@ def test_a_healthy_chamber_is_left_as_it_is():
     assert rig.steering.advice.ready_with == rig.steering.advice.ready_without == rig.now
 
 
+def test_a_tank_that_has_stopped_following_is_named_instead_of_a_new_value():
+    rig = Rig(make_plant("failing-chiller", 1, onset_minutes=30), config=None)
+    rig.run(45, 300)
+    advice = rig.steering.advice
+    assert (advice.reason, advice.value, advice.ready_with) == ("stalled", advice.current, None)
+
+
 def test_the_time_until_ready_is_about_right():
     rig = Rig(make_plant("steady", 3), config=None)
     rig.plant.write("rh_setpoint", 60)
-    rig.run(60, 45)
+    rig.run(60, 75)
     promised = (rig.steering.ready_at - rig.now) / 60
     assert rig.run(60, 300).settled(60, within=3) == pytest.approx(promised, rel=0.25)
 

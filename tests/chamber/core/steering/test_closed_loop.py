@@ -10,6 +10,7 @@ from benchmarks import control_rivals as rivals
 from benchmarks.control_plant import OtherChamber
 from benchmarks.control_rig import AUTO, CHANNELS, HIGH, LOW, SETPOINT, Rig, run_law
 from chamber.config.control import ControlConfig
+from chamber.core.interlock import NEAR_HOLDING
 from chamber.core.steering import Steering
 from chamber.model.balance import Balance
 from chamber.records import Command, Event
@@ -62,6 +63,19 @@ def test_a_steady_chamber_is_held_closely_with_few_writes():
     trace = settled_rig().run(45, 480)
     assert trace.rms(45) <= 0.2
     assert trace.writes <= 20
+
+
+def test_hours_at_rest_teach_the_model_nothing_false():
+    rig = settled_rig(seed=21)
+    before = rig.steering.describe_model().split(";")[0]
+    rig.run(45, 300)
+    assert rig.steering.describe_model().split(";")[0] == before
+
+
+@pytest.mark.parametrize(("seed", "lag"), [(1, 0.5), (3, 1)])
+def test_the_large_flows_of_a_cold_start_do_not_unsettle_it(seed, lag):
+    trace = Rig(make_plant("start-up", seed, lag_scale=lag)).run(45, int(240 * lag))
+    assert trace.settled(45) < 90 * lag and max(trace.condensed) == 0
 
 
 def test_a_miscalibrated_tank_leaves_no_offset():
@@ -117,7 +131,7 @@ def test_a_stuck_sensor_never_drives_the_tank_to_a_limit(reading, flicker):
     rig, noise = settled_rig(), np.random.default_rng(0)
     rig.plant.change = lambda readings: readings | {"chamber_rh": reading + flicker * noise.normal()}
     trace = rig.run(45, 420)
-    assert LOW + 1 < min(written(rig)) and max(written(rig)) < HIGH - 1
+    assert min(written(rig)) > LOW + 1 and max(written(rig)) < HIGH - 1
     assert rig.steering.mode == "holding" and "stuck" in messages(rig)[-1]
     assert trace.settled(45, within=3) < 180
 
@@ -152,16 +166,18 @@ def test_a_coarse_sensor_that_repeats_itself_is_no_fault(step):
 def test_an_open_door_is_ridden_out():
     rig = settled_rig()
     rig.plant.plant.schedule(Door(0, 180))
-    trace = rig.run(45, 180)
-    assert trace.settled(45) < 60 and not messages(rig)
+    fixed = run_law(copy.deepcopy(rig.plant.plant), rivals.fixed(rig.steering.holding), 300)
+    assert 2 * rig.run(45, 180).settled(45) < fixed.settled(45)
+    assert not messages(rig)
 
 
-@pytest.mark.parametrize("max_step", [0.5, 2.0])
+@pytest.mark.parametrize("max_step", [0.3, 2.0])
 def test_with_a_small_step_it_still_arrives_and_can_always_stop_at_the_holding_value(max_step):
     rig = settled_rig(config=AUTO.model_copy(update={"max_step": max_step}))
     rig.run(55, 30)
     stopped = copy.deepcopy(rig.steering).stop(rig.now + 1, rig.plant.read())
-    assert abs(stopped[0].value - rig.steering.holding) < 0.15
+    left_at = stopped[0].value if stopped else written(rig)[-1]
+    assert abs(left_at - rig.steering.holding) < NEAR_HOLDING
     assert abs(rig.run(55, 300).rh[-1] - 55) < 0.4
 
 
