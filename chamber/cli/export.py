@@ -32,17 +32,21 @@ def command(
     from chamber.storage import export
     from chamber.storage.store import FILE_NAME, Store
     from chamber.times import parse_time
+    from forecasting.tables.wording import counted
 
     settings = load_config(config)
     chosen, zone = settings.chamber(chamber), settings.timezone
     if every == "second" and (statistics or records):
         raise InputError("--every second goes with neither --statistics nor --records. Leave one out.")
-    if out and out.resolve() in (config.resolve(), (settings.data_dir / FILE_NAME).resolve()):
+    precious = [config, *(settings.data_dir / f"{FILE_NAME}{suffix}" for suffix in ("", "-wal", "-shm"))]
+    if out and out.resolve() in map(Path.resolve, precious):
         raise InputError(f"--out {out} would overwrite the configuration or the store. Name another file.")
     span = (
         parse_time(after, zone, "--from") - 1 if after else None,
         parse_time(until, zone, "--to") if until else None,
     )
+    if span[0] is not None and span[1] is not None and span[0] >= span[1]:
+        raise InputError(f"--from {after} is later than --to {until}. Swap them.")
     with (
         Store.open(settings.data_dir) as store,
         out.open("w", encoding="utf-8", newline="") if out else nullcontext(sys.stdout) as file,
@@ -55,4 +59,4 @@ def command(
             minutes = export.export_minute_statistics if statistics else export.export_minutes
             write = export.export_seconds if every == "second" else minutes
             rows = write(file, store, chosen.name, channels, span, zone)
-    print(f"Wrote {rows} rows.", file=sys.stderr)
+    print(f"Wrote {counted(rows, 'row')}.", file=sys.stderr)

@@ -79,8 +79,13 @@ def test_an_export_to_a_full_disk_says_so(config, store):
     assert "the disk is full" in chamber("export", config, "--out", "/dev/full", status=2).stderr
 
 
-def test_export_will_not_overwrite_the_store(config, store):
-    assert "overwrite" in chamber("export", config, "--out", store.data_dir / "chamber.db", status=2).stderr
+@pytest.mark.parametrize("name", ["chamber.db", "chamber.db-wal"])
+def test_export_will_not_overwrite_the_store(config, store, name):
+    assert "overwrite" in chamber("export", config, "--out", store.data_dir / name, status=2).stderr
+
+
+def test_export_refuses_a_span_that_runs_backwards(config, store):
+    assert "Swap" in chamber("export", config, "--from", "2026-02-01", "--to", "2026-01-01", status=2).stderr
 
 
 def test_an_import_overwrites_nothing_and_gives_a_model_on_day_one(config, tmp_path):
