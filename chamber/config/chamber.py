@@ -7,8 +7,9 @@ from pydantic import AfterValidator, Field, model_validator
 from chamber.channels import RH
 from chamber.config.alarms import AlarmConfig
 from chamber.config.control import ControlConfig
-from chamber.config.devices import ChannelConfig, DeviceConfig, check_wiring, expand_presets
+from chamber.config.devices import ChannelConfig, DeviceConfig, check_wiring
 from chamber.config.forecast import ForecastConfig
+from chamber.config.presets import expand_presets
 from chamber.config.table import Table
 from chamber.config.target import Target
 

@@ -15,10 +15,7 @@ from chamber.config.links import (
     one_topic,
     parse_url,
 )
-from chamber.config.presets import expand_presets
 from chamber.config.table import Table
-
-__all__ = ["ChannelConfig", "DeviceConfig", "Flag", "check_wiring", "expand_presets"]
 
 Address = Annotated[int, Field(ge=0, le=0xFFFF, strict=True)]
 Topic = Annotated[str, AfterValidator(one_topic)]

@@ -28,7 +28,7 @@ def parse_url(url: str, default_ports: dict[str, int], *, allow_path: bool = Fal
     if "?" in rest or "#" in rest:
         raise ValueError("the URL takes no options: they have keys of their own")
     if scheme == SERIAL:
-        if not rest.startswith(("/", "COM")):
+        if not rest.startswith("/"):
             raise ValueError(f"name the serial port in full, as in {SERIAL}:///dev/ttyUSB0")
         return Endpoint(scheme, unquote(rest), 0)
     try:

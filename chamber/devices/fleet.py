@@ -151,9 +151,7 @@ def _line_settings(config: DeviceConfig) -> tuple[int, str, int]:
 def _check_writable(chamber: ChamberConfig) -> None:
     for name in chamber.control.written_channels() if chamber.control else ():
         where = f"[chamber.control] of {chamber.name} writes to {name}"
-        channel = chamber.channels.get(name)
-        if channel is None:
-            raise InputError(f"{where}. Add it to [chamber.channels].")
+        channel = chamber.channels[name]
         if not channel.writable:
             raise InputError(f"{where}. Give that channel a holding register, write_address or write_topic.")
         if channel.width == 2 and chamber.devices[channel.device].write_function == 6:
