@@ -15,7 +15,7 @@ from forecasting.backtest import Backtest, Estimate, walk_forward
 from forecasting.errors import InputError
 from forecasting.tuning import Tuning
 
-_WARM_ROWS = 400  # before the model arrives, no change is issued and calibrates its intervals
+_WARM_ROWS = 450  # before the model arrives, no change is issued and calibrates its intervals
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from chamber.records import Prediction, State
 from chamber.series import Floats
 from forecasting.intervals import AdaptiveConformal
 
-_MEMORY = 360  # errors
+_MEMORY = 400  # errors
 
 
 class Pending(NamedTuple):

@@ -8,9 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from chamber.channels import RH, RH_SETPOINT, TEMP
-from chamber.model.history import Windows, windows
-from chamber.model.physics import Course, Physics, Plans, or_else
+from chamber.model.history import Windows, or_else, windows
+from chamber.model.physics import Course, Physics
 from chamber.model.projection import PAST_MINUTES
+from chamber.model.tanks import Plans
 from chamber.series import Floats, Integers, Series
 
 DAYS_BACK = 3
@@ -24,7 +25,18 @@ _SURPRISE_MINUTES = (2, 6, 20)
 class Description(NamedTuple):
     groups: dict[str, Floats]  # features by kind; NaN where a channel is lost
     course: Course
-    motion: Floats  # [issue time, (RH, temperature)]: the recent size of changes over one horizon
+    unrest: Floats  # [issue time, (RH, temperature)]: the recent size of what is hard to foresee
+
+
+class _Filters(NamedTuple):
+    """Matrices that reduce windows."""
+
+    own: Floats
+    others: Floats
+    surprises: Floats
+    motion: Floats
+    sums: Floats  # of the surprises, over each span of one horizon
+    recent_sums: Floats
 
 
 def _span_means(length: int, spans: list[tuple[int, int]]) -> Floats:
@@ -48,30 +60,41 @@ class Features:
         seen = windows(history, times, PAST_MINUTES * self._stretch, horizon).select(self.channels)
         course = self.physics.course(seen, plans)
         rh = seen.values[:, 0]
-        own, others, surprises, motion = self._filters
+        filters = self._filters
         to_go = seen.column(RH_SETPOINT)[:, -1] - rh[:, -1]
         angle = times % _DAY * (2 * np.pi / _DAY)
         groups = {
-            "own": rh @ own,
+            "own": rh @ filters.own,
             "balance": np.column_stack(
-                [course.rh[:, [horizon // 2, -1]], course.temp[:, -1], course.surprises @ surprises, to_go]
+                [
+                    course.rh[:, [horizon // 2, -1]],
+                    course.temp[:, -1],
+                    course.surprises @ filters.surprises,
+                    to_go,
+                ]
             ),
-            "others": (seen.values[:, 1:] @ others).reshape(len(times), -1),
+            "others": (seen.values[:, 1:] @ filters.others).reshape(len(times), -1),
             "days": self._other_days(history, seen),
             "levels": seen.values[:, :, -1],
             "clock": np.column_stack([np.sin(angle), np.cos(angle)]),
         }
-        both = np.stack([rh, or_else(seen.column(TEMP), 0.0)], axis=1)
-        return Description(
-            groups, course, np.sqrt((both[..., horizon:] - both[..., :-horizon]) ** 2 @ motion)
-        )
+        return Description(groups, course, self._unrest(seen, course))
+
+    def _unrest(self, seen: Windows, course: Course) -> Floats:
+        horizon = self.physics.horizon
+        both = np.stack([seen.values[:, 0], or_else(seen.column(TEMP), 0.0)], axis=1)
+        unrest: Floats = np.sqrt((both[..., horizon:] - both[..., :-horizon]) ** 2 @ self._filters.motion)
+        # A move that the balance explains is far less of a reason to expect errors.
+        unexplained = np.sqrt((course.surprises @ self._filters.sums) ** 2 @ self._filters.recent_sums)
+        unrest[:, 0] = 0.2 * unrest[:, 0] + 0.8 * np.minimum(unrest[:, 0], unexplained)
+        return unrest
 
     @property
     def _stretch(self) -> int:
         return -(-self.physics.horizon // 20)
 
     @cached_property
-    def _filters(self) -> tuple[Floats, Floats, Floats, Floats]:
+    def _filters(self) -> _Filters:
         length = PAST_MINUTES * self._stretch
         present = _span_means(length, [(0, 1)])
         own, others = (
@@ -79,7 +102,12 @@ class Features:
             for lags in (_OWN_LAGS, _OTHER_LAGS)
         )
         surprises = np.column_stack([_fading_mean(PAST_MINUTES, minutes) for minutes in _SURPRISE_MINUTES])
-        return own, others, surprises, _fading_mean(length - self.physics.horizon, 40 * self._stretch)
+        motion = _fading_mean(length - self.physics.horizon, 40 * self._stretch)
+        span = min(self.physics.horizon, PAST_MINUTES // 2)
+        sums = _span_means(PAST_MINUTES, [(ago, ago + span) for ago in reversed(range(PAST_MINUTES - span))])
+        return _Filters(
+            own, others, surprises, motion, sums * self.physics.horizon, _fading_mean(PAST_MINUTES - span, 40)
+        )
 
     @cached_property
     def _day_filter(self) -> Floats:

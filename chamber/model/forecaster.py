@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from chamber.model.physics import Plans
+from chamber.model.tanks import Plans
 from chamber.series import Floats, Integers, Series
 
 

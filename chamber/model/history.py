@@ -10,6 +10,10 @@ from chamber.series import Floats, Integers, Series
 LONG_GAP_MINUTES = 30
 
 
+def or_else(values: Floats, substitute: Floats | float) -> Floats:
+    return np.where(np.isnan(values), substitute, values)
+
+
 def lookup(series: Series, times: Integers) -> Floats:
     """The rows at `times`, which may have any shape; NaN where there is none."""
     rows = np.minimum(np.searchsorted(series.times, times), len(series.times) - 1)

@@ -11,8 +11,8 @@ from chamber.model.experts.committee import NO_CHANGE, Cases, Committee
 from chamber.model.experts.forest import Forest
 from chamber.model.features import Description, Features
 from chamber.model.forecaster import Paths, Provenance
-from chamber.model.history import answered, changes_after
-from chamber.model.physics import Plans, or_else, plans_followed
+from chamber.model.history import answered, changes_after, or_else
+from chamber.model.tanks import Plans, plans_followed
 from chamber.series import Floats, Integers, Series
 from forecasting.arrays import Flags
 from forecasting.svr import Svr
@@ -20,6 +20,7 @@ from forecasting.svr import Svr
 CATCH_UP_MINUTES = 2 * 1440  # after a restart or a roll-back, how much of the past is learnt again
 _MIN_BLOCK_MINUTES = 20
 _FEATURE_LIMIT = 100.0
+_DOUBT_PER_MOVE = 0.1
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,11 @@ class Scaling:
         return or_else(standard, 0.0).clip(-_FEATURE_LIMIT, _FEATURE_LIMIT)
 
     def scales(self, description: Description) -> Floats:
-        return description.motion + self.calm
+        return description.unrest + self.calm
+
+    def kernel_scales(self, scales: Floats) -> Floats:
+        """The SVR's say shrinks when all is calm, but is not blown up by a storm."""
+        return np.asarray(np.minimum(scales, 8 * self.calm[0]))
 
     def kernel_inputs(self, features: Floats, scales: Floats) -> Floats:
         """An RBF cannot extrapolate, so it is shown the shape of a move rather than its size."""
@@ -61,11 +66,14 @@ class HybridModel:
         leaves = self.forest.leaves(features)
         rh_scales, temp_scales = self.scaling.scales(description).T
         rh, temp = description.course.rh[:, -1], description.course.temp[:, -1]
-        svr = rh + rh_scales * self.svr.predict(self.scaling.kernel_inputs(features, rh_scales))
+        svr = rh + self.scaling.kernel_scales(rh_scales) * self.svr.predict(
+            self.scaling.kernel_inputs(features, rh_scales)
+        )
         still = np.zeros(len(rh))
+        rh_driven, temp_driven = description.course.driven.T
         return [
-            Cases(features, leaves, rh_scales, np.column_stack([still, rh, svr])),
-            Cases(features, leaves, temp_scales, np.column_stack([still, temp])),
+            Cases(features, leaves, rh_scales, rh_driven, np.column_stack([still, rh, svr])),
+            Cases(features, leaves, temp_scales, temp_driven, np.column_stack([still, temp])),
         ]
 
 
@@ -95,9 +103,8 @@ class HybridForecaster:
                 paths, courses, self.committees, cases, strict=True
             ):
                 path[rows] = _path(committee, its_cases.take(rows), course[rows])
-        return Paths(
-            paths[0], paths[1] if TEMP in model.features.channels else None, np.sqrt(cases[0].scales)
-        )
+        doubt = np.sqrt(cases[0].scales + _DOUBT_PER_MOVE * np.abs(paths[0, :, -1]))
+        return Paths(paths[0], paths[1] if TEMP in model.features.channels else None, doubt)
 
     def _advance(self, history: Series, block: int) -> None:
         if block <= self._block:
@@ -135,7 +142,7 @@ def _learn(now: Committee, then: Committee, cases: Cases, changes: Floats, rows:
 
 def _path(committee: Committee, cases: Cases, course: Floats) -> Floats:
     """The balance gives the path its shape, and the committee its end."""
-    weights = committee.blend.weights
-    shape = course * (1 - weights[NO_CHANGE])
-    correction = committee.opinions(cases) @ weights - shape[:, -1]
+    weights = committee.weights(cases)
+    shape = course * (1 - weights[:, NO_CHANGE, None])
+    correction = (committee.opinions(cases) * weights).sum(axis=1) - shape[:, -1]
     return np.asarray(shape + correction[:, None] * np.arange(1, course.shape[1] + 1) / course.shape[1])

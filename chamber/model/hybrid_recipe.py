@@ -2,22 +2,23 @@
 
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from chamber.channels import RH, TEMP
 from chamber.model.examples import eventful, example_times, working_channels
-from chamber.model.experts.blend import Blend
 from chamber.model.experts.committee import Cases, Committee
-from chamber.model.experts.forest import Forest, LeafMeans, grow_forest
+from chamber.model.experts.forest import Forest, grow_forest
 from chamber.model.experts.ridge import Ridge
 from chamber.model.features import Description, Features
 from chamber.model.forecaster import Provenance
-from chamber.model.history import changes_after, windows
+from chamber.model.history import changes_after, or_else, windows
 from chamber.model.hybrid import HybridModel, Scaling
 from chamber.model.identification import fit_physics
-from chamber.model.physics import Course, or_else, plans_followed
+from chamber.model.physics import Course
 from chamber.model.projection import PAST_MINUTES
+from chamber.model.tanks import plans_followed
 from chamber.series import Floats, Integers, Series
 from forecasting.optimisers.search import Algorithm
 from forecasting.svr import fit_svr
@@ -35,9 +36,22 @@ _TARGET_LIMIT = 3.0  # scales
 
 _MOVES = ("own", "balance", "others", "days")
 _EVERYTHING = (*_MOVES, "levels", "clock")
-# The kinds of feature, the penalty and the memory of each ridge. The second needs no sensor but RH.
-_RH_RIDGES = ((_MOVES, 30, 5000), (("own", "balance"), 20, 500), (_EVERYTHING, 40, 400))
-_TEMP_RIDGES = ((_MOVES, 20, 2000),)
+
+
+class _RidgePlan(NamedTuple):
+    kinds: tuple[str, ...]  # of feature
+    penalty: float
+    memory: float
+    on_balance: float = 1.0
+
+
+_RH_RIDGES = (
+    _RidgePlan(_MOVES, penalty=30, memory=5000),
+    _RidgePlan(("own", "balance"), penalty=20, memory=500),
+    _RidgePlan(_EVERYTHING, penalty=40, memory=400),
+    _RidgePlan(("own",), penalty=5, memory=1500, on_balance=0.0),  # this one outlives every other sensor
+)
+_TEMP_RIDGES = (_RidgePlan(_MOVES, penalty=20, memory=2000),)
 
 
 class HybridRecipe:
@@ -59,7 +73,8 @@ class HybridRecipe:
         self._inputs = scaling.features(description)
         self._scales = scaling.scales(description)[:, 0]
         self._kernel_inputs = scaling.kernel_inputs(self._inputs, self._scales)
-        missed = (self._changes[0] - description.course.rh[:, -1]) / self._scales
+        self._residuals = self._changes[0] - description.course.rh[:, -1]
+        missed = self._residuals / scaling.kernel_scales(self._scales)
         self._missed = missed.clip(-_TARGET_LIMIT, _TARGET_LIMIT)
         self._size = float(np.quantile(np.abs(missed), 0.8)) + 1e-6
 
@@ -77,7 +92,8 @@ class HybridRecipe:
         svr = fit_svr(
             self._kernel_inputs[rows], self._missed[rows], c * self._size, gamma, _EPSILON * self._size
         )
-        forest = grow_forest(self._inputs, self._scales, self._missed * self._scales, self._seed)
+        limit = 1.5 * np.quantile(np.abs(self._residuals), 0.98)
+        forest = grow_forest(self._inputs, self._scales, self._residuals.clip(-limit, limit), self._seed)
         model = HybridModel(self._provenance, self._features, self._scaling, svr, forest, ())
         committees = (
             self._committee(forest, ridges, cases, changes)
@@ -90,16 +106,13 @@ class HybridRecipe:
     def _committee(
         self,
         forest: Forest,
-        ridges: tuple[tuple[tuple[str, ...], int, int], ...],
+        ridges: tuple[_RidgePlan, ...],
         cases: Cases,
         changes: Floats,
     ) -> Committee:
         kinds = _kinds(self._description)
-        committee = Committee(
-            tuple(Ridge.blank(np.flatnonzero(np.isin(kinds, used)), *settings) for used, *settings in ridges),
-            LeafMeans.blank(forest, targets=2),
-            Blend.blank(cases.given.shape[1] + 2 + len(ridges)),
-        )
+        blanks = (Ridge.blank(np.flatnonzero(np.isin(kinds, used)), *settings) for used, *settings in ridges)
+        committee = Committee.blank(tuple(blanks), forest, given=cases.given.shape[1])
         known = ~np.isnan(changes)
         cases, changes = cases.take(known), changes[known]
         for start in range(0, len(changes), _CHUNK_ROWS):
@@ -117,7 +130,7 @@ def _describe(features: Features, history: Series, times: Integers) -> Descripti
     return Description(
         {kind: np.vstack([part.groups[kind] for part in parts]) for kind in parts[0].groups},
         Course(*map(np.vstack, zip(*(part.course for part in parts), strict=True))),
-        np.vstack([part.motion for part in parts]),
+        np.vstack([part.unrest for part in parts]),
     )
 
 
@@ -137,7 +150,7 @@ def _scaling(description: Description) -> Scaling:
     return Scaling(
         centres,
         np.where(spreads > 1e-6, spreads, 1.0),
-        calm=0.3 * np.median(description.motion, axis=0) + [0.02, 0.005],
+        calm=0.3 * np.median(description.unrest, axis=0) + [0.02, 0.005],
         kernel_weights=np.where(moves, 1.0, 0.7) / np.sqrt([kinds.count(kind) for kind in kinds]),
         kernel_powers=moves.astype(float),
     )

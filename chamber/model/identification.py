@@ -8,18 +8,10 @@ from scipy.optimize import least_squares
 
 from chamber import channels
 from chamber.model.balance import HEAT_PRIOR, MOISTURE_PRIOR, Balance
-from chamber.model.history import Windows
-from chamber.model.physics import (
-    HEAT,
-    MOISTURE,
-    Drive,
-    Physics,
-    humidity_course,
-    or_else,
-    past_tank,
-    past_temp,
-)
+from chamber.model.history import Windows, or_else
+from chamber.model.physics import Physics, humidity_course, past_temp
 from chamber.model.projection import PAST_MINUTES, Projection
+from chamber.model.tanks import HEAT, MOISTURE, Drive, past_tank, without_glitches
 from chamber.series import Floats
 
 # How far each constant's logarithm is expected to lie from the prior's.
@@ -37,7 +29,7 @@ def fit_physics(seen: Windows, later: Windows, horizon: int) -> Physics:
     temp = past_temp(seen)
     coming_temp = or_else(later.column(channels.TEMP), temp[:, -1:])
     coming_temp = np.where(np.isnan(seen.column(channels.TEMP)[:, -1:]), temp[:, -1:], coming_temp)
-    all_temp = np.hstack([temp, coming_temp])
+    all_temp = without_glitches(np.hstack([temp, coming_temp]))
     rh = seen.column(channels.RH)[:, -PAST_MINUTES:]
 
     heat, jacket = _tank(seen, later, HEAT, HEAT_PRIOR)

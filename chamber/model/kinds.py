@@ -4,7 +4,7 @@ from chamber.model.balance import Balance
 from chamber.model.forecaster import Model
 from chamber.model.hybrid import HybridModel
 from chamber.model.paper import PaperModel
-from chamber.model.physics import MOISTURE
+from chamber.model.tanks import MOISTURE
 
 __all__ = ["KINDS", "Model", "fitted_moisture"]
 

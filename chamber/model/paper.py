@@ -8,8 +8,8 @@ import numpy as np
 from chamber import channels
 from chamber.model.examples import example_times, working_channels
 from chamber.model.forecaster import Forecaster, Paths, Provenance, straight_paths
-from chamber.model.history import changes_after, windows
-from chamber.model.physics import Plans, or_else
+from chamber.model.history import changes_after, or_else, windows
+from chamber.model.tanks import Plans
 from chamber.series import Floats, Integers, Series
 from forecasting.optimisers.search import Algorithm
 from forecasting.svr import Svr, fit_svr

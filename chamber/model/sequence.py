@@ -8,9 +8,9 @@ import numpy as np
 from chamber.channels import RH
 from chamber.model.examples import example_times, working_channels
 from chamber.model.forecaster import Forecaster, Paths, Provenance, straight_paths
-from chamber.model.history import changes_after, windows
+from chamber.model.history import changes_after, or_else, windows
 from chamber.model.network import fit_network
-from chamber.model.physics import Plans, or_else
+from chamber.model.tanks import Plans
 from chamber.model.training import hold_out, try_on
 from chamber.series import Floats, Integers, Series
 from forecasting.windows import thin

@@ -23,7 +23,7 @@ from forecasting.tuning import Tuning
 
 MIN_TRAINING_MINUTES = 180
 MAX_TRAINING_MINUTES = 28 * 1440
-_MIN_ROWS = 12  # to learn from, and again to be tried on
+_MIN_ROWS = 8  # to learn from, and again to be tried on
 _TRIAL_SHARE = 0.25
 _MAX_TRIAL_ROWS = 720
 # A first model has only no change to beat, and on a settled chamber the two tie. It may trail by this much.
@@ -104,7 +104,12 @@ class Candidate:
         model = self._recipe(self.history).fit(self.tuning.c, self.tuning.gamma)
         if isinstance(model, HybridModel) and isinstance(self._forecaster, HybridForecaster):
             pairs = zip(model.committees, self._forecaster.committees, strict=True)
-            model = replace(model, committees=tuple(replace(new, blend=tried.blend) for new, tried in pairs))
+            model = replace(
+                model,
+                committees=tuple(
+                    replace(new, at_rest=tried.at_rest, on_the_move=tried.on_the_move) for new, tried in pairs
+                ),
+            )
         return replace(model, provenance=self.trial.provenance)
 
 

@@ -16,10 +16,6 @@ _DOUBT = 0.15  # added to the diagonal: errors that happened to cancel are not r
 class Blend:
     products: Floats  # fading sums of the products of the experts' errors
 
-    @classmethod
-    def blank(cls, experts: int) -> Self:
-        return cls(np.zeros((experts, experts)))
-
     @cached_property
     def weights(self) -> Floats:
         """None negative, and one in sum: an expert that would get a negative weight is left out."""
@@ -31,5 +27,11 @@ class Blend:
         weights[kept] = shares / shares.sum()
         return weights
 
-    def learn(self, errors: Floats, scales: Floats) -> Self:
-        return type(self)(self.products * np.exp(-len(errors) / _MEMORY_ROWS) + (errors.T / scales) @ errors)
+    def learn(self, errors: Floats, scales: Floats, shares: Floats) -> Self:
+        """Each row counts, and fades those before it, by its share."""
+        # A shock that none of them saw coming, such as an open door, favours whoever leant its way by luck.
+        shocks = np.abs(errors).min(axis=1) / (scales + errors.std(axis=1))
+        weights = shares / (scales * np.maximum(shocks, 1) ** 2)
+        return type(self)(
+            self.products * np.exp(-shares.sum() / _MEMORY_ROWS) + (errors.T * weights) @ errors
+        )

@@ -6,12 +6,15 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from chamber.model.experts.blend import Blend
-from chamber.model.experts.forest import LeafMeans
+from chamber.model.experts.forest import Forest, LeafMeans
 from chamber.model.experts.ridge import Ridge
 from forecasting.arrays import Flags, Floats, Integers
 
 NO_CHANGE, BALANCE = 0, 1  # their places among the opinions
-_SHOCK_SCALES = 6.0
+_SHOCK_SCALES = 2.5
+# Until a move has been seen, the balance is trusted with it as if each had a short record of these errors.
+_PRESUMED_BALANCE_ERROR = 1.0
+_PRESUMED_OTHER_ERROR = 6.0
 
 
 class Cases(NamedTuple):
@@ -19,38 +22,57 @@ class Cases(NamedTuple):
 
     features: Floats
     leaves: Integers
-    scales: Floats  # how much the channel has lately been moving
+    scales: Floats  # the size of error to expect
+    driven: Floats  # from 0 at rest to 1 when the tanks, or a door just shut, make the balance expect a move
     given: Floats  # the opinions of those that do not learn: no change, the balance and any others
 
     def take(self, rows: Flags | slice) -> "Cases":
-        return Cases(self.features[rows], self.leaves[rows], self.scales[rows], self.given[rows])
+        return Cases(*(column[rows] for column in self))
 
 
 @dataclass(frozen=True)
 class Committee:
-    ridges: tuple[Ridge, ...]  # each corrects the balance
+    """The balance is best on the move and worst at rest, so each state has its own blend."""
+
+    ridges: tuple[Ridge, ...]
     analogues: LeafMeans  # of the change itself, and of what the balance missed
-    blend: Blend
+    at_rest: Blend
+    on_the_move: Blend
+
+    @classmethod
+    def blank(cls, ridges: tuple[Ridge, ...], forest: Forest, given: int) -> Self:
+        presumed = np.full(given + 2 + len(ridges), _PRESUMED_OTHER_ERROR)
+        presumed[BALANCE] = _PRESUMED_BALANCE_ERROR
+        moving = Blend(np.diag(presumed**2))
+        return cls(ridges, LeafMeans.blank(forest, targets=2), Blend(0 * moving.products), moving)
 
     def opinions(self, cases: Cases) -> Floats:
         balance = cases.given[:, BALANCE]
         change, missed = self.analogues.predict(cases.leaves).T
-        corrected = [balance + ridge.predict(cases.features, cases.scales) for ridge in self.ridges]
-        return np.column_stack([cases.given, change, balance + missed, *corrected])
+        linear = [ridge.predict(cases.features, cases.scales, balance) for ridge in self.ridges]
+        return np.column_stack([cases.given, change, balance + missed, *linear])
+
+    def weights(self, cases: Cases) -> Floats:
+        driven = cases.driven[:, None]
+        return (1 - driven) * self.at_rest.weights + driven * self.on_the_move.weights
 
     def learn(self, cases: Cases, changes: Floats) -> Self:
         balance = cases.given[:, BALANCE]
-        missed = changes - balance
         # One opening of the door must not be forecast again each time things look as they did before it.
-        bounded = missed.clip(-_SHOCK_SCALES * cases.scales, _SHOCK_SCALES * cases.scales)
+        missed = (changes - balance).clip(-_SHOCK_SCALES * cases.scales, _SHOCK_SCALES * cases.scales)
         return replace(
             self,
-            ridges=tuple(ridge.learn(cases.features, cases.scales, missed) for ridge in self.ridges),
-            analogues=self.analogues.learn(
-                cases.leaves, cases.scales, np.column_stack([balance + bounded, bounded])
+            ridges=tuple(
+                ridge.learn(cases.features, cases.scales, balance, changes) for ridge in self.ridges
             ),
+            analogues=self.analogues.learn(cases.leaves, cases.scales, np.column_stack([changes, missed])),
         )
 
     def reweigh(self, opinions: Floats, cases: Cases, changes: Floats) -> Self:
         """`opinions` must be those held before the outcomes were known."""
-        return replace(self, blend=self.blend.learn(opinions - changes[:, None], cases.scales))
+        errors = opinions - changes[:, None]
+        return replace(
+            self,
+            at_rest=self.at_rest.learn(errors, cases.scales, 1 - cases.driven),
+            on_the_move=self.on_the_move.learn(errors, cases.scales, cases.driven),
+        )

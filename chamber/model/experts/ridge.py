@@ -17,29 +17,40 @@ class Ridge:
     columns: Integers  # the features it uses
     penalty: float  # in rows: the prior, that every coefficient is zero, counts as much as this many
     memory: float  # rows
+    on_balance: float  # 1 if it learns what the balance misses, 0 if it learns the whole change
     gram: Floats
     moment: Floats
     rows: float = 0.0
     weight: float = 0.0
 
     @classmethod
-    def blank(cls, columns: Integers, penalty: float, memory: float) -> Self:
-        return cls(columns, penalty, memory, np.zeros((len(columns), len(columns))), np.zeros(len(columns)))
+    def blank(cls, columns: Integers, penalty: float, memory: float, on_balance: float) -> Self:
+        return cls(
+            columns,
+            penalty,
+            memory,
+            on_balance,
+            np.zeros((len(columns), len(columns))),
+            np.zeros(len(columns)),
+        )
 
     @cached_property
     def _inverse(self) -> Floats:
         energy = (self.gram.diagonal() + 1e-4 * self.weight + 1e-9) / max(self.rows, 1)
         return np.asarray(np.linalg.inv(self.gram + np.diag(self.penalty * energy)), dtype=float)
 
-    def predict(self, features: Floats, scales: Floats) -> Floats:
+    def predict(self, features: Floats, scales: Floats, balance: Floats) -> Floats:
         inputs = features[:, self.columns]
         whitened = inputs @ self._inverse
         leverage = (whitened * inputs).sum(axis=1) / scales**2
-        return np.asarray(whitened @ self.moment / (1 + (_CAUTION * leverage) ** 2))
+        return np.asarray(
+            self.on_balance * balance + whitened @ self.moment / (1 + (_CAUTION * leverage) ** 2)
+        )
 
-    def learn(self, features: Floats, scales: Floats, targets: Floats) -> Self:
+    def learn(self, features: Floats, scales: Floats, balance: Floats, changes: Floats) -> Self:
         """`scales` are the errors to be expected, so that a violent hour does not drown the quiet days."""
         inputs = features[:, self.columns]
+        targets = changes - self.on_balance * balance
         errors = np.abs(targets - inputs @ (self._inverse @ self.moment))
         weights = 1 / (scales * np.maximum(scales, errors / _HUBER))
         weighted = inputs.T * weights

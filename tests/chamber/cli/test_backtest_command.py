@@ -1,0 +1,91 @@
+import csv
+import json
+import re
+from datetime import UTC
+
+import pytest
+from typer.testing import CliRunner
+
+from chamber.cli.main import app
+from chamber.model.history import rows_of
+from chamber.times import iso
+from forecasting.errors import InputError
+from tests.chamber.model.logs import stepped_day
+
+
+def write_log(path, rows=slice(100, 400)):
+    log = rows_of(stepped_day(), rows).select(["chamber_rh", "dew_tank"])
+    lines = (
+        f"{iso(time, UTC)[:19]},{rh:.2f},{tank:.2f}\n"
+        for time, (rh, tank) in zip(log.times, log.values, strict=True)
+    )
+    path.write_text("time,chamber_rh,dew_tank\n" + "".join(lines))
+    return path
+
+
+def backtest(*arguments):
+    result = CliRunner().invoke(app, ["backtest", *map(str, arguments)], catch_exceptions=False)
+    assert result.exit_code == 0, result.stderr
+    return result.stdout
+
+
+def test_every_later_row_gets_a_forecast_with_an_interval(tmp_path):
+    out = tmp_path / "out.csv"
+    printed = backtest(write_log(tmp_path / "log.csv"), "--predictions", out, "--timezone", "Asia/Shanghai")
+    assert re.search(r"^default +\d.*\nno change +\d", printed, re.MULTILINE)
+    rows = list(csv.DictReader(out.read_text().splitlines()))
+    assert list(rows[0]) == ["issued", "target", "predicted", "lower", "upper", "actual"]
+    assert (rows[0]["issued"], rows[0]["target"]) == (
+        "2026-01-01T04:41:00+08:00",
+        "2026-01-01T05:01:00+08:00",
+    )
+    assert float(rows[0]["actual"]) == round(stepped_day().column("chamber_rh")[300], 2)
+    assert all(float(row["lower"]) < float(row["predicted"]) < float(row["upper"]) for row in rows)
+    assert [bool(row["actual"]) for row in rows] == [True] * 100 + [False] * 20
+
+
+def test_the_comparison_has_the_papers_table_and_a_plot_that_needs_no_network(tmp_path):
+    plot = tmp_path / "plot.html"
+    report = json.loads(backtest(write_log(tmp_path / "log.csv"), "--compare", "--json", "--plot", plot))
+    names = ["default", "paper (IPSO-SVR)", "paper (PSO-SVR)", "paper (GA-SVR)"]
+    assert [model["model"] for model in report["models"]] == names
+    assert all(0.1 <= model["c"] <= 100 and model["mae"] <= model["rmse"] for model in report["models"])
+    page = plot.read_text(encoding="utf-8")
+    assert page.count('"name":"paper (GA-SVR)"') == 2 and not re.search("<script[^>]* src=", page)
+
+
+def test_no_change_scores_as_its_own_baseline(tmp_path):
+    report = json.loads(
+        backtest(write_log(tmp_path / "log.csv"), "--model", "no-change", "--horizon", 5, "--json")
+    )
+    assert (report["scored"], report["models"][0]["rmse"]) == (115, report["no_change"]["rmse"])
+
+
+def test_the_futures_network_can_forecast_humidity(tmp_path):
+    pytest.importorskip("torch")
+    [model] = json.loads(backtest(write_log(tmp_path / "log.csv"), "--model", "bilstm", "--json"))["models"]
+    assert model["model"] == "bilstm" and model["rmse"] > 0 and model["coverage"] > 0
+
+
+@pytest.mark.parametrize(
+    ("rows", "options", "message"),
+    [
+        (slice(100), [], "log.csv: the first 60% of the log is too little"),
+        (slice(30), [], "Give a longer log"),
+        (slice(None, None, 60), [], "a row every 60 minutes: set --horizon"),
+        (slice(300), ["--predictions", "log.csv"], "would overwrite the log"),
+        (slice(300), ["--predictions", "absent/out.csv"], "a folder that exists"),
+        (slice(300), ["--plot", "plot.png"], "ends in .html"),
+        (slice(300), ["--compare", "--model", "paper"], "Leave out --model"),
+    ],
+)
+def test_bad_input_is_explained(tmp_path, monkeypatch, rows, options, message):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(InputError, match=message):
+        backtest(write_log(tmp_path / "log.csv", rows), *options)
+
+
+@pytest.mark.parametrize("name", ["memmert-incubator.csv", "lascar-chamber-1.txt", "office-1.txt"])
+def test_real_logs_are_forecast_better_than_by_no_change(real_data, name):
+    [model] = json.loads(backtest(real_data / "humidity" / name, "--json", "--timezone", "UTC"))["models"]
+    assert model["rmse_ratio"] < 1 and 0.85 <= model["coverage"] <= 0.95

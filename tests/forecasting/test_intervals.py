@@ -1,0 +1,36 @@
+import json
+
+import numpy as np
+import pytest
+
+from forecasting.backtest import Calibrated, walk_forward
+from forecasting.intervals import AdaptiveConformal
+
+RNG = np.random.default_rng(0)
+ERRORS = {
+    "normal": RNG.normal(size=3000),
+    "heavy tails": RNG.standard_cauchy(3000),
+    "growing": RNG.normal(size=3000) * np.geomspace(1, 300, 3000),
+    "shrinking": RNG.normal(size=3000) * np.geomspace(300, 1, 3000),
+    "in runs": np.convolve(RNG.normal(size=3019), np.ones(20), "valid"),
+}
+
+
+@pytest.mark.parametrize("kind", ERRORS)
+def test_nine_in_ten_are_covered_whatever_the_errors_do(kind):
+    result = walk_forward(Calibrated(lambda row: 0.0, 20), ERRORS[kind], 20, first=200, warm_from=0)
+    assert result.summary()["coverage"] == pytest.approx(0.9, abs=0.025)
+
+
+def test_the_width_is_the_conformal_quantile_times_the_scale():
+    conformal = AdaptiveConformal()
+    conformal.remember(-np.arange(1.0, 100))
+    assert conformal.half_width(scale=2) == 180
+
+
+def test_calibration_survives_json():
+    conformal, resumed = AdaptiveConformal(), AdaptiveConformal()
+    for error in ERRORS["normal"][:50]:
+        conformal.update(error, conformal.half_width())
+    resumed.restore(json.loads(json.dumps(conformal.state())))
+    assert resumed.half_width() == conformal.half_width() > 0
