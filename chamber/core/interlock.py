@@ -38,11 +38,14 @@ RESUME = "Run `chamber control resume` to hand control back."
 class _Write:
     time: int
     value: float
-    previous: float
+    before: list[float]  # what the set point may have been; several after an unconfirmed write
     reason: str
     answered: int | None = None
     read_back: float | None = None
     open: bool = True  # not yet known to have been taken or refused
+
+    def left_unchanged(self, reading: float) -> bool:
+        return any(abs(reading - value) < SAME for value in self.before)
 
 
 class Interlock:
@@ -106,12 +109,14 @@ class Interlock:
     def permit(self, time: int, wish: float | None) -> list[Command]:
         """This minute's write, if any: toward `wish` in control, and toward the holding value otherwise."""
         last = self._last
-        if last and (last.open or time - last.time < (PAUSE_SECONDS if self._refusals else 60)):
+        if last and time - last.time < (PAUSE_SECONDS if self._refusals else 60):
             return []
+        unconfirmed = last is not None and last.open
         if self.mode == "auto":
-            return [] if wish is None else self._command(time, wish, "control")
-        # After a fault there is one try at leaving the chamber steady.
-        if self.mode == "holding" or (self.mode == "fault" and last and last.reason == "control"):
+            return [] if wish is None or unconfirmed else self._command(time, wish, "control")
+        # After a fault or an unconfirmed move there is one try at leaving the chamber steady.
+        untried = last is not None and last.reason == "control"
+        if (self.mode == "holding" and not unconfirmed) or (self.mode in ("holding", "fault") and untried):
             return self._hold(time, "hold")
         return []
 
@@ -130,7 +135,9 @@ class Interlock:
         last.answered, last.read_back = result.time, result.read_back
         if result.read_back is None:
             message = f"Writing {last.value:g} to {self._config.channel} is unconfirmed: {result.error}"
-            return [Event(result.time, "control", f"{message}. Nothing more is sent until it can be read.")]
+            return [
+                Event(result.time, "control", f"{message}. No further move is made until it can be read.")
+            ]
         # Any other answer waits for the next reading, since some controllers are slow to show a write.
         if abs(result.read_back - last.value) < SAME:
             self.setpoint, last.open, self._refusals = result.read_back, False, 0
@@ -162,7 +169,7 @@ class Interlock:
 
     @staticmethod
     def _may_predate(last: _Write, time: int, reading: float) -> bool:
-        if abs(reading - last.previous) >= SAME:
+        if not last.left_unchanged(reading):
             return False
         if last.answered is None:
             return time - last.time < READ_BACK_SECONDS
@@ -176,9 +183,8 @@ class Interlock:
             if miss > FINEST_STEP + SAME and reading % 0.5 == 0:
                 self.resolution = max(self.resolution, 0.5 if miss <= 0.25 else 1.0)
             return []
-        unchanged = abs(reading - last.previous) < SAME
         altered = last.read_back is not None and abs(reading - last.read_back) < SAME
-        if not (unchanged or altered):
+        if not (last.left_unchanged(reading) or altered):
             return self._override(time, last.value, reading)
         self._refusals += 1
         message = f"{self._config.channel} reads {reading:g} after {last.value:g} was written."
@@ -194,8 +200,9 @@ class Interlock:
 
     def _candidates(self) -> list[float]:
         """What the set point may be right now."""
-        known = [] if self.setpoint is None else [self.setpoint]
-        return [*known, self._last.value] if self._last and self._last.open else known
+        if self._last and self._last.open:
+            return sorted({*self._last.before, self._last.value})
+        return [] if self.setpoint is None else [self.setpoint]
 
     def _window(self, time: int, rested: bool = False) -> tuple[float, float] | None:
         """The values within the bounds, and within one step of every set point of the last minute."""
@@ -203,7 +210,7 @@ class Interlock:
         if config.min is None or config.max is None or config.max_step is None or not starts:
             return None
         if self._last and time - self._last.time < 60 and not rested:
-            starts.append(self._last.previous)
+            starts += self._last.before
         low = max(config.min, max(starts) - config.max_step)
         high = min(config.max, min(starts) + config.max_step)
         return (low, high) if low <= high else None
@@ -218,7 +225,7 @@ class Interlock:
         # The controller has taken this very value and rounded it. Sending it again would only wear it.
         if self._last and value == self._last.value and not self._last.open and not self._refusals:
             return []
-        self._last = _Write(time, value, self.setpoint, reason)
+        self._last = _Write(time, value, self._candidates(), reason)
         return [Command(time, self._config.channel, value, self.setpoint, reason)]
 
 

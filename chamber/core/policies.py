@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from chamber.channels import DEW_TANK
 from chamber.config.control import ControlConfig
 from chamber.config.target import Target
 from chamber.core.advice import LoopOffset, TankAdviser
@@ -60,7 +61,7 @@ class TankPolicy:
         return _limits(self._config, (2.0, 60.0), ceiling, steady)  # by default, clear of freezing
 
     def advise(self, view: Prospect, target: Target, current: float | None, limits: Limits) -> Decision:
-        if current is not None and view.tank.stalled:
+        if current is not None and (view.tank.stalled or view.tank.frozen):
             return Decision(current, "stalled", view.free / view.per_rh)
         current = view.tank.water if current is None else current
         value, reason, rh = self._adviser.advise(
@@ -72,7 +73,7 @@ class TankPolicy:
         holding, current = limits.holding, dial.value
         # Never further than one write from the holding value, so that a stop can always return to it.
         reach = (self._config.max_step or math.inf) - dial.step / 2
-        reach = reach if view.tank.measured else min(reach, BLIND_REACH)
+        reach = reach if self._tracker.tank_channel == DEW_TANK else min(reach, BLIND_REACH)
         below, above = holding - limits.low, limits.high - holding
         if not self._tracker.sensor.proven:
             below = min(below, max(UNPROVEN_REACH * below, holding - current))

@@ -131,6 +131,8 @@ class Steering:
             return f"no usable reading of {', '.join(lost)}"
         if self._tracker.sensor.stuck:
             return f"{RH} has stood still while it should have moved, so its sensor may be stuck"
+        if self._tracker.tank.frozen:
+            return f"{self._tracker.tank_channel} does not follow its set point at all, so it may be stuck"
         return "there is no target" if target is None else None
 
     def _advise(

@@ -28,10 +28,14 @@ def first_of(channels: Sequence[str], *wanted: str) -> str | None:
 
 
 def usable(minute: Minute, channel: str | None) -> float | None:
-    """The minute's mean, if it is one that a working chamber can give."""
-    value = None if channel is None else minute.value(channel)
+    """The minute's mean without its two extremes, if it is one that a working chamber can give."""
+    if channel is None or (value := minute.value(channel)) is None:
+        return None
+    index = minute.channels.index(channel)
+    if (count := int(minute.count[index])) >= 5:
+        value += float(2 * value - minute.low[index] - minute.high[index]) / (count - 2)
     low, high = WORKING_RH if channel == RH else WORKING_TEMPS
-    return value if value is not None and low <= value <= high else None
+    return value if low <= value <= high else None
 
 
 class Tracker:

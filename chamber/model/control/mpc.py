@@ -14,8 +14,8 @@ from chamber.model.control.prospect import HORIZON, MINUTES, Limits, Prospect
 from chamber.model.psychrometrics import dew_point, saturation_pressure
 from chamber.series import Floats
 
-OVERSHOOT = 0.4  # %RH that a plan may use, to arrive sooner
-CAUTION = 0.7  # less this many standard deviations of the predicted peak
+OVERSHOOT = 0.33  # %RH that a plan may use, to arrive sooner
+CAUTION = 0.6  # less this many standard deviations of the predicted peak
 NEAR = 0.6  # %RH; within this, one set point does as well as a plan
 DEADBAND = 0.13  # %RH of expected error that is not worth a write
 RESTLESS, REST_MINUTES = 0.3, 15  # more deadband just after a write, and the time in which that fades
@@ -82,8 +82,8 @@ def _trim(view: Prospect, target: float, dial: Dial, low: float, high: float) ->
         value -= _TRIM_GAIN * float(per_kelvin @ errors / max(per_kelvin @ per_kelvin, 1e-9))
         value = min(max(round(value / step) * step, low), high)
         errors = view.at(value, span) - target
-    # A controller that stores only half degrees can do no better with a plan.
-    if np.abs(errors).max() > max(OVERSHOOT + 0.05, abs(view.rh - target) + 0.1) and step < 0.5:
+    rounding = 0.065 * target * step / 2  # no plan can do better than the controller can store
+    if np.abs(errors).max() > max(OVERSHOOT + 0.1, abs(view.rh - target) + 0.1, 0.7 * rounding):
         return None
     return Plan(np.full(HORIZON, value), errors + target)
 

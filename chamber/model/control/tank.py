@@ -23,6 +23,7 @@ _TRUST = 2.0  # in the rate so far, for each such minute
 _FADING = 0.93  # of a minute's weight in the fit, for each minute of its age
 _COAST_TRUST, _LAG_TRUST = 5.0, 0.5
 _SHAKY = 0.8  # the share of a barely seen rate to count on
+_FROZEN_MINUTES, _SAME = 12, 0.002
 _AHEAD = 3.0  # K
 _PRIOR_RATES = np.array([MOISTURE_PRIOR.cooling_rate, MOISTURE_PRIOR.warming_rate])
 _WINDOW = 40  # minutes that each fit looks back
@@ -55,7 +56,7 @@ def approach(gap: float, rate: float, lag: float, minutes: Floats) -> Floats:
 class Tank:
     def __init__(self, measured: bool, state: State | None = None) -> None:
         state = state or {}
-        self.measured = measured
+        self._measured = measured
         self.water: float = state.get("water", math.nan)  # as the sensor has it
         self.temp: float = state.get("temp", math.nan)
         self.offset: float = state.get("offset", 0.0)
@@ -67,6 +68,7 @@ class Tank:
         self._leak: float = state.get("leak", 0.0)  # K a minute, for each kelvin
         self._run_start: list[float] | None = state.get("run_start")  # temperature and rate
         self._fastest: list[float] = state.get("fastest", [0.0, 0.0])  # as a relay's cycle shows, say
+        self._frozen_at: float | None = state.get("frozen_at")
         self._quiet_minutes: int = state.get("quiet_minutes", 0)
         self._readings: deque[float] = deque(state.get("readings", ()), maxlen=_WINDOW + 1)
         self._gaps: deque[float] = deque(state.get("gaps", ()), maxlen=_WINDOW)  # between those readings
@@ -82,6 +84,7 @@ class Tank:
             "evidence": self._evidence.tolist(),
             "seen_at": self._seen_at.tolist(),
             "leak": self._leak,
+            "frozen_at": self._frozen_at,
             "run_start": self._run_start,
             "fastest": list(self._fastest),
             "quiet_minutes": self._quiet_minutes,
@@ -91,7 +94,7 @@ class Tank:
 
     def rate(self, warming: bool) -> float:
         """K a minute, over the next few kelvin. Braking is planned on it, so it errs low until well seen."""
-        if not self.measured:
+        if not self._measured:
             return MOISTURE_PRIOR.warming_rate
         this, other, sign = int(warming), int(not warming), 1 if warming else -1
         if self._evidence[this]:
@@ -104,6 +107,11 @@ class Tank:
         size = self._rates[other] / _PRIOR_RATES[other]
         guess = UNSEEN_RATE * _PRIOR_RATES[this] * min(size, size ** (0.8 if warming else 0.3))
         return float(max(guess, min(self._fastest[this], 4 * _PRIOR_RATES[this])))
+
+    @property
+    def frozen(self) -> bool:
+        """Whether the sensor gives one and the same reading although the tank has been sent elsewhere."""
+        return self._frozen_at is not None
 
     @property
     def stalled(self) -> bool:
@@ -126,7 +134,9 @@ class Tank:
 
     def advance(self, reading: float | None, setpoint: float | None) -> None:
         """Take in a minute: the sensor's mean, and the set point that was in force."""
-        if reading is None:
+        if reading is not None:
+            self._watch(reading)
+        if reading is None or self.frozen:
             if setpoint is not None:
                 known = not math.isnan(self.temp)
                 self.place(float(self.path(setpoint, np.ones(1))[0]) if known else setpoint + self.offset)
@@ -144,12 +154,22 @@ class Tank:
         self.water = reading
         self.temp = reading + self.coast * (reading - readings[-1 - back]) / max(back, 1)
 
+    def _watch(self, reading: float) -> None:
+        recent = list(self._readings)[-_FROZEN_MINUTES:]
+        if self._frozen_at is not None:
+            if abs(reading - self._frozen_at) > _SAME:
+                self._frozen_at = None
+                self.place(reading)
+        elif len(recent) == _FROZEN_MINUTES and max(abs(reading - each) for each in recent) < _SAME:
+            sent_away = min(map(abs, list(self._gaps)[-_FROZEN_MINUTES:])) > _FAR + abs(self.offset)
+            self._frozen_at = reading if sent_away else None
+
     def _learn(self, recent: list[float], setpoint: float) -> None:
         gaps = list(self._gaps)[-_QUIET:]
         waited = len(recent) == _QUIET
         drooping = waited and abs(gaps[-1]) < 3 and max(recent) - min(recent) < 0.25
         if abs(gaps[-1]) > MOVING and max(map(abs, gaps)) > _FAR and not drooping:
-            if len(gaps) >= _SPAN:
+            if len(gaps) >= _SPAN and abs(recent[-1] - recent[-1 - _SPAN]) > _SAME:
                 self._fit()
         elif waited and max(gaps) - min(gaps) < 1.5 and abs(recent[-1] - recent[0]) < MOVING:
             # The mean of a relay's cycle, or a proportional thermostat's droop.

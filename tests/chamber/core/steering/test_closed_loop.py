@@ -153,6 +153,22 @@ def test_a_sensor_that_sticks_in_mid_move_is_caught_in_minutes():
     assert rig.run(60, 300).overshoot(60) < 1
 
 
+def test_a_stuck_tank_sensor_brings_the_holding_value():
+    rig = settled_rig()
+    rig.plant.plant.schedule(SensorFault(0, "dew_tank", "stuck"))
+    trace = rig.run(55, 360)
+    assert rig.steering.mode == "holding" and "dew_tank" in messages(rig)[-1]
+    assert trace.overshoot(55) < 1 and abs(trace.rh[-1] - 55) < 1
+
+
+def test_single_wild_readings_cause_no_writes():
+    calm, wild = settled_rig(), settled_rig()
+    wild.plant.change = lambda readings: (
+        readings | ({} if wild.plant.plant.seconds % 900 != 30 else {"chamber_rh": 99.0})
+    )
+    assert wild.run(45, 120).writes <= calm.run(45, 120).writes + 1
+
+
 @pytest.mark.parametrize("step", [0.1, 0.5, 1.0])
 def test_a_coarse_sensor_that_repeats_itself_is_no_fault(step):
     plant = Misread(make_plant("steady", 3))

@@ -113,6 +113,17 @@ def test_an_unanswered_write_is_not_repeated_until_the_set_point_has_been_read()
     assert lock.permit(7200, 20)
 
 
+@pytest.mark.parametrize("found", [10.0, 20.0, 11.0])
+def test_a_set_point_that_cannot_be_read_gets_the_holding_value_once(found):
+    lock = interlock()
+    write(lock, 60, 20, read_back=None)
+    lock.check(180, "no usable reading")
+    assert write(lock, 180, None, read_back=None).value == 11
+    assert not any(lock.permit(time, None) for time in range(240, 7200, 60))
+    lock.observe(7200, found)
+    assert (lock.mode, lock.setpoint) == ("holding", found)
+
+
 @pytest.mark.parametrize("shown", [10.0, 17.0], ids=["ignored", "clamped"])
 def test_two_refusals_stop_control_after_one_try_at_the_holding_value(shown):
     lock, sent = interlock(), []
