@@ -135,9 +135,7 @@ class Interlock:
         last.answered, last.read_back = result.time, result.read_back
         if result.read_back is None:
             message = f"Writing {last.value:g} to {self._config.channel} is unconfirmed: {result.error}"
-            return [
-                Event(result.time, "control", f"{message}. No further move is made until it can be read.")
-            ]
+            return [Event(result.time, "control", f"{message}. No move is made until it can be read.")]
         # Any other answer waits for the next reading, since some controllers are slow to show a write.
         if abs(result.read_back - last.value) < SAME:
             self.setpoint, last.open, self._refusals = result.read_back, False, 0
