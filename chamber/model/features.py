@@ -26,6 +26,7 @@ class Description(NamedTuple):
     groups: dict[str, Floats]  # features by kind; NaN where a channel is lost
     course: Course
     unrest: Floats  # [issue time, (RH, temperature)]: the recent size of what is hard to foresee
+    to_level: Floats  # from RH to its median of late
 
 
 class _Filters(NamedTuple):
@@ -78,7 +79,9 @@ class Features:
             "levels": seen.values[:, :, -1],
             "clock": np.column_stack([np.sin(angle), np.cos(angle)]),
         }
-        return Description(groups, course, self._unrest(seen, course))
+        recent = np.sort(rh[:, -3 * max(horizon, 10) :])
+        to_level = recent[:, recent.shape[1] // 2] - rh[:, -1]
+        return Description(groups, course, self._unrest(seen, course), to_level)
 
     def _unrest(self, seen: Windows, course: Course) -> Floats:
         horizon = self.physics.horizon

@@ -6,8 +6,10 @@ import numpy as np
 
 from chamber.channels import RH
 from chamber.series import Floats, Integers, Series
+from forecasting.arrays import Flags
 
 LONG_GAP_MINUTES = 30
+_FRESH_MINUTES = 3
 
 
 def or_else(values: Floats, substitute: Floats | float) -> Floats:
@@ -48,25 +50,34 @@ class Windows:
     times: Integers
     channels: tuple[str, ...]
     values: Floats  # [issue time, channel, minute]
+    fresh: Flags  # [issue time, channel]: it gave a reading in the last few minutes
 
     def column(self, channel: str) -> Floats:
         if channel in self.channels:
             return self.values[:, self.channels.index(channel)]
         return np.full_like(self.values[:, 0], np.nan)
 
+    def is_fresh(self, channel: str) -> Flags:
+        if channel in self.channels:
+            return self.fresh[:, self.channels.index(channel)]
+        return np.zeros(len(self.times), dtype=bool)
+
     def select(self, channels: tuple[str, ...]) -> "Windows":
         if channels == self.channels:
             return self
-        return Windows(self.times, channels, np.stack([self.column(channel) for channel in channels], axis=1))
+        values = np.stack([self.column(channel) for channel in channels], axis=1)
+        return Windows(self.times, channels, values, np.column_stack([*map(self.is_fresh, channels)]))
 
 
 def windows(series: Series, times: Integers, length: int, horizon: int) -> Windows:
     """A gap is long if it exceeds both half an hour and the horizon, which a log's period may equal."""
     values = lookup(series, times[:, None] + 60 * np.arange(1 - length, 1)).transpose(0, 2, 1).copy()
-    holed = np.isnan(values).any(axis=2)
+    missing = np.isnan(values)
+    holed = missing.any(axis=2)
     if holed.any():
         values[holed] = _bridge(values[holed], max(LONG_GAP_MINUTES, horizon))
-    return Windows(times, series.channels, values)
+    fresh = np.asarray(~missing[..., -_FRESH_MINUTES:].all(axis=2))
+    return Windows(times, series.channels, values, fresh)
 
 
 def _bridge(values: Floats, long_gap: int) -> Floats:

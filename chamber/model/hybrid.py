@@ -72,7 +72,13 @@ class HybridModel:
         still = np.zeros(len(rh))
         rh_driven, temp_driven = description.course.driven.T
         return [
-            Cases(features, leaves, rh_scales, rh_driven, np.column_stack([still, rh, svr])),
+            Cases(
+                features,
+                leaves,
+                rh_scales,
+                rh_driven,
+                np.column_stack([still, rh, svr, description.to_level]),
+            ),
             Cases(features, leaves, temp_scales, temp_driven, np.column_stack([still, temp])),
         ]
 

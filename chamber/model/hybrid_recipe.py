@@ -131,6 +131,7 @@ def _describe(features: Features, history: Series, times: Integers) -> Descripti
         {kind: np.vstack([part.groups[kind] for part in parts]) for kind in parts[0].groups},
         Course(*map(np.vstack, zip(*(part.course for part in parts), strict=True))),
         np.vstack([part.unrest for part in parts]),
+        np.concatenate([part.to_level for part in parts]),
     )
 
 

@@ -60,7 +60,9 @@ def _tank(seen: Windows, later: Windows, drive: Drive, prior: Balance) -> tuple[
         if (flat_out := (sign * to_go > 0.6).all(axis=1)).sum() >= 3:
             prior = replace(prior, **{name: max(float(np.median(sign * slopes[flat_out])), 0.02)})
     length = PAST_MINUTES + later.values.shape[2]
-    whole = Windows(seen.times, seen.channels, np.concatenate([seen.values, later.values], axis=2))
+    whole = Windows(
+        seen.times, seen.channels, np.concatenate([seen.values, later.values], axis=2), seen.fresh
+    )
     whole.values[np.isnan(whole.values).any(axis=2)] = np.nan
     return prior, past_tank(whole, drive, prior, length)
 

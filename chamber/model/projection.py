@@ -17,7 +17,7 @@ _SHOCK_RANK = int(0.9 * PAST_MINUTES)
 def _convolution(response: Floats) -> Floats:
     """The matrix M for which `inputs @ M` sums each input's response."""
     minutes = np.arange(len(response))
-    return np.triu(response[minutes - minutes[:, None]])
+    return np.asarray(np.triu(response[minutes - minutes[:, None]]))
 
 
 class Projection:

@@ -3,7 +3,7 @@
 Temperatures are in °C, pressures in Pa and relative humidity in %. Each function takes floats or arrays.
 """
 
-from typing import TypeVar, cast
+from typing import TypeVar
 
 import numpy as np
 
@@ -17,7 +17,8 @@ _OFFSET = 243.12
 
 
 def saturation_pressure(temp: Values) -> Values:
-    return cast(Values, _AT_ZERO * np.exp(_SLOPE * temp / (_OFFSET + temp)))
+    factor: Values = np.exp(_SLOPE * temp / (_OFFSET + temp))
+    return _AT_ZERO * factor
 
 
 def vapour_pressure(rh: Values, temp: Values) -> Values:
@@ -29,5 +30,5 @@ def relative_humidity(vapour: Values, temp: Values) -> Values:
 
 
 def dew_point(vapour: Values) -> Values:
-    exponent = np.log(vapour / _AT_ZERO)
-    return cast(Values, _OFFSET * exponent / (_SLOPE - exponent))
+    exponent: Values = np.log(vapour / _AT_ZERO)
+    return _OFFSET * exponent / (_SLOPE - exponent)

@@ -58,8 +58,10 @@ def without_glitches(temps: Floats) -> Floats:
 def past_tank(seen: Windows, drive: Drive, balance: Balance, length: int) -> Floats:
     """The tank as measured, or else as its set point implies; constant if nothing tells."""
     tank = seen.column(drive.tanks[0])[:, -length:]
+    fresh = seen.is_fresh(drive.tanks[0])
     for substitute in drive.tanks[1:]:
-        tank = or_else(tank, seen.column(substitute)[:, -length:])
+        other = seen.column(substitute)[:, -length:]
+        tank = np.where((seen.is_fresh(substitute) & ~fresh)[:, None], other, or_else(tank, other))
     if drive.set_point in seen.channels and np.isnan(tank[:, -1]).any():
         set_points = seen.column(drive.set_point)[:, -length:]
         tank = or_else(tank, balance.tank_path(set_points[:, 0], set_points))

@@ -22,7 +22,7 @@ FORMAT = 1
 
 def save_model(path: Path, model: Model) -> None:
     """The file is complete or absent, even if the power fails."""
-    kind = {its_type: name for name, its_type in KINDS.items()}[type(model)]
+    kind = next(name for name, its_type in KINDS.items() if isinstance(model, its_type))
     arrays = {"format": FORMAT, "kind": kind, **dict(_flatten("model", model))}
     partial = path.with_name(f"{path.name}.{os.getpid()}.partial")
     try:

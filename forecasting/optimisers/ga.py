@@ -15,7 +15,8 @@ class BinaryGa:
         self._genes = rng.random((population, dimensions * BITS)) < 0.5
 
     def ask(self, spent: float) -> Floats:
-        return np.minimum(self._genes.reshape(len(self._genes), -1, BITS) @ _PLACE_VALUES, 1.0)
+        points: Floats = self._genes.reshape(len(self._genes), -1, BITS) @ _PLACE_VALUES
+        return points.clip(0, 1)
 
     def tell(self, fitness: Floats) -> None:
         population, length = self._genes.shape

@@ -27,7 +27,7 @@ class Cases(NamedTuple):
     given: Floats  # the opinions of those that do not learn: no change, the balance and any others
 
     def take(self, rows: Flags | slice) -> "Cases":
-        return Cases(*(column[rows] for column in self))
+        return Cases._make(column[rows] for column in self)
 
 
 @dataclass(frozen=True)

@@ -78,3 +78,16 @@ def test_the_fitted_balance_is_near_the_simulated_chambers_constants():
     assert fitted.source_minutes + fitted.dead_minutes == pytest.approx(
         (true.generator_lag + true.dead_time) / 60, rel=0.25
     )
+
+
+def test_a_glitch_in_a_tanks_reading_is_ignored():
+    tank = np.full(130, 10.0)
+    tank[[100, 129]] = 85
+    assert course(series(chamber_rh=np.full(130, 45), dew_tank=tank)).rh == pytest.approx(0, abs=1e-9)
+
+
+def test_a_tank_that_has_left_its_set_point_is_not_expected_back():
+    tank = 10 + np.maximum(np.arange(130) - 70, 0) * 0.03
+    unbidden = {"chamber_rh": np.full(130, 45), "dew_tank": tank}
+    failed = course(series(**unbidden, dew_tank_setpoint=np.full(130, 10)))
+    assert failed.rh == pytest.approx(course(series(**unbidden)).rh)

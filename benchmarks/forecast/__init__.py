@@ -1,0 +1,1 @@
+"""The humidity forecast beside its rivals. Run `python -m benchmarks.forecast --help`."""

@@ -1,0 +1,25 @@
+"""The paper's model on one log, with C and gamma left open."""
+
+import numpy as np
+
+from benchmarks.forecast.logs import HORIZON, scored_times
+from chamber.backtest.rows import split_log
+from chamber.channels import RH
+from chamber.model.history import changes_after
+from chamber.model.paper import PaperRecipe
+from chamber.model.training import try_on
+from chamber.series import Series
+from forecasting.metrics import rmse
+
+
+class PaperCase:
+    def __init__(self, log: Series) -> None:
+        rows = split_log(log, HORIZON)
+        self.recipe = PaperRecipe(rows.learnt, HORIZON)
+        self._series, self._times = rows.minutes.means(), scored_times(rows)
+
+    def test_ratio(self, c: float, gamma: float) -> float:
+        """RMSE on the last 40% of the log, over that of no change."""
+        changes = changes_after(self._series, self._times, HORIZON, (RH,))[:, 0]
+        trial = try_on(self.recipe.fit(c, gamma).start(), self._series, self._times, HORIZON)
+        return trial.rmse / rmse(changes, np.zeros_like(changes))
