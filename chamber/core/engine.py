@@ -88,5 +88,7 @@ class Engine:
         foreseen = self.outlook.step(minute, self.steering.plan)
         self._forecast = next((record for record in foreseen if isinstance(record, Forecast)), None)
         self._skill = self.outlook.skill()
-        alarms = self.alarms.step(minute, self._forecast, self.target, link_errors, health)
+        alarms = self.alarms.step(
+            minute, self._forecast, self.target, link_errors, health, self.steering.mode
+        )
         return [*foreseen, *steered, *alarms]
