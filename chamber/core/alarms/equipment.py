@@ -1,6 +1,6 @@
 """Findings about sensors, links, control and the daemon itself."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 
 from chamber.config.alarms import BacklogRule, DiskRule
 from chamber.core.alarms.latch import GOOD, MARGINAL, UNKNOWN, Finding
@@ -13,17 +13,19 @@ STOPPED_MODES = {
 }
 
 
-def link(device: str, error: str | None, channels: Iterable[str], silent: set[str]) -> Finding:
-    # A broker stays connected when the publisher behind it dies, so silence counts as well as an error.
-    mute = [channel in silent for channel in channels]
-    if error is None and not (len(mute) > 1 and all(mute)):
+def link(device: str, error: str | None, channels: Collection[str], silent: set[str]) -> Finding:
+    """An error may concern a single register, and a broker stays connected when its publisher dies."""
+    if not silent.issuperset(channels) or (error is None and len(channels) < 2):
         return GOOD
     reason = "none of its channels gives a reading" if error is None else error.rstrip(".")
     return Finding("bad", f"The link to {device} is lost: {reason}.")
 
 
-def sensor(channel: str, silent: bool) -> Finding:
-    return Finding("bad", f"{channel} gives no valid reading.") if silent else GOOD
+def sensor(channel: str, silent: bool, device_error: str | None) -> Finding:
+    if not silent:
+        return GOOD
+    cause = f" Its device reports: {device_error.rstrip('.')}." if device_error else ""
+    return Finding("bad", f"{channel} gives no valid reading.{cause}")
 
 
 def steadiness(channel: str, lowest: float, highest: float, before: float | None) -> Finding:

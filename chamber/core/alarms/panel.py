@@ -45,8 +45,9 @@ class Alarms:
     ) -> None:
         """`devices` names each channel's device. `steered` are the set points that the daemon moves."""
         self._config = config
+        self._device_of = devices or {}
         self._channels_of: dict[str, list[str]] = {}
-        for channel, device in (devices or {}).items():
+        for channel, device in self._device_of.items():
             self._channels_of.setdefault(device, []).append(channel)
         self._climate = [channel for channel in (RH, TEMP) if channel in channels]
         self._left_to_people = set(channels) - set(steered)
@@ -147,10 +148,11 @@ class Alarms:
             channels = self._channels_of.get(device, [])
             found = equipment.link(device, link_errors.get(device), channels, silent)
             yield "link_lost", device, found
-            if found.verdict == "bad" and silent >= set(channels) and self._config.link_lost.covers(device):
+            if found.verdict == "bad" and self._config.link_lost.covers(device):
                 explained.update(channels)
         for channel in readings:
-            found = UNKNOWN if channel in explained else equipment.sensor(channel, channel in silent)
+            error = link_errors.get(self._device_of.get(channel, ""))
+            found = UNKNOWN if channel in explained else equipment.sensor(channel, channel in silent, error)
             yield "sensor_lost", channel, found
 
     def _check_steadiness(self, readings: Readings) -> Findings:

@@ -149,6 +149,12 @@ def test_a_lost_link_is_one_alarm(links, reason):
     assert changes(bench.run(5)) == [("link_lost", "plc", "cleared")]
 
 
+def test_a_fault_in_one_channel_is_the_sensors_and_not_the_links():
+    (alarm,) = Bench(**WIRING).run(9, links={"plc": "address 1 was refused"}, chamber_temp=None)
+    assert (alarm.kind, alarm.subject) == ("sensor_lost", TEMP)
+    assert "address 1 was refused" in alarm.message
+
+
 def test_a_lost_link_hides_no_other_sensor():
     bench = Bench(**WIRING)
     bench.run(5, links={"plc": "timed out"}, **PLC_SILENT)
