@@ -31,19 +31,17 @@ class Track:
             self._conformal.remember(errors)
 
     def issue(self, target: int, present: float, changes: Floats, doubt: float = 1.0) -> Prediction:
-        # A wet sensor may read over 100 %RH, and then so may its forecast.
-        lowest, highest = min(self._limits[0], present), max(self._limits[1], present)
-        path = tuple((present + changes).clip(lowest, highest).tolist())
+        path = tuple((present + changes).clip(*self._bounds(present)).tolist())
         half_width = self._conformal.half_width(doubt)
         self._pending[target] = Pending(path[-1], half_width, doubt, present)
         return Prediction(path[-1], *self.interval(self._pending[target]), present, path)
 
     def interval(self, pending: Pending) -> tuple[float | None, float | None]:
-        if pending.half_width is None:
+        predicted, half_width, _, present = pending
+        if half_width is None:
             return None, None
-        return max(
-            pending.predicted - pending.half_width, self._limits[0]
-        ), pending.predicted + pending.half_width
+        lowest, highest = self._bounds(present)
+        return max(predicted - half_width, lowest), min(predicted + half_width, highest)
 
     def settle(self, time: int, actual: float | None) -> Pending | None:
         """The forecast for this minute, if there is one and it can be scored. Older ones are dropped."""
@@ -53,6 +51,10 @@ class Track:
             return None
         self._conformal.update(actual - due.predicted, due.half_width, due.doubt)
         return due
+
+    def _bounds(self, present: float) -> tuple[float, float]:
+        # A wet sensor may read over 100 %RH, and then so may its forecast.
+        return min(self._limits[0], present), max(self._limits[1], present)
 
     def state(self) -> State:
         pending = [[target, *rest] for target, rest in self._pending.items()]

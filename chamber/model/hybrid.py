@@ -18,6 +18,7 @@ from forecasting.arrays import Flags
 from forecasting.svr import Svr
 
 CATCH_UP_MINUTES = 2 * 1440  # after a restart or a roll-back, how much of the past is learnt again
+GIVEN_ON_BALANCE = (False, True, True, False)  # no change, the balance, the SVR, the recent level
 _MIN_BLOCK_MINUTES = 20
 _FEATURE_LIMIT = 100.0
 _DOUBT_PER_MOVE = 0.1
@@ -31,6 +32,11 @@ class Scaling:
     kernel_weights: Floats  # so that each kind of feature counts alike, however many it has
     kernel_powers: Floats  # 1 for the features that grow with the size of a move, else 0
 
+    @property
+    def ripple(self) -> float:
+        """The largest of the changes in RH that are usual here."""
+        return 8 * float(self.calm[0])
+
     def features(self, description: Description) -> Floats:
         standard = (np.hstack(list(description.groups.values())) - self.centres) / self.spreads
         return or_else(standard, 0.0).clip(-_FEATURE_LIMIT, _FEATURE_LIMIT)
@@ -40,11 +46,11 @@ class Scaling:
 
     def kernel_scales(self, scales: Floats) -> Floats:
         """The SVR's say shrinks when all is calm, but is not blown up by a storm."""
-        return np.asarray(np.minimum(scales, 8 * self.calm[0]))
+        return np.asarray(np.minimum(scales, self.ripple))
 
     def kernel_inputs(self, features: Floats, scales: Floats) -> Floats:
         """An RBF cannot extrapolate, so it is shown the shape of a move rather than its size."""
-        size = scales[:, None] / (4 * self.calm[0])
+        size = scales[:, None] / (self.ripple / 2)
         return np.asarray(np.arcsinh(features / size**self.kernel_powers) * self.kernel_weights)
 
 
@@ -69,6 +75,8 @@ class HybridModel:
         svr = rh + self.scaling.kernel_scales(rh_scales) * self.svr.predict(
             self.scaling.kernel_inputs(features, rh_scales)
         )
+        # Ripple and noise return to the recent level; a move much larger than them does not.
+        level = description.to_level / (1 + (description.to_level / self.scaling.ripple) ** 4)
         still = np.zeros(len(rh))
         rh_driven, temp_driven = description.course.driven.T
         return [
@@ -77,7 +85,7 @@ class HybridModel:
                 leaves,
                 rh_scales,
                 rh_driven,
-                np.column_stack([still, rh, svr, description.to_level]),
+                np.column_stack([still, rh, svr, level]),
             ),
             Cases(features, leaves, temp_scales, temp_driven, np.column_stack([still, temp])),
         ]

@@ -14,7 +14,7 @@ from chamber.model.experts.ridge import Ridge
 from chamber.model.features import Description, Features
 from chamber.model.forecaster import Provenance
 from chamber.model.history import changes_after, or_else, windows
-from chamber.model.hybrid import HybridModel, Scaling
+from chamber.model.hybrid import GIVEN_ON_BALANCE, HybridModel, Scaling
 from chamber.model.identification import fit_physics
 from chamber.model.physics import Course
 from chamber.model.projection import PAST_MINUTES
@@ -112,7 +112,7 @@ class HybridRecipe:
     ) -> Committee:
         kinds = _kinds(self._description)
         blanks = (Ridge.blank(np.flatnonzero(np.isin(kinds, used)), *settings) for used, *settings in ridges)
-        committee = Committee.blank(tuple(blanks), forest, given=cases.given.shape[1])
+        committee = Committee.blank(tuple(blanks), forest, GIVEN_ON_BALANCE[: cases.given.shape[1]])
         known = ~np.isnan(changes)
         cases, changes = cases.take(known), changes[known]
         for start in range(0, len(changes), _CHUNK_ROWS):

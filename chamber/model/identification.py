@@ -22,6 +22,8 @@ _RAMP_MINUTES = 5
 # Errors this small come from relays and sensors, and say nothing of how the chamber takes a large move.
 _RIPPLE_K = 0.05
 _RIPPLE_RH = 0.15
+_CLEAR_MOVE = 4  # ripples
+_ROW_WEIGHT = 0.7  # each row gives two errors, which are far from independent
 
 
 def fit_physics(seen: Windows, later: Windows, horizon: int) -> Physics:
@@ -38,6 +40,7 @@ def fit_physics(seen: Windows, later: Windows, horizon: int) -> Physics:
             heat,
             _AIR_SPREADS | (_TANK_SPREADS if np.ptp(jacket) else {}),
             _RIPPLE_K,
+            all_temp,
             lambda balance: Projection(balance, horizon)(temp, jacket)[0] + temp[:, -1:] - coming_temp,
         )
     moisture, tank = _tank(seen, later, MOISTURE, MOISTURE_PRIOR)
@@ -46,6 +49,7 @@ def fit_physics(seen: Windows, later: Windows, horizon: int) -> Physics:
         moisture,
         _AIR_SPREADS | (_TANK_SPREADS if np.ptp(tank) else {}) | {"sorption": 0.7},
         _RIPPLE_RH,
+        np.hstack([rh, or_else(later.column(channels.RH), rh[:, -1:])]),
         lambda balance: humidity_course(Projection(balance, horizon), rh, all_temp, tank)[0] - change,
     )
     return Physics(horizon, moisture, heat)
@@ -68,8 +72,12 @@ def _tank(seen: Windows, later: Windows, drive: Drive, prior: Balance) -> tuple[
 
 
 def _fit(
-    prior: Balance, spreads: dict[str, float], ripple: float, errors: Callable[[Balance], Floats]
+    prior: Balance, spreads: dict[str, float], ripple: float, air: Floats, errors: Callable[[Balance], Floats]
 ) -> Balance:
+    # A chamber at rest says nothing of its lags: left to, the fit would bend them to smooth the noise.
+    means = air[:, -80:].reshape(len(air), 4, -1).mean(axis=2)
+    evidence = np.minimum(np.ptp(means, axis=1, keepdims=True) / (_CLEAR_MOVE * ripple), 1) ** 2
+
     def balance_at(offsets: Floats) -> Balance:
         factors = np.exp(offsets * list(spreads.values())).tolist()
         return replace(
@@ -78,10 +86,10 @@ def _fit(
 
     def residuals(offsets: Floats, scale: float) -> Floats:
         misses = errors(balance_at(offsets))
-        misses = np.nan_to_num(misses[:, [misses.shape[1] // 3, -1]]).ravel() / scale
+        misses = np.nan_to_num(misses[:, [misses.shape[1] // 3, -1]]) / scale
         # Squared, this is the Cauchy loss: a door that opens later is no evidence about the balance.
         softened = np.sign(misses) * np.sqrt(np.log1p(misses**2))
-        return np.concatenate([softened * 0.7, offsets])
+        return np.concatenate([(_ROW_WEIGHT * evidence * softened).ravel(), offsets])
 
     offsets = np.zeros(len(spreads))
     for _ in range(2):  # the second pass knows the size of the errors that remain

@@ -41,6 +41,11 @@ def humidity_course(projection: Projection, rh: Floats, temp: Floats, tank: Floa
     return ahead - rh[:, -1:], surprises / per_percent[:, :PAST_MINUTES]
 
 
+def _move(past: Floats, coming: Floats) -> Floats:
+    """The size of the move under way. The last hour counts too, as a move is not over where it turns."""
+    return np.asarray(np.maximum(np.abs(coming[:, -1]), np.ptp(past[:, -60:], axis=1) / 3))
+
+
 @dataclass(frozen=True)
 class Physics:
     horizon: int
@@ -62,7 +67,7 @@ class Physics:
             np.hstack([temp, temp[:, -1:] + warming]),
             self._tank(seen, MOISTURE, self.moisture, plans),
         )
-        moves = np.abs(np.column_stack([rh[:, -1], warming[:, -1]])) / _RIPPLES
+        moves = np.column_stack([_move(seen.column(channels.RH), rh), _move(temp, warming)]) / _RIPPLES
         known = np.column_stack([drive.is_known(seen) for drive in (MOISTURE, HEAT)])
         return Course(rh, warming, surprises, known * (moves - 1).clip(0, 1))
 

@@ -10,12 +10,13 @@ import numpy as np
 from chamber.channels import RH, TEMP
 from chamber.config.forecast import ForecastConfig
 from chamber.model.examples import example_times
+from chamber.model.experts.committee import Committee
 from chamber.model.forecaster import Forecaster, Model, Provenance
 from chamber.model.history import changes_after, rows_of
 from chamber.model.hybrid import HybridForecaster, HybridModel
 from chamber.model.hybrid_recipe import HybridRecipe
 from chamber.model.kinds import KINDS
-from chamber.model.paper import PaperRecipe
+from chamber.model.paper import PaperModel, PaperRecipe
 from chamber.series import Floats, Integers, Series
 from forecasting.metrics import rmse
 from forecasting.optimisers import ALGORITHMS
@@ -75,6 +76,15 @@ def hold_out(history: Series, horizon: int, unseen_after: int = 0) -> tuple[Seri
     raise TooLittleData
 
 
+def _weighing_as(model: HybridModel | PaperModel, experienced: object) -> HybridModel | PaperModel:
+    """Weights are earned only on unseen data, so a new fit takes over those of its predecessor."""
+    if isinstance(model, HybridModel) and isinstance(experienced, HybridModel | HybridForecaster):
+        return replace(
+            model, committees=tuple(map(Committee.weighing_as, model.committees, experienced.committees))
+        )
+    return model
+
+
 class Candidate:
     """A model fitted on the earlier part of a history and tried on the rest. `tuning` saves the search."""
 
@@ -83,12 +93,14 @@ class Candidate:
         history: Series,
         config: ForecastConfig,
         seed: int,
-        unseen_after: int = 0,
+        incumbent: Model | None = None,
         tuning: Tuning | None = None,
     ) -> None:
         self.history = rows_of(history, slice(-MAX_TRAINING_MINUTES, None))
         horizon = config.horizon_minutes
-        earlier, self.times = hold_out(self.history, horizon, unseen_after)
+        earlier, self.times = hold_out(
+            self.history, horizon, incumbent.provenance.trained_until if incumbent else 0
+        )
         self._recipe: Callable[[Series], HybridRecipe | PaperRecipe] = (
             partial(PaperRecipe, horizon=horizon)
             if config.model == "paper"
@@ -96,21 +108,13 @@ class Candidate:
         )
         recipe = self._recipe(earlier)
         self.tuning = tuning or recipe.tune(ALGORITHMS[config.search], seed)
-        self._forecaster = recipe.fit(self.tuning.c, self.tuning.gamma).start()
+        self._forecaster = _weighing_as(recipe.fit(self.tuning.c, self.tuning.gamma), incumbent).start()
         self.trial = try_on(self._forecaster, self.history, self.times, horizon)
 
     def finish(self) -> Model:
         """Fit again on the whole history, keeping what the trial showed."""
         model = self._recipe(self.history).fit(self.tuning.c, self.tuning.gamma)
-        if isinstance(model, HybridModel) and isinstance(self._forecaster, HybridForecaster):
-            pairs = zip(model.committees, self._forecaster.committees, strict=True)
-            model = replace(
-                model,
-                committees=tuple(
-                    replace(new, at_rest=tried.at_rest, on_the_move=tried.on_the_move) for new, tried in pairs
-                ),
-            )
-        return replace(model, provenance=self.trial.provenance)
+        return replace(_weighing_as(model, self._forecaster), provenance=self.trial.provenance)
 
 
 def train(history: Series, config: ForecastConfig, incumbent: Model | None = None, seed: int = 0) -> Outcome:
@@ -123,7 +127,7 @@ def train(history: Series, config: ForecastConfig, incumbent: Model | None = Non
     ):
         incumbent = None
     try:
-        candidate = Candidate(history, config, seed, incumbent.provenance.trained_until if incumbent else 0)
+        candidate = Candidate(history, config, seed, incumbent)
     except TooLittleData:
         if incumbent:
             return Outcome(

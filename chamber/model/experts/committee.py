@@ -12,9 +12,10 @@ from forecasting.arrays import Flags, Floats, Integers
 
 NO_CHANGE, BALANCE = 0, 1  # their places among the opinions
 _SHOCK_SCALES = 2.5
-# Until a move has been seen, the balance is trusted with it as if each had a short record of these errors.
-_PRESUMED_BALANCE_ERROR = 1.0
-_PRESUMED_OTHER_ERROR = 6.0
+# Until moves have been seen, the experts are weighed as if each had made one error of this size.
+_PRESUMED_OF_BALANCE = 1.0
+_PRESUMED_OF_CORRECTIONS = 2.5
+_PRESUMED_OF_OTHERS = 25.0
 
 
 class Cases(NamedTuple):
@@ -40,9 +41,11 @@ class Committee:
     on_the_move: Blend
 
     @classmethod
-    def blank(cls, ridges: tuple[Ridge, ...], forest: Forest, given: int) -> Self:
-        presumed = np.full(given + 2 + len(ridges), _PRESUMED_OTHER_ERROR)
-        presumed[BALANCE] = _PRESUMED_BALANCE_ERROR
+    def blank(cls, ridges: tuple[Ridge, ...], forest: Forest, given: tuple[bool, ...]) -> Self:
+        """`given` says of each given opinion whether it builds on the balance."""
+        corrects = [*given, False, True, *(bool(ridge.on_balance) for ridge in ridges)]
+        presumed = np.where(corrects, _PRESUMED_OF_CORRECTIONS, _PRESUMED_OF_OTHERS)
+        presumed[BALANCE] = _PRESUMED_OF_BALANCE
         moving = Blend(np.diag(presumed**2))
         return cls(ridges, LeafMeans.blank(forest, targets=2), Blend(0 * moving.products), moving)
 
@@ -55,6 +58,9 @@ class Committee:
     def weights(self, cases: Cases) -> Floats:
         driven = cases.driven[:, None]
         return (1 - driven) * self.at_rest.weights + driven * self.on_the_move.weights
+
+    def weighing_as(self, other: "Committee") -> Self:
+        return replace(self, at_rest=other.at_rest, on_the_move=other.on_the_move)
 
     def learn(self, cases: Cases, changes: Floats) -> Self:
         balance = cases.given[:, BALANCE]

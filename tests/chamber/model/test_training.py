@@ -5,9 +5,10 @@ import pytest
 
 from chamber.config.forecast import ForecastConfig
 from chamber.model.examples import eventful, example_times
-from chamber.model.history import rows_of
-from chamber.model.training import MIN_TRAINING_MINUTES, hold_out, train
-from tests.chamber.model.logs import LEARNT, series, stepped_day, stepped_model, without
+from chamber.model.history import changes_after, rows_of
+from chamber.model.training import MIN_TRAINING_MINUTES, hold_out, train, try_on
+from simulators.scenarios import make_plant
+from tests.chamber.model.logs import LEARNT, recorded, series, stepped_day, stepped_model, without
 
 CONFIG = ForecastConfig()
 
@@ -67,3 +68,12 @@ def test_a_long_history_is_sampled_most_where_something_happened():
     chosen = eventful(log, example_times(log, 20), 20, limit=200)
     assert len(chosen) <= 200
     assert 50 < np.isin(chosen, log.times[5000:5120]).sum() < 150
+
+
+def test_a_first_move_is_left_to_the_balance_after_a_history_at_rest():
+    log = recorded(make_plant("steps", seed=6, onset_minutes=420), 640)
+    model = train(rows_of(log, slice(400)), CONFIG).model
+    times = log.times[400:-20]
+    changes = changes_after(log, times, 20, ("chamber_rh",))
+    assert np.std(changes) > 0.5
+    assert try_on(model.start(), log, times, 20).rmse < 0.3 * np.sqrt(np.mean(changes**2))
