@@ -1,0 +1,66 @@
+"""A data directory of each released format, with its store and model file, must go on working.
+
+`python -m tests.chamber.storage.test_formats` writes the sample of the current format.
+"""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from chamber import lockstep
+from chamber.model.training import MIN_TRAINING_MINUTES
+from chamber.records import Forecast, Score
+from chamber.standards import find_standard
+from chamber.storage import feed, model_files, schema
+from chamber.storage.runs import add_note, list_runs, start_run
+from chamber.storage.store import Store
+from simulators.scenarios import make_plant
+from tests.chamber.samples import write_config
+
+NAME = "hall-a"
+SAMPLES = Path(__file__).with_name("formats")
+CURRENT = SAMPLES / f"store-{schema.VERSION}-model-{model_files.FORMAT}.zip"
+MINUTES = MIN_TRAINING_MINUTES + 15
+END = lockstep.FIRST_START + 60 * MINUTES
+
+
+def run(folder, minutes):
+    config = write_config(folder, channels=("chamber_rh", "chamber_temp", "dew_tank"))
+    lockstep.run(config, {NAME: make_plant("steps", 1, onset_minutes=30)}, minutes)
+
+
+def write_sample(folder):
+    run(folder, MINUTES)
+    with Store.open(folder / "data") as store:
+        test = start_run(store, NAME, END - 600, "板 7", "Li", "en717-1", find_standard("en717-1"))
+        add_note(store, test.id, END - 300, "Door opened")
+        # Old seconds and records are more of the same, and most of the size.
+        with store.db:
+            for table in ("seconds", "records"):
+                store.db.execute(f"DELETE FROM {table} WHERE time <= ?", (END - 600,))
+        store.db.execute("VACUUM")
+    shutil.make_archive(str(CURRENT.with_suffix("")), "zip", folder, "data")
+
+
+@pytest.mark.parametrize("sample", sorted({CURRENT, *SAMPLES.glob("*.zip")}), ids=lambda path: path.stem)
+def test_it_opens_and_resumes_with_its_model_and_pending_forecasts(sample, tmp_path):
+    shutil.unpack_archive(sample, tmp_path)
+    with Store.open(tmp_path / "data") as store:
+        assert len(store.minutes(NAME).times) == MINUTES
+        assert store.seconds(NAME).times.tolist() == list(range(END - 599, END + 1))
+        assert all(feed.read_after(store, table, 0, 10_000) for table in feed.TABLES)
+        assert store.status(NAME).time == END
+        (test,) = list_runs(store)
+        assert (test.sample, test.notes[0].text) == ("板 7", "Door opened")
+    run(tmp_path, 1)
+    with Store.open(tmp_path / "data") as store:
+        forecast = store.latest(Forecast, NAME)
+        assert (forecast.issued, forecast.basis, forecast.model_version) == (END + 60, "model", 1)
+        assert store.latest(Score, NAME).target == END + 60
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        write_sample(Path(scratch))
