@@ -39,7 +39,7 @@ _COLUMNS = {"mini-greenhouse": ["chamber_rh=rh in - 118", "chamber_temp=temp in 
 def scored_times(rows: Rows) -> Integers:
     """The issue times, in the last 40% of a log, whose forecasts have an answer."""
     times = example_times(rows.minutes.means(), rows.horizon)
-    return times[times >= rows.minutes.times[rows.first]]
+    return times[np.searchsorted(times, rows.minutes.times[rows.first]) :]
 
 
 def simulate(scenario: str, seed: int, days: int, channels: tuple[str, ...] = FACTORS) -> Series:

@@ -46,13 +46,13 @@ def lightgbm(rows: Rows, times: Integers) -> Floats:
         callbacks=[lightgbm.early_stopping(50, verbose=False)],
     )
     fitted = lightgbm.train(settings, lightgbm.Dataset(inputs, changes), max(trial.best_iteration, 1))
-    return lookup(series.select([RH]), times)[:, 0] + np.asarray(fitted.predict(features(times)))
+    return np.asarray(lookup(series.select([RH]), times)[:, 0] + fitted.predict(features(times)))
 
 
 @cache
 def _pipeline() -> Any:
     import torch
-    from chronos import Chronos2Pipeline
+    from chronos import Chronos2Pipeline  # type: ignore[import-untyped]
 
     torch.set_num_threads(1)
     # On a CPU with bfloat16 instructions this is over four times faster than float32.

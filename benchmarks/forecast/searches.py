@@ -11,11 +11,11 @@ from benchmarks.forecast.paper_case import PaperCase
 from chamber.series import Floats, Series
 from forecasting.optimisers import ALGORITHMS
 from forecasting.optimisers.pso import STABLE_INERTIA, Pso
-from forecasting.optimisers.search import Evaluate, search
+from forecasting.optimisers.search import Algorithm, Evaluate, search
 from forecasting.tuning import PAPER_LOWER, PAPER_UPPER
 
 SEEDS = range(10)
-SEARCHES = {
+SEARCHES: dict[str, Algorithm] = {
     "IPSO": ALGORITHMS["ipso"],
     "PSO, inertia 1.4": ALGORITHMS["pso"],
     "PSO, inertia 0.729": partial(Pso, inertia=STABLE_INERTIA),
