@@ -16,7 +16,6 @@ from forecasting.arrays import Floats
 MIN_ERRORS = 9  # the fewest that define a 90% conformal quantile
 # Without a limit a flat spell, in which nothing can miss, would wind the factor down for ever.
 _LOG_FACTOR_LIMIT = 2.5
-_WIDEST = 2.5  # times the largest error remembered
 _PACKED = np.dtype("<f4")  # the state is saved every minute, so it is kept small
 
 
@@ -30,9 +29,11 @@ class AdaptiveConformal:
 
     def half_width(self, scale: float = 1.0) -> float | None:
         """For a forecast whose error is expected to be in proportion to `scale`. None until calibrated."""
-        if len(self._errors) < MIN_ERRORS:
+        count = len(self._errors)
+        if count < MIN_ERRORS:
             return None
-        return self._quantile() * math.exp(self._log_factor) * scale
+        rank = min(math.ceil((count + 1) * self._coverage), count) - 1
+        return float(np.partition(self._errors, rank)[rank]) * math.exp(self._log_factor) * scale
 
     def remember(self, errors: Floats) -> None:
         """Add errors, already divided by their scales, of forecasts that had no interval."""
@@ -41,17 +42,9 @@ class AdaptiveConformal:
     def update(self, error: float, half_width: float | None, scale: float = 1.0) -> None:
         """Learn from a forecast's error, given the half-width and scale that it was issued with."""
         self.remember(np.array([error / scale]))
-        if half_width is None:
-            return
-        step = self._rate * ((abs(error) > half_width) - (1 - self._coverage))
-        # After a run of misses the quantile catches up too, and the two together would overshoot.
-        quantile = self._quantile()
-        ceiling = math.log(_WIDEST * float(self._errors.max()) / quantile) if quantile else 0.0
-        self._log_factor = max(min(self._log_factor + step, ceiling), -_LOG_FACTOR_LIMIT)
-
-    def _quantile(self) -> float:
-        rank = min(math.ceil((len(self._errors) + 1) * self._coverage), len(self._errors)) - 1
-        return float(np.partition(self._errors, rank)[rank])
+        if half_width is not None:
+            step = self._rate * ((abs(error) > half_width) - (1 - self._coverage))
+            self._log_factor = min(max(self._log_factor + step, -_LOG_FACTOR_LIMIT), _LOG_FACTOR_LIMIT)
 
     def state(self) -> dict[str, Any]:
         return {"errors": base64.b64encode(self._errors.tobytes()).decode(), "log_factor": self._log_factor}

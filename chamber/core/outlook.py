@@ -62,7 +62,7 @@ class Outlook:
         if model.provenance.horizon != self._horizon or not self._wants_model:
             return
         self.model, self._forecaster = model, model.start()
-        self._modelled[RH].calibrate(model.provenance.rh_errors)
+        self._modelled[RH].calibrate(model.provenance.rh_errors, model.provenance.doubts)
         self._modelled[TEMP].calibrate(model.provenance.temp_errors)
         if version != self._version:
             self._version, self._watch = version, Tally(_WATCH_MEMORY)

@@ -27,8 +27,9 @@ Forecaster = Callable[[Series, Integers, Plans], Paths]
 class Provenance:
     horizon: int  # minutes
     trained_until: int  # the last minute that the model has seen
-    # From its trial on unseen data, in units of doubt: they calibrate intervals until live errors fall due.
+    # From its trial on unseen data: they calibrate intervals until live errors fall due.
     rh_errors: Floats = field(default_factory=lambda: np.empty(0))
+    doubts: Floats = field(default_factory=lambda: np.empty(0))
     temp_errors: Floats = field(default_factory=lambda: np.empty(0))
 
 

@@ -117,7 +117,8 @@ class HybridForecaster:
                 paths, courses, self.committees, cases, strict=True
             ):
                 path[rows] = _path(committee, its_cases.take(rows), course[rows])
-        doubt = np.sqrt(cases[0].scales + _DOUBT_PER_MOVE * np.abs(paths[0, :, -1]))
+        # Errors grow far less than in proportion to the unrest; the cube root scored best.
+        doubt = np.cbrt(cases[0].scales + _DOUBT_PER_MOVE * np.abs(paths[0, :, -1]))
         return Paths(paths[0], paths[1] if TEMP in model.features.channels else None, doubt)
 
     def _advance(self, history: Series, block: int) -> None:

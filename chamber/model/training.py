@@ -59,7 +59,7 @@ def try_on(forecaster: Forecaster, history: Series, times: Integers, horizon: in
     paths = forecaster(history, times, {})
     rh, temp = changes_after(history, times, horizon, (RH, TEMP)).T
     temp_errors: Floats = np.empty(0) if paths.temp is None else temp - paths.temp[:, -1]
-    errors = (rh - paths.rh[:, -1]) / paths.doubt, temp_errors[~np.isnan(temp_errors)]
+    errors = rh - paths.rh[:, -1], paths.doubt, temp_errors[~np.isnan(temp_errors)]
     return Trial(rmse(rh, paths.rh[:, -1]), Provenance(horizon, int(history.times[-1]), *errors))
 
 

@@ -150,3 +150,10 @@ load_model(pathlib.Path("model.npz")).start()(history, history.times, {})
 print([name for name in ("scipy", "sklearn", "pandas", "torch") if name in sys.modules])
 """
     assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True) == "[]\n"
+
+
+def test_an_open_door_does_not_blow_the_intervals_up():
+    rh = 45 + np.random.default_rng(0).normal(0, 0.05, 400)
+    rh[100:] += 9
+    log = series(chamber_rh=rh)
+    assert 0.1 < max(each.rh.upper - each.rh.predicted for each in play(blank(log), log, Forecast)[50:]) < 1
