@@ -60,7 +60,7 @@ def searched_gains(plant, target, steady, minutes):
 
 
 def time_at_the_limit(plant, target, minutes):
-    """Minutes until RH is within 1 of the target with the tank held at its limit, overshoot be hanged."""
+    """Minutes until RH is within 1 of the target with the tank held at its limit, whatever follows."""
     limit = HIGH if target > plant.truth().rh else LOW
     return run_law(copy.deepcopy(plant), fixed(limit), minutes).reached(target)
 
