@@ -37,6 +37,7 @@ class Recording:
     start: int
     end: int
     period_s: int
+    rows: Integers  # their times, blank ones included
     traces: dict[str, Trace]
 
     @property
@@ -104,7 +105,7 @@ def recording_of_minutes(minutes: Minutes, start: int, end: int) -> Recording:
     """From the stored minutes between two times. A minute is labelled by its end, a reading by its start."""
     traces = {name: Trace.of_minutes(minutes, name).shifted(-60) for name in (RH, TEMP)}
     if not minutes.times.size:
-        return Recording(start, end, 60, traces)
+        return Recording(start, end, 60, minutes.times, traces)
     return _recording(minutes.times - 60, traces, start, end)
 
 
@@ -127,7 +128,7 @@ def _recording(rows: Integers, traces: dict[str, Trace], start: int | None, end:
         last = max(ends) if last - max(ends) < period else last
     if start is None or first - start < period:
         start = first
-    return Recording(start, max(last + period, end or last), period, traces)
+    return Recording(start, max(last + period, end or last), period, rows, traces)
 
 
 def assess(recording: Recording, bands: dict[str, Band], policy: Policy, finished: bool = True) -> Assessment:
@@ -170,7 +171,11 @@ def _find_gaps(recording: Recording, channel: str, policy: Policy) -> tuple[floa
     period = recording.period_s
     times: Integers = np.r_[recording.start - period, recording.traces[channel].times, recording.end]
     spacings = np.diff(times)
-    missing_s = int((spacings[spacings > JITTER * period] - period).sum())
+    holes = np.flatnonzero(spacings > JITTER * period)
+    blank_rows = recording.rows.searchsorted(times[holes + 1]) - recording.rows.searchsorted(times[holes] + 1)
+    # Times are whole seconds, so a logger that takes 1.1 s a row skips one now and then with nothing lost.
+    holes = holes[(spacings[holes] > period + 1) | (blank_rows > 0)]
+    missing_s = int((spacings[holes] - period).sum())
     before = np.flatnonzero(spacings > recording.longest_spacing_s)
     gaps = [
         Gap(channel, start, end, end - start, allowed=end - start <= policy.allowed_gap_s)

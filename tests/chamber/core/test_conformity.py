@@ -75,6 +75,14 @@ def test_a_few_lost_seconds_pass_but_many_do_not():
     assert judge(log).channels[RH].reasons == ["low-coverage"]
 
 
+@pytest.mark.parametrize("period", [1.06, 1.1, 1.4, 1.5, 2.4])
+def test_a_period_between_whole_seconds_loses_no_coverage(period):
+    log = healthy(period=1)
+    log.times[:] = START + np.round(period * np.arange(ROWS))
+    result = judge(log)
+    assert (result.verdict, result.channels[RH].coverage) == ("pass", 1)
+
+
 def test_a_sensor_that_rarely_answers_is_not_taken_for_a_slow_logger():
     log = healthy()
     log.values[np.arange(ROWS) % 10 > 0, 0] = np.nan
