@@ -25,8 +25,9 @@ _LIMITS = {RH: (0.0, 100.0), TEMP: (-273.0, 1000.0)}
 _SKILL_MEMORY = 720
 _WATCH_MEMORY = 240
 _WATCH_AT_LEAST = 90  # scores; neighbouring errors are so alike that fewer prove nothing
-_FALL_BACK_ABOVE = 1.1  # of no change's RMSE; the model returns once it is ahead again
-_NEGLIGIBLE = 0.005  # %RH
+_FALL_BACK_ABOVE = 1.1  # of no change's RMSE; the model returns once it has caught up
+# A gap that is tiny beside the errors of the model's trial is a lull, in which there is nothing to win.
+_NEGLIGIBLE_SHARE = 0.1
 
 
 class Outlook:
@@ -45,6 +46,7 @@ class Outlook:
         self._may_fall_back = may_fall_back
         self._recent = Recent(channels, history, HISTORY_MINUTES)
         self._forecaster: Forecaster | None = None
+        self._negligible = 0.0
         # Errors at one horizon say nothing of another.
         saved = state if state and state["horizon"] == self._horizon else {}
         self._still = {name: Track(_LIMITS[name], saved.get("still", {}).get(name)) for name in _LIMITS}
@@ -64,6 +66,8 @@ class Outlook:
         self.model, self._forecaster = model, model.start()
         self._modelled[RH].calibrate(model.provenance.rh_errors, model.provenance.doubts)
         self._modelled[TEMP].calibrate(model.provenance.temp_errors)
+        errors = model.provenance.rh_errors
+        self._negligible = 0.005 + _NEGLIGIBLE_SHARE * float(np.sqrt(errors @ errors / max(len(errors), 1)))
         if version != self._version:
             self._version, self._watch = version, Tally(_WATCH_MEMORY)
 
@@ -135,7 +139,7 @@ class Outlook:
         if not self._may_fall_back or live is None or live.count < _WATCH_AT_LEAST:
             return "model"
         allowed = 1.0 if self._basis == "fallback" else _FALL_BACK_ABOVE
-        return "fallback" if live.rmse > allowed * live.no_change_rmse + _NEGLIGIBLE else "model"
+        return "fallback" if live.rmse > allowed * live.no_change_rmse + self._negligible else "model"
 
     def _announcement(self, basis: ForecastBasis) -> str:
         if basis == "model":
@@ -143,7 +147,7 @@ class Outlook:
         if self.model and (live := self._watch.skill()):
             return (
                 f"Falling back to no change: model {self._version} has lately erred by {live.rmse:.3f} %RH, "
-                f"and no change by {live.no_change_rmse:.3f}. It returns when it is ahead again."
+                f"and no change by {live.no_change_rmse:.3f}. It returns when it has caught up."
             )
         if self._wants_model:
             return "Warming up: the forecast is no change until a model has been trained."
