@@ -6,7 +6,11 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from chamber.channels import RH, TEMP
 from chamber.series import Floats, Integers, Minutes, Series
+
+# Where a log of means keeps each row's lowest and highest reading.
+EXTREMES = {channel: (f"{channel}_min", f"{channel}_max") for channel in (RH, TEMP)}
 
 
 @dataclass(frozen=True)
@@ -29,7 +33,13 @@ class Trace:
 
     @classmethod
     def of_series(cls, series: Series, channel: str) -> Self:
-        return cls.of(series.times, series.column(channel)) if channel in series.channels else cls.of([], [])
+        if channel not in series.channels:
+            return cls.of([], [])
+        trace = cls.of(series.times, series.column(channel))
+        for name in set(EXTREMES[channel]) & set(series.channels):
+            extreme = series.column(name)[np.isfinite(series.column(channel))]
+            trace = replace(trace, low=np.fmin(trace.low, extreme), high=np.fmax(trace.high, extreme))
+        return trace
 
     @classmethod
     def of_minutes(cls, minutes: Minutes, channel: str) -> Self:

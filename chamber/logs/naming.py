@@ -2,9 +2,10 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from chamber import channels
+from chamber.core.trace import EXTREMES
 from forecasting.errors import InputError
 from forecasting.tables.headers import distinct, without_brackets
 from forecasting.tables.wording import listed
@@ -39,6 +40,7 @@ _CHINESE_TANKS = {
     "控温水箱": channels.TEMP_TANK,
     "恒温水箱": channels.TEMP_TANK,
 }
+_EXTREME_WORDS = ("minimum|min|最小|最低", "maximum|max|最大|最高")
 _BY_ROLE = {
     "humidity": {"setpoint": channels.RH_SETPOINT, "ambient": channels.AMBIENT_RH, "": channels.RH},
     "temperature": {"setpoint": channels.TEMP_SETPOINT, "ambient": channels.AMBIENT_TEMP, "": channels.TEMP},
@@ -77,6 +79,26 @@ def name_channels(headers: Sequence[str], chosen: Mapping[str, str]) -> tuple[di
     taken = list(dict.fromkeys([*KNOWN, *named, "time"]))
     names = distinct([*taken, *map(_extra_name, extras)], "_")[len(taken) :]
     return named | dict(zip(names, extras, strict=True)), notes
+
+
+def rename_extremes(named: Mapping[str, str], headers: Collection[str]) -> dict[str, str]:
+    """Among `headers`, "RH max" beside "RH avg" becomes chamber_rh_max, and so on."""
+    renamed = dict(named)
+    means = {_stem("".join(_words(named[channel]))): channel for channel in EXTREMES if channel in named}
+    for extra, header in named.items():
+        # A rate, such as "Temp (°C/min)", is no minimum.
+        text = "".join(_words(header.replace("/min", " rate")))
+        for side, word in enumerate(_EXTREME_WORDS):
+            rest, found = re.subn(word, "", text)
+            channel = means.get(_stem(rest)) if found and header in headers else None
+            if channel and EXTREMES[channel][side] not in renamed:
+                renamed[EXTREMES[channel][side]] = renamed.pop(extra)
+    return renamed
+
+
+def _stem(text: str) -> str:
+    """Without the words for a mean, or a unit at the end."""
+    return re.sub(r"(?<=.)(?:rh|c|f)$", "", re.sub("avg|average|mean|平均|值", "", text))
 
 
 def stated_unit(header: str) -> str | None:

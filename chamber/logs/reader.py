@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from chamber import channels
-from chamber.logs.naming import KNOWN, name_channels
+from chamber.core.trace import EXTREMES
+from chamber.logs.naming import KNOWN, name_channels, rename_extremes, stated_unit
 from chamber.logs.options import LogOptions
 from chamber.logs.values import clean, parse_scales
 from chamber.series import Series
@@ -100,9 +101,15 @@ def _as_channels(
         for channel, header in named.items()
         if channel in KNOWN or channel in picked or not is_label(header, raw[header])
     }
+    # A "max" that never moves is an alarm limit, not a reading.
+    moving = [header for header in filled if np.nanmin(raw[header]) < np.nanmax(raw[header])]
+    named = rename_extremes(named, set(moving) - set(picked.values()))
     columns = {}
     for channel, header in named.items():
-        columns[channel], changes = clean(channel, header, raw[header], factors.get(channel), fahrenheit)
+        # An extreme has the unit and the scale of its mean.
+        kind = next((mean for mean, names in EXTREMES.items() if channel in names), channel)
+        in_fahrenheit = fahrenheit or stated_unit(named.get(kind, "")) == "F"
+        columns[channel], changes = clean(kind, header, raw[header], factors.get(kind), in_fahrenheit)
         notes += changes
     return pd.DataFrame(columns, index=frame.index, copy=False), named, notes
 

@@ -17,6 +17,7 @@ from chamber.core.conformity import (
     recording_of_log,
     recording_of_minutes,
 )
+from chamber.core.trace import EXTREMES
 from chamber.records import Alarm, Command, WriteResult
 from chamber.series import Series
 from chamber.standards import Standard
@@ -108,13 +109,14 @@ def report_on_log(log: "Log", paths: Sequence[Path], brief: Brief) -> Report:
         )
     selected = Series(rows.times[wanted], rows.channels, rows.values[wanted])
     recording = recording_of_log(selected, brief.start, brief.end)
+    judged = [name for channel in recording.traces for name in (channel, *EXTREMES[channel])]
     return Report(
         subject=paths[0].name,
         zone=log.zone,
         brief=brief,
         recording=recording,
         files=[SourceFile(path.name, _sha256(path)) for path in paths],
-        columns={name: header for name, header in log.headers.items() if name in recording.traces},
+        columns={name: header for name, header in log.headers.items() if name in judged},
         remarks=log.notes,
     )
 

@@ -87,6 +87,26 @@ def test_verdicts_on_logs(changes, verdict):
     assert report(write_log(changes), "--standard", "en717-1")["verdict"] == verdict
 
 
+@pytest.mark.parametrize(
+    ("header", "usual", "odd", "extremes"),
+    [
+        ("chamber_rh,chamber_temp,chamber_rh_min,chamber_rh_max", "45,23,44,46", "45,23,41,52", [41, 52]),
+        ("RH_Avg,Temp,RH_Max", "45,23,46", "45,23,52", [52]),
+        ("Humidity (%RH),Temp,Max humidity", "45,23,46", "45,23,52", [52]),
+        ("湿度平均值,温度,湿度最小值", "45,23,44", "45,23,41", [41]),
+        ("RH,Temp (°F),Temp max", "45,73.4,73.5", "45,73.4,77", [25]),
+        ("RH,Temp,RH max", "45,23,46", "45,23,32767", []),
+        ("RH,Temp,RH min,RH max", "45,23,30,60", "45,23,30,60", []),  # alarm limits
+        ("RH,Temp,Room RH max", "45,23,60", "45,23,61", []),
+        ("RH,Temp (°C),Temp (°C/min)", "45,23,0", "45,23,0.1", []),
+    ],
+)
+def test_a_log_of_means_is_judged_on_its_extremes(header, usual, odd, extremes):
+    answer = report(write_log({30: odd}, f"time,{header}", usual), "--standard", "en717-1")
+    assert [excursion["extreme"] for excursion in answer["excursions"]] == extremes
+    assert answer["verdict"] == ("fail" if extremes else "pass")
+
+
 def test_a_log_without_temperature_passes_only_limits_without_temperature():
     log = write_log(header="time,RH", cells="45.0")
     answer = report(log, "--standard", "en717-1")
