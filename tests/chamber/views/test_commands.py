@@ -235,7 +235,7 @@ def test_slips_with_test_runs_are_explained(config):
     for arguments, message in [
         (["start", config, "--sample", "again"], "already"),
         (["stop", config, "--at", "2020-01-01"], "before the test began"),
-        (["stop", config, "--at", "2999-01-01"], "future"),
+        (["stop", config, "--at", "2199-01-01"], "future"),
         (["note", config, " "], "empty"),
         (["note", config, "caf\udce9"], "UTF-8"),
         (["note", config, "Door", "--run", 9], "no test run 9"),
