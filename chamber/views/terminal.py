@@ -68,7 +68,7 @@ def _rows(chamber: ChamberView, status: Status, say: Wording) -> Iterator[tuple[
     if chamber.bands:
         yield say("stability.title"), " · ".join(say.stability(status))
     for alarm in status.alarms:
-        yield say("column.alarm"), f"{say.alarm(alarm)} ({say.alarm_times(alarm)})"
+        yield say("column.alarm"), f"{say.standing_alarm(alarm, status.time)} ({say.alarm_times(alarm)})"
     if not status.alarms:
         yield say("column.alarm"), say("report.none")
     yield say("page.advice"), say.advice(status.advice) if status.advice else say("page.no-advice")

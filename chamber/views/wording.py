@@ -13,6 +13,7 @@ from chamber.records import Advice, Alarm, Forecast, Health, Prediction, Skill, 
 from chamber.times import iso
 
 LANGUAGES = {"en": "English", "zh": "中文"}
+FRESH_FIGURES_S = 120  # an alarm's are renewed each minute
 NOTHING = "—"
 
 
@@ -132,6 +133,12 @@ class Wording:
         except KeyError:
             # The record's own message is English, and serves wherever there is no translation.
             return alarm.message
+
+    def standing_alarm(self, alarm: Alarm, now: int) -> str:
+        """Its figures stop at the last minute that showed the trouble, which may be long ago."""
+        if alarm.details and now - alarm.time > FRESH_FIGURES_S:
+            return self("alarm-state.ago", duration=self.minutes(now - alarm.time), alarm=self.alarm(alarm))
+        return self.alarm(alarm)
 
     def alarm_times(self, alarm: Alarm) -> str:
         text = self(f"alarm-state.{alarm.state}", time=self.time(alarm.since))

@@ -119,3 +119,12 @@ def test_a_taken_port_is_an_input_error(tmp_path):
         config.write_text(config.read_text().replace("port = 0", f"port = {taken.getsockname()[1]}"))
         with pytest.raises(InputError, match=r"\[web\]"):
             WebServer(load_config(config), lab.board({})).start()
+
+
+def test_an_alarm_on_a_silent_sensor_does_not_pass_old_figures_for_new(tmp_path, serve, client):
+    board = lab.board({"hall-a": lab.status(), "hall-b": lab.status(time=NOW + 1800, rh=None)})
+    url = serve(lab.write_config(tmp_path, names=("hall-a", "hall-b")), board).url
+    assert "ago:" not in client.get(url + "?chamber=hall-a").text
+    for query in ("", "?chamber=hall-b"):
+        assert f"30 min ago: {lab.WARNING.message}" in client.get(url + query).text
+    assert "30 分钟前：预计" in client.get(url + "?chamber=hall-b&lang=zh").text
