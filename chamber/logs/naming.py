@@ -130,6 +130,9 @@ def _meanings(header: str) -> set[str]:
     meanings = set()
     # This names the instrument, as in "TempHum1 Humidity".
     header = re.sub(r"(?i)temp[ _/&]*hum[a-z]*|温湿度", " ", header)
+    # Left whole, %rH would be split at its hump.
+    header = re.sub(r"(?i)%\s?(?:r\.?\s?[hf]|hr)\b|\brh\b", " rh ", header)
+    header = re.sub(r"(?i)dry[ _-]?bulb", " temp ", header)
     for word in re.findall(r"[a-z]+|[^a-z\d ]+", " ".join(_words(header))):
         if not re.fullmatch(f"(?:{_PIECE})+", word):
             meanings.add("unknown")

@@ -182,3 +182,15 @@ def test_real_logs_need_no_options(real_data, name, rows, header):
     assert log.headers["chamber_rh"].startswith(header)
     assert 15 < np.nanmedian(log.series.column("chamber_temp")) < 35
     assert "dew_point" not in log.series.channels
+
+
+@pytest.mark.parametrize(
+    ("temp", "rh"),
+    [("no name[°C]", "no name[%rH]"), ("°C", "%rF"), ("T", "% r.h."), ("°C", "%HR"), ("Dry bulb", "rH")],
+)
+def test_channels_are_known_by_units_as_makers_write_them(tmp_path, temp, rh):
+    path = tmp_path / "log.csv"
+    rows = [f"2026-03-01 08:0{minute},23.1,15.5,45.2" for minute in range(5)]
+    path.write_text("\n".join([f"Time,{temp},Wet bulb,{rh}", *rows]), encoding="utf-8")
+    headers = read_log(path).headers
+    assert (headers["chamber_temp"], headers["chamber_rh"]) == (temp, rh)
