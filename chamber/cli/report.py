@@ -96,7 +96,10 @@ def command(
         print(report_summary(report, lang))
     if out or not as_json:
         out = out or Path(f"{stem}-report.html")
-        out.write_text(report_html(report, lang), encoding="utf-8", errors="replace")
+        try:
+            out.write_text(report_html(report, lang), encoding="utf-8", errors="replace")
+        except OSError as error:
+            raise InputError(f"{out} cannot be written: {error.strerror}. Give another with --out.") from None
         print(f"Wrote {out}", file=sys.stderr)
 
 

@@ -115,6 +115,12 @@ def test_a_log_without_temperature_passes_only_limits_without_temperature():
     assert report(log, "--rh", 45, "--rh-tolerance", 3)["verdict"] == "pass"
 
 
+def test_a_page_that_cannot_be_written_names_the_remedy():
+    Path("log-report.html").mkdir()
+    with pytest.raises(InputError, match=r"log-report\.html cannot be written.*--out"):
+        chamber("report", write_log(), "--standard", "en717-1")
+
+
 def test_whatever_eased_a_pass_is_printed():
     log = write_log({10: "52.0,23.0", 20: "48.5,23.0", 30: None})
     eased = ["--rh-tolerance", 4, "--allow-excursion", 2, "--allow-gap", 5, "--to", iso(START + 3000)]
