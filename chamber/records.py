@@ -106,6 +106,11 @@ class Alarm:
     expected: int | None = None  # when a forecast excursion should begin
     details: dict[str, float] = field(default_factory=dict)  # the message's figures, for other languages
 
+    @property
+    def came_true(self) -> bool:
+        """A warning cleared to make way for the alarm that it foretold. That is no good news."""
+        return self.state == "cleared" and bool(self.details.get("came_true"))
+
 
 @dataclass(frozen=True, slots=True)
 class Advice:

@@ -92,7 +92,7 @@ def _print_lines(rows: "Rows", zone: "tzinfo | None", history: bool) -> None:
     for name, alarm in rows:
         when = iso(alarm.time, zone) if history else f"since {iso(alarm.since, zone)}"
         print(f"{when}  {name}  {alarm.state:12}  {alarm.kind} {alarm.subject}".rstrip())
-        if alarm.details.get("came_true"):
+        if alarm.came_true:
             print("    The expected excursion has begun.")
         elif not history or alarm.state == "active":
             print(

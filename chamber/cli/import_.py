@@ -14,9 +14,8 @@ def command(config: ConfigPath, logs: LogFiles, chamber: ChamberName = None, *, 
     Example: chamber import chamber.toml march.csv --column chamber_rh=Humidity
     """
     from chamber.config.load import load_config
-    from chamber.core.minutes import downsample
     from chamber.runtime.retraining import make_due
-    from chamber.storage.history import add_history
+    from chamber.storage.history import add_history, minutes_of_log
     from chamber.storage.presence import record_time
     from chamber.storage.store import Store
     from chamber.times import iso
@@ -25,7 +24,7 @@ def command(config: ConfigPath, logs: LogFiles, chamber: ChamberName = None, *, 
     name, source = settings.chamber(chamber).name, ", ".join(log.name for log in logs)
     if reading.timezone is None and settings.timezone is not None:
         reading = replace(reading, timezone=settings.timezone.key)
-    minutes = downsample(load_log(logs, reading).every_row)
+    minutes = minutes_of_log(load_log(logs, reading).every_row)
     first, last = (iso(int(time), settings.timezone) for time in minutes.times[[0, -1]])
     with Store.create(settings.data_dir) as store:
         now = record_time(store)

@@ -9,7 +9,7 @@ from chamber.core.outlook import Outlook
 from chamber.core.readings import Readings
 from chamber.core.steering import Steering
 from chamber.model.kinds import fitted_moisture
-from chamber.records import Forecast, Health, Minute, Record, Request, Skill, State, Status
+from chamber.records import Forecast, Health, Minute, Record, Request, State, Status
 from chamber.series import Series
 
 
@@ -21,13 +21,13 @@ class Engine:
         )
         self._open_minute = OpenMinute()
         self._forecast: Forecast | None = None
-        self._skill: Skill | None = None
         self.last_minute: int | None = state.get("minute")
         self.target = config.target
         self.channels = self._readings.channels
         self.outlook = Outlook(
             self.channels, config.forecast, history.select(self.channels), state.get("outlook")
         )
+        self._skill = self.outlook.skill()
         self.steering = Steering(self.channels, config.control, state.get("steering"))
         devices = {name: channel.device for name, channel in config.channels.items()}
         steered = config.control.written_channels() if config.control else ()

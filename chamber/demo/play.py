@@ -61,7 +61,8 @@ async def _watch(data_dir: Path, board: Board, minutes: int | None, stop: asynci
                 await asyncio.sleep(REFRESH_S)
                 is_last = stop.is_set() or (store.last_second() or 0) >= end
                 scores += store.records(Score, story.NAME, scores[-1].target if scores else start, end)
-                show(board.statuses[story.NAME], scores, store.records(Alarm, story.NAME, start, end))
+                alarms = [each for each in store.records(Alarm, story.NAME, start, end) if not each.came_true]
+                show(board.statuses[story.NAME], scores, alarms)
         print(screen.summary(scores))
     finally:
         stop.set()

@@ -31,11 +31,6 @@ def _key(chamber: str, alarm: Alarm) -> Key:
     )
 
 
-def _is_news(alarm: Alarm) -> bool:
-    """A warning that has come true is cleared to make way for the alarm, which would read as good news."""
-    return not (alarm.state == "cleared" and alarm.details.get("came_true"))
-
-
 @dataclass
 class Progress:
     """Every alarm up to the record `cursor` has been delivered, and so have those in `sent`."""
@@ -69,7 +64,7 @@ class Courier(Worker):
             return _IDLE_S
         key, alarm = self._waiting[0]
         if key not in self._progress.sent:
-            if _is_news(alarm) and not self._destination.send(alarm_notice(key[1], alarm, self._zone)):
+            if not alarm.came_true and not self._destination.send(alarm_notice(key[1], alarm, self._zone)):
                 return self.failed(
                     "cannot deliver, and will keep trying; test it with `chamber check --notify`"
                 )

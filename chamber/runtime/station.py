@@ -123,7 +123,8 @@ class Station:
         self._recorder.add(chamber, records, engine=engine.state(), status=engine.status(self.now))
         for record in records:
             if isinstance(record, Alarm):
-                log.warning("%s: alarm %s: %s", chamber, record.state, record.message)
+                state = "came true" if record.came_true else record.state
+                log.warning("%s: alarm %s: %s", chamber, state, record.message)
                 self.outputs.offer(chamber, record)
             elif isinstance(record, Event):
                 log.info("%s: %s", chamber, record.message)

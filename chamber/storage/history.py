@@ -2,13 +2,25 @@
 
 import numpy as np
 
-from chamber.core.minutes import each_minute
+from chamber.core.minutes import downsample, each_minute
+from chamber.core.trace import EXTREMES
 from chamber.records import Event
-from chamber.series import Minutes
+from chamber.series import Minutes, Series
 from chamber.storage.recorder import record_now
 from chamber.storage.store import Store
 
 BATCH_MINUTES = 10_000  # a running daemon gets its turn at the store between batches
+
+
+def minutes_of_log(log: Series) -> Minutes:
+    """A logger's own minimum and maximum columns widen the minutes' extremes, so that no spike is lost."""
+    minutes = downsample(log)
+    for channel, names in EXTREMES.items():
+        for name in set(names) & set(log.channels):
+            mean, extreme = log.channels.index(channel), log.channels.index(name)
+            minutes.low[:, mean] = np.fmin(minutes.low[:, mean], minutes.low[:, extreme])
+            minutes.high[:, mean] = np.fmax(minutes.high[:, mean], minutes.high[:, extreme])
+    return minutes
 
 
 def add_history(store: Store, chamber: str, minutes: Minutes, source: str, now: int) -> int:

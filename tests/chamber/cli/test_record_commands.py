@@ -111,6 +111,13 @@ def test_an_import_reads_times_in_the_zone_that_export_shows(config, tmp_path):
     assert export(config)[1][:2] == ["2025-07-01T08:00:00+02:00", "45.1"]
 
 
+def test_an_import_keeps_a_spike_that_only_the_loggers_maximum_shows(config, tmp_path):
+    log = tmp_path / "log.csv"
+    log.write_text("time,RH avg,RH max\n2025-03-01T00:00Z,45.0,45.3\n2025-03-01T00:01Z,45.2,51.0\n")
+    chamber("import", config, log)
+    assert export(config, "--statistics")[2][1:4] == ["45.2", "45.2", "51.0"]
+
+
 def test_a_log_from_the_future_is_refused(config, tmp_path):
     log = write_log(tmp_path / "log.csv", datetime.now(UTC), [45.0] * 120)
     assert "--timezone" in chamber("import", config, log, status=2).stderr
