@@ -43,6 +43,7 @@ class Latch:
     phase: Phase = "pending"
     bad_since: int | None = None
     good_since: int | None = None
+    patience_s: int = 0  # the least time for which all must be well, whatever the rule says
     told: list[str] = field(default_factory=list)
     announced: Alarm | None = None
     current: Alarm | None = None  # with the newest figures
@@ -86,7 +87,8 @@ class Latch:
         self.bad_since = None
         if self.good_since is None:
             self.good_since = time - 60
-        recovered = self.phase == "pending" or time - self.good_since >= 60 * rule.clear_minutes
+        needed_s = max(60 * rule.clear_minutes, self.patience_s)
+        recovered = self.phase == "pending" or time - self.good_since >= needed_s
         return self.end(time) if recovered else []
 
     def _shift(self, trigger: Trigger) -> bool:

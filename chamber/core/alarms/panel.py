@@ -19,6 +19,7 @@ from chamber.records import Alarm, Event, Forecast, Health, Minute, Request, Sta
 KINDS = tuple(AlarmConfig.model_fields)
 WARNINGS = ("forecast_excursion", "sensor_steady", "setpoint_differs", "influx_backlog")
 DAEMON_KINDS = ("influx_backlog", "disk_low", "store_failed")
+LONGEST_RELAPSE_S = 3600
 
 Readings = Mapping[str, Reading | None]
 Findings = Iterator[tuple[str, str, Finding]]  # with the kind and the subject of each
@@ -29,6 +30,7 @@ class Saved:
     latches: list[Latch] = field(default_factory=list)
     histories: dict[str, History] = field(default_factory=dict)
     last_values: dict[str, float] = field(default_factory=dict)
+    recovered: dict[str, int] = field(default_factory=dict)  # when each channel's last excursion was over
 
 
 SAVED = TypeAdapter(Saved)
@@ -56,6 +58,7 @@ class Alarms:
         saved = SAVED.validate_python(state or {})
         self._latches = {(latch.kind, latch.subject): latch for latch in saved.latches}
         self._histories, self._last_values = saved.histories, saved.last_values
+        self._recovered = saved.recovered
         self.active = self._raised()
 
     @property
@@ -105,7 +108,7 @@ class Alarms:
         return records
 
     def state(self) -> State:
-        saved = Saved(list(self._latches.values()), self._histories, self._last_values)
+        saved = Saved(list(self._latches.values()), self._histories, self._last_values, self._recovered)
         state: State = SAVED.dump_python(saved)
         return state
 
@@ -166,7 +169,9 @@ class Alarms:
     def _apply(self, time: int, findings: Mapping[tuple[str, str], Finding]) -> list[Alarm]:
         for (kind, subject), finding in findings.items():
             if finding.verdict == "bad" and (kind, subject) not in self._latches:
-                self._latches[kind, subject] = Latch(kind, subject, time)
+                self._latches[kind, subject] = Latch(
+                    kind, subject, time, patience_s=self._patience_s(kind, subject, time)
+                )
         records = []
         # In the order of KINDS, so that a warning sees whether its excursion has just been raised.
         for key in sorted(self._latches, key=lambda key: KINDS.index(key[0])):
@@ -180,7 +185,16 @@ class Alarms:
                 records += latch.step(time, findings[key], rule)
             if latch.phase == "cleared":
                 del self._latches[key]
+                if latch.kind == "out_of_tolerance" and latch.announced:
+                    self._recovered[latch.subject] = latch.good_since or time
         return records
+
+    def _patience_s(self, kind: str, subject: str, time: int) -> int:
+        """After a relapse, twice the lull that misled: a cycle that crests the limit is then one alarm."""
+        if kind != "out_of_tolerance" or subject not in self._recovered:
+            return 0
+        lull_s = time - self._recovered[subject]
+        return 2 * lull_s if lull_s <= LONGEST_RELAPSE_S else 0
 
     def _came_true(self, latch: Latch) -> bool:
         excursion = self._latches.get(("out_of_tolerance", latch.subject))

@@ -24,6 +24,19 @@ def test_chatter_on_the_limit_is_one_alarm():
     assert changes(bench.run(chamber_rh=47.5)) == CLEARED
 
 
+def test_a_cycle_that_crests_the_limit_clears_once_and_then_stands():
+    bench, cycle = Bench(), [48.2, 48.2, *[46.0] * 19]
+    assert changes(bench.play(RH, cycle)) == RAISED + CLEARED
+    bench.restart()
+    assert changes(bench.play(RH, cycle * 12)) == RAISED
+    assert changes(bench.run(30, chamber_rh=46.0)) == CLEARED
+
+
+def test_an_excursion_long_after_the_last_clears_as_soon_as_usual():
+    bench = Bench()
+    assert changes(bench.play(RH, [49, *[45] * 90, 49, *[45] * 5])) == (RAISED + CLEARED) * 2
+
+
 def test_hysteresis_does_not_hold_an_alarm_for_ever():
     bench = Bench(forecast_excursion={"enabled": False})
     bench.run(chamber_rh=48.2)
