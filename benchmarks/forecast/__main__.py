@@ -33,7 +33,7 @@ def main() -> None:
         if "searches" in parts:
             print_searches(one_day_logs("mixed", "steps", "door"))
         if "tuning" in parts:
-            print_tuning(one_day_logs("mixed", "steps", "mixed"))
+            print_tuning(one_day_logs("mixed", "steps", "mixed", "steps", "steps"))
         if "costs" in parts:
             print_costs()
 
