@@ -76,8 +76,9 @@ class TankPolicy:
         reach = reach if self._tracker.tank_channel == DEW_TANK else min(reach, BLIND_REACH)
         below, above = holding - limits.low, limits.high - holding
         if not self._tracker.sensor.proven:
-            below = min(below, max(UNPROVEN_REACH * below, holding - current))
-            above = np.minimum(above, np.maximum(UNPROVEN_REACH * above, current - holding))
+            kept = 0.0 if self._tracker.sensor.frozen else current - holding
+            below = min(below, max(UNPROVEN_REACH * below, -kept))
+            above = np.minimum(above, np.maximum(UNPROVEN_REACH * above, kept))
         low = round(holding - min(below, max(reach, 0)), 6)
         high = np.maximum(holding + np.minimum(above, max(reach, 0)), low).round(6)
         plan = mpc.plan(view, target.rh, dial, replace(limits, low=low, high=high))

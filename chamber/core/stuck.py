@@ -9,6 +9,8 @@ MISSED_BY_FROZEN = 0.8  # a sensor that used to flicker, and has stopped
 MISSED_BY = 1.5  # any other
 TURNING_MINUTES = 12  # for which humidity may stand still at a peak
 LONGEST_LAG = 60  # minutes
+MOST_PATIENCE = 3.0  # %RH more, in that time, for a chamber that may only be slower than the model thinks
+FIRST_LIVELINESS = 0.82  # from which three lively minutes show that a sensor flickers
 DOOR_MINUTES = 4  # after a jump, for the air to mix
 
 
@@ -18,9 +20,10 @@ class SensorWatch:
         self.stuck: bool = state.get("stuck", False)
         self._step: float | None = state.get("step")  # the smallest change ever seen
         self._anchor: float | None = state.get("anchor")  # the reading around which it has stood still
-        self._last: float | None = state.get("last")
+        self._range: list[float] | None = state.get("range")  # of the last minute's readings
         self._flat_minutes: int = state.get("flat_minutes", 0)
-        self._liveliness: float = state.get("liveliness", 0.0)  # the share of minutes in which it changes
+        # The share of minutes in which it changes.
+        self._liveliness: float = state.get("liveliness", FIRST_LIVELINESS)
         self._jumped: bool = state.get("jumped", False)  # and has not moved since
         self._still_minutes = 0
         self._since_jump = DOOR_MINUTES
@@ -30,7 +33,7 @@ class SensorWatch:
             "stuck": self.stuck,
             "step": self._step,
             "anchor": self._anchor,
-            "last": self._last,
+            "range": self._range,
             "flat_minutes": self._flat_minutes,
             "liveliness": self._liveliness,
             "jumped": self._jumped,
@@ -47,6 +50,11 @@ class SensorWatch:
         return not self._jumped and self._flat_minutes < (1 if self._flickers else 5)
 
     @property
+    def frozen(self) -> bool:
+        """Whether a sensor that used to flicker has stopped, which is a warning before it is proof."""
+        return self._flickers and self._flat_minutes >= 2
+
+    @property
     def disturbed(self) -> bool:
         """Whether the reading has just jumped, as when the door is open."""
         return self._since_jump < DOOR_MINUTES
@@ -57,14 +65,15 @@ class SensorWatch:
 
     def moved(self, mean: float, low: float, high: float, noise: float) -> bool:
         """Take in a minute. True if the reading has left the place where it stood."""
-        changes = [high - low, 0.0 if self._last is None else abs(low - self._last)]
+        last_low, last_high = self._range or (low, high)
+        changes = [high - low, low - last_high, last_low - high]
         if seen := [change for change in changes if change > 1e-6]:
             self._step = min(*seen, self._step or 1.0)
             self._liveliness += (1 / (self._flat_minutes + 1) ** 2 - self._liveliness) / 5
             self._flat_minutes = 0
         else:
-            self._flat_minutes += 5 if self._last is None else 1
-        self._last = low
+            self._flat_minutes += 5 if self._range is None else 1
+        self._range = [low, high]
         self._still_minutes += 1
         self._since_jump += 1
         if self._anchor is not None and abs(mean - self._anchor) < max(
@@ -86,7 +95,6 @@ class SensorWatch:
         elif self._still_minutes < TURNING_MINUTES:
             return
         else:
-            # At first the chamber may only be slower than the model thinks.
-            patience = 2 * doubt if self._still_minutes < LONGEST_LAG else 0
+            patience = min(2 * doubt, MOST_PATIENCE) if self._still_minutes < LONGEST_LAG else 0
             enough = MISSED_BY + patience + self.resolution
         self.stuck |= bool(abs(expected - self._anchor) > enough)

@@ -153,6 +153,27 @@ def test_a_sensor_that_sticks_in_mid_move_is_caught_in_minutes():
     assert rig.run(60, 300).overshoot(60) < 1
 
 
+@pytest.mark.parametrize("minutes", [3, 6])
+def test_a_sensor_that_sticks_just_after_a_start_does_not_leave_the_tank_at_its_limit(minutes):
+    rig = Rig(make_plant("steady", 3, rh=35))
+    rig.run(50, minutes)
+    assert written(rig)[-1] == HIGH
+    rig.plant.schedule(SensorFault(0, "chamber_rh", "stuck"))
+    rig.run(50, 3)
+    assert written(rig)[-1] < HIGH - 1
+    rig.run(50, 25)
+    assert rig.steering.mode == "holding"
+    assert rig.run(50, 120).overshoot(50) < 1
+
+
+def test_a_sensor_that_sticks_as_the_target_changes_never_drives_the_tank_to_a_limit():
+    rig = settled_rig()
+    last = rig.plant.read()["chamber_rh"]
+    rig.plant.change = lambda readings: readings | {"chamber_rh": round(last, 1)}
+    rig.run(55, 60)
+    assert max(written(rig)) < HIGH - 1 and rig.steering.mode == "holding"
+
+
 def test_a_stuck_tank_sensor_brings_the_holding_value():
     rig = settled_rig()
     rig.plant.plant.schedule(SensorFault(0, "dew_tank", "stuck"))
