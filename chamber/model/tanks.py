@@ -68,14 +68,29 @@ def past_tank(seen: Windows, drive: Drive, balance: Balance, length: int) -> Flo
     return without_glitches(or_else(tank, 10.0))
 
 
+def _drift(past: Floats, long: Floats, horizon: int) -> Floats:
+    """With no set point to go by: a ramp dies away, and a relay's ripple returns to its middle."""
+    now = past[:, -1:]
+    spans = past.reshape(len(past), -1, _STEADY_MINUTES)
+    chords = (spans[..., -1:] - spans[..., :1]) * np.arange(_STEADY_MINUTES) / (_STEADY_MINUTES - 1)
+    ripple = np.ptp(spans - chords, axis=2).min(axis=1, keepdims=True) + 1e-3
+    short = (now - past[:, -3, None]) / 2
+    slope = np.where(short * long > 0, np.where(np.abs(short) < np.abs(long), short, long), 0.0)
+    ramping = (2.5 * np.abs(long) * _SLOPE_MINUTES / ripple - 1.5).clip(0, 1)
+    to_middle = (past[:, -2 * _SLOPE_MINUTES :].mean(axis=1, keepdims=True) - now).clip(
+        -ripple / 2, ripple / 2
+    )
+    minutes = np.arange(1, horizon + 1)
+    ramp = -slope * _RAMP_MINUTES * np.expm1(-minutes / _RAMP_MINUTES)
+    return np.asarray(now + ramping * ramp - (1 - ramping) * to_middle * np.expm1(-minutes / 3))
+
+
 def coming_tank(
     past: Floats, set_points: Floats, plan: Floats | None, balance: Balance, horizon: int
 ) -> Floats:
     now = past[:, -1:]
-    short, long = (now - past[:, -3, None]) / 2, (now - past[:, -1 - _SLOPE_MINUTES, None]) / _SLOPE_MINUTES
-    # A relay's ripple changes direction within minutes; a ramp does not.
-    slope = np.where(short * long > 0, np.where(np.abs(short) < np.abs(long), short, long), 0.0)
-    drifting: Floats = now - slope * _RAMP_MINUTES * np.expm1(-np.arange(1, horizon + 1) / _RAMP_MINUTES)
+    long = (now - past[:, -1 - _SLOPE_MINUTES, None]) / _SLOPE_MINUTES
+    drifting = _drift(past, long, horizon)
     if np.isnan(set_points[:, -1]).all():
         return drifting
     # The tank's sensor and its thermostat disagree a little, which shows whenever the tank is at rest.

@@ -22,6 +22,7 @@ class Ridge:
     moment: Floats
     rows: float = 0.0
     weight: float = 0.0
+    squared_scales: float = 0.0
 
     @classmethod
     def blank(cls, columns: Integers, penalty: float, memory: float, on_balance: float) -> Self:
@@ -42,7 +43,9 @@ class Ridge:
     def predict(self, features: Floats, scales: Floats, balance: Floats) -> Floats:
         inputs = features[:, self.columns]
         whitened = inputs @ self._inverse
-        leverage = (whitened * inputs).sum(axis=1) / scales**2
+        # What holds for ripple need not hold for a move of the same shape that is many times larger.
+        familiar = 4 * self.squared_scales / max(self.rows, 1) + 1e-12
+        leverage = (whitened * inputs).sum(axis=1) / np.minimum(scales**2, familiar)
         return np.asarray(
             self.on_balance * balance + whitened @ self.moment / (1 + (_CAUTION * leverage) ** 2)
         )
@@ -59,6 +62,7 @@ class Ridge:
             self,
             gram=kept * self.gram + weighted @ inputs,
             moment=kept * self.moment + weighted @ targets,
+            squared_scales=kept * self.squared_scales + float(scales @ scales),
             rows=kept * self.rows + len(targets),
             weight=kept * self.weight + float(weights.sum()),
         )
