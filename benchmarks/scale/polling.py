@@ -18,7 +18,7 @@ from benchmarks.scale.setting import SEED, healthy_rows, running_daemon, write_c
 from chamber.config.load import load_config
 from chamber.core.minutes import downsample
 from chamber.records import Event
-from chamber.runtime.retraining import note_attempt, retrain
+from chamber.runtime.retraining import make_due, note_attempt, retrain
 from chamber.storage.history import add_history
 from chamber.storage.models import current_versions, promote
 from chamber.storage.store import Store
@@ -54,12 +54,14 @@ async def bare_loop_cpu(ports: list[int], seconds: int) -> float:
 
 
 def give_each_a_model(config: Path, store: Store) -> None:
+    """The model is a day old, so the first minute also has that day's learning to catch up on."""
     now, (first, *others) = int(time.time()), load_config(config).chambers
-    history = downsample(healthy_rows(1440, 60, now))
+    add_history(store, first.name, downsample(healthy_rows(1440, 60, now - 86400)), "the simulator", now)
+    retrain(store, first.name, CHANNELS, first.forecast, now)
+    history = downsample(healthy_rows(2880, 60, now))
     for chamber in (first, *others):
         add_history(store, chamber.name, history, "the simulator", now)
         note_attempt(store, chamber.name, now)
-    retrain(store, first.name, CHANNELS, first.forecast, now)
     for chamber in others:
         promote(store, chamber.name, now, current_versions(store)[first.name].file, "", (None, None))
 
@@ -90,10 +92,13 @@ def measure(ports: list[int], hung: int, seconds: int) -> None:
         give_each_a_model(config, store)
         with running_daemon(config) as (daemon, _):
             time.sleep(5)
+            print(f"  daemon, just restarted: {watch(daemon, store, len(ports), 90)}", flush=True)
             print(f"  daemon: {watch(daemon, store, len(ports), seconds)}", flush=True)
             if hung:
                 for number in range(len(ports)):
-                    note_attempt(store, f"c{number}", 0)
+                    make_due(store, f"c{number}")
+                while not daemon.children():
+                    time.sleep(0.1)
                 print(f"  daemon while retraining: {watch(daemon, store, len(ports), seconds)}")
 
 

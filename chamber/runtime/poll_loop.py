@@ -1,0 +1,121 @@
+"""Each second, takes the devices' readings to the engines and the engines' commands back."""
+
+import asyncio
+import time
+from collections.abc import Coroutine
+from contextlib import suppress
+from typing import NamedTuple
+
+from chamber.devices.fleet import DeviceError, Fleet
+from chamber.outputs.systemd import notify
+from chamber.records import Command, WriteResult
+from chamber.runtime.station import Station
+from chamber.runtime.timeline import Timeline
+
+LONGEST_TURN_S = 0.05
+POLLING_TURN_S = 0.02
+# Each try encodes and rolls back everything held in memory, so a full disk is not tried every second.
+STORE_RETRY_S = 10
+
+
+class Tick(NamedTuple):
+    """One second's news from the devices, by chamber."""
+
+    time: int
+    readings: dict[str, dict[str, float]]
+    link_errors: dict[str, dict[str, str]]
+
+
+class PollLoop:
+    def __init__(self, station: Station, fleet: Fleet, timeline: Timeline, speed: float) -> None:
+        self._station = station
+        self._fleet = fleet
+        self._timeline = timeline
+        self._is_accelerated = speed != 1
+        self._tasks = asyncio.TaskGroup()  # a bug in any of them stops the process
+        self._ticks: asyncio.Queue[Tick | None] = asyncio.Queue()  # None ends it
+        self._syncing = asyncio.Lock()
+        self._next_sync = 0.0
+
+    async def run(self, stop: asyncio.Event) -> None:
+        self._timeline.skip_to(time.monotonic())
+        self._station.now = self._timeline.now
+        async with self._tasks:
+            ticking = self._tasks.create_task(self._tick_forever())
+            self._start(self._step_through_ticks())
+            await stop.wait()
+            notify("STOPPING=1")
+            ticking.cancel()
+            self._ticks.put_nowait(None)
+        await asyncio.gather(
+            *(self._carry_out(name, self._station.stop(name)) for name in self._station.engines)
+        )
+        self._station.finish()
+
+    async def _tick_forever(self) -> None:
+        while True:
+            self._fleet.poll()
+            if self._is_accelerated:
+                # A tick may be shorter than a read, or than the engines' work on the last one.
+                await self._fleet.settled(timeout=1.0)
+                await self._ticks.join()
+            await asyncio.sleep(self._timeline.deadline - time.monotonic())
+            self._tick()
+            notify("WATCHDOG=1")
+
+    def _tick(self) -> None:
+        names, previous = self._station.engines, self._timeline.now
+        for event in self._timeline.tick(time.monotonic(), time.time()):
+            for name in names:
+                self._station.report(name, event)
+        if self._timeline.now != previous:
+            link_errors = {name: self._fleet.link_errors(name) for name in names}
+            self._ticks.put_nowait(Tick(self._timeline.now, self._fleet.take(), link_errors))
+
+    async def _step_through_ticks(self) -> None:
+        while tick := await self._ticks.get():
+            await self._step(tick)
+            self._station.post(self._timeline.missed)
+            if not self._syncing.locked() and time.monotonic() >= self._next_sync:
+                self._start(self._sync())
+            self._ticks.task_done()
+
+    async def _step(self, tick: Tick) -> None:
+        """The end of a minute can be seconds of work for many chambers, so polling gets turns in between."""
+        self._station.now, turn_began = tick.time, time.monotonic()
+        for name, engine in self._station.engines.items():
+            if time.monotonic() - turn_began > LONGEST_TURN_S:
+                await asyncio.sleep(POLLING_TURN_S)
+                turn_began = time.monotonic()
+            if commands := self._station.step(name, tick.readings[name], tick.link_errors[name]):
+                self._start(self._carry_out(name, commands))
+            if heartbeat := engine.steering.heartbeat(tick.time):
+                self._start(self._beat(name, *heartbeat))
+
+    def _start(self, work: Coroutine[None, None, None]) -> None:
+        self._tasks.create_task(work)
+
+    async def _sync(self) -> None:
+        async with self._syncing:
+            self._station.apply(await asyncio.to_thread(self._station.sync))
+            self._next_sync = 0.0 if self._station.is_storing else time.monotonic() + STORE_RETRY_S
+
+    async def _carry_out(self, chamber: str, commands: list[Command]) -> None:
+        for command in commands:
+            await self._sync()
+            self._station.confirm(chamber, await self._write(chamber, command))
+
+    async def _write(self, chamber: str, command: Command) -> WriteResult:
+        # Every move is on record before it is made. Only the safe holding value is worth more than that.
+        if not self._station.is_storing and command.reason == "control":
+            return WriteResult(self._station.now, command, None, "not sent, as it could not be recorded")
+        try:
+            read_back = await self._fleet.write(chamber, command.channel, command.value)
+        except DeviceError as error:
+            return WriteResult(self._station.now, command, None, str(error))
+        return WriteResult(self._station.now, command, read_back)
+
+    async def _beat(self, chamber: str, channel: str, value: float) -> None:
+        # A lost beat is for the PLC's watchdog to judge; the link alarm tells people.
+        with suppress(DeviceError):
+            await self._fleet.write(chamber, channel, value)
