@@ -4,7 +4,7 @@ No change and the model are both tracked all the time, whichever is being issued
 calibrated interval and a known score when it is needed.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -72,7 +72,7 @@ class Outlook:
             self._version, self._watch = version, Tally(_WATCH_MEMORY)
 
     def step(
-        self, minute: Minute, plan: Mapping[str, Sequence[float]] | None = None
+        self, minute: Minute, plan: Mapping[str, Floats] | None = None
     ) -> list[Score | Forecast | Event]:
         """`plan` holds the values that set points are to have in the coming minutes."""
         self._recent.append(minute.time, minute.mean)
@@ -154,7 +154,7 @@ class Outlook:
         return "The forecast is no change, as configured."
 
     def _issue(
-        self, time: int, basis: ForecastBasis, present: dict[str, float], plan: Mapping[str, Sequence[float]]
+        self, time: int, basis: ForecastBasis, present: dict[str, float], plan: Mapping[str, Floats]
     ) -> Forecast:
         target = time + 60 * self._horizon
         self._bases[target] = basis
@@ -168,7 +168,7 @@ class Outlook:
         )
 
     def _predict(
-        self, time: int, target: int, present: dict[str, float], plan: Mapping[str, Sequence[float]]
+        self, time: int, target: int, present: dict[str, float], plan: Mapping[str, Floats]
     ) -> dict[str, Prediction]:
         if self._forecaster is None:
             return {}
@@ -179,7 +179,7 @@ class Outlook:
             predictions[TEMP] = self._modelled[TEMP].issue(target, present[TEMP], paths.temp[0])
         return predictions
 
-    def _over_horizon(self, values: Sequence[float]) -> Floats:
+    def _over_horizon(self, values: Floats) -> Floats:
         """One row, in which a short plan's last value is held."""
         return np.array(values[: self._horizon], dtype=float).take(np.arange(self._horizon), mode="clip")[
             None
