@@ -1,7 +1,6 @@
 """CPU time beside the peers: a vmdpy loop, and torch.nn.LSTM on one candidate at a time."""
 
 import time
-from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
 
@@ -46,15 +45,12 @@ def decomposition(data: Path) -> None:
 
 
 def search(data: Path) -> None:
-    def rows() -> Iterator[list[object]]:
-        for effort in (Effort.QUICK, Effort.DEFAULT):
-            yield remembered(["search", data, effort], lambda effort=effort: _search(data, effort))
-
+    row = remembered(["search", data, Effort.QUICK], lambda: _search(data, Effort.QUICK))
     headers = (
         *("Budget", "Candidates", "Distinct", "Runs", "Search, s", "torch.nn, s", "Ratio"),
         *("Ratio without repeats", "Best validation error", "With torch.nn"),
     )
-    print_table("The JADE search on the pulp case, and its candidates one at a time", headers, rows())
+    print_table("The JADE search on the pulp case, and its candidates one at a time", headers, [row])
 
 
 def _search(data: Path, effort: Effort) -> list[object]:
