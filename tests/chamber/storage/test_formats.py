@@ -7,6 +7,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from chamber import lockstep
@@ -14,6 +15,7 @@ from chamber.model.training import MIN_TRAINING_MINUTES
 from chamber.records import Forecast, Score
 from chamber.standards import find_standard
 from chamber.storage import feed, model_files, schema
+from chamber.storage.models import current_versions, models_dir
 from chamber.storage.runs import add_note, list_runs, start_run
 from chamber.storage.store import Store
 from simulators.scenarios import make_plant
@@ -44,18 +46,34 @@ def write_sample(folder):
     shutil.make_archive(str(CURRENT.with_suffix("")), "zip", folder, "data")
 
 
-@pytest.mark.parametrize("sample", sorted({CURRENT, *SAMPLES.glob("*.zip")}), ids=lambda path: path.stem)
-def test_it_opens_and_resumes_with_its_model_and_pending_forecasts(sample, tmp_path):
-    shutil.unpack_archive(sample, tmp_path)
-    with Store.open(tmp_path / "data") as store:
+@pytest.fixture(params=sorted({CURRENT, *SAMPLES.glob("*.zip")}), ids=lambda path: path.stem)
+def lab(request, tmp_path):
+    shutil.unpack_archive(request.param, tmp_path)
+    return tmp_path
+
+
+def test_its_model_file_gives_again_the_forecasts_that_its_store_holds(lab):
+    with Store.open(lab / "data") as store:
+        model = model_files.load_model(models_dir(store.data_dir) / current_versions(store)[NAME].file)
+        history = store.minutes(NAME).means()
+        issued = [each for each in store.records(Forecast, NAME) if each.basis == "model"]
+    assert len(issued) >= 5
+    paths = model.start()(history, np.array([each.issued for each in issued]), {})
+    for each, rh, temp in zip(issued, paths.rh, paths.temp, strict=True):
+        assert each.rh.no_change + rh == pytest.approx(each.rh.path, abs=1e-6)
+        assert each.temp.no_change + temp == pytest.approx(each.temp.path, abs=1e-6)
+
+
+def test_it_opens_and_resumes_with_its_model_and_pending_forecasts(lab):
+    with Store.open(lab / "data") as store:
         assert len(store.minutes(NAME).times) == MINUTES
         assert store.seconds(NAME).times.tolist() == list(range(END - 599, END + 1))
         assert all(feed.read_after(store, table, 0, 10_000) for table in feed.TABLES)
         assert store.status(NAME).time == END
         (test,) = list_runs(store)
         assert (test.sample, test.notes[0].text) == ("板 7", "Door opened")
-    run(tmp_path, 1)
-    with Store.open(tmp_path / "data") as store:
+    run(lab, 1)
+    with Store.open(lab / "data") as store:
         forecast = store.latest(Forecast, NAME)
         assert (forecast.issued, forecast.basis, forecast.model_version) == (END + 60, "model", 1)
         assert store.latest(Score, NAME).target == END + 60

@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import numpy as np
 import pytest
 
@@ -7,19 +5,13 @@ from chamber.model.history import rows_of
 from chamber.model.paper import PaperRecipe
 from chamber.storage.model_files import load_model, save_model
 from forecasting.errors import InputError
-from tests.chamber.model.logs import LEARNT, series, stepped_day, stepped_model
-
-FORMAT_1 = Path(__file__).with_name("model-format-1.npz")
+from tests.chamber.model.logs import LEARNT, stepped_day, stepped_model
 
 
-def formula_log():
-    """Made of formulas, so that it never changes. The committed model learnt its first 300 minutes."""
-    minutes = np.arange(420)
-    return series(
-        chamber_rh=45 + 6 * np.sin((minutes - 50) / 45) + 0.1 * np.sin(minutes**2 % 17),
-        chamber_temp=23 + 0.1 * np.sin(minutes / 9),
-        dew_tank=10 + 3 * np.sin(minutes / 45),
-    )
+@pytest.fixture
+def saved(tmp_path):
+    save_model(tmp_path / "model.npz", stepped_model())
+    return tmp_path / "model.npz"
 
 
 def forecasts(model, log, times):
@@ -37,13 +29,6 @@ def test_a_saved_model_forecasts_exactly_as_it_did(tmp_path, kind):
     assert [path.name for path in tmp_path.iterdir()] == ["model.npz"]
 
 
-def test_a_file_of_format_1_opens_and_forecasts_as_it_did_when_written():
-    log = formula_log()
-    paths = forecasts(load_model(FORMAT_1), log, log.times[[300, 350, 419]])
-    assert paths.rh[:, -1] == pytest.approx([2.354781, 2.263663, -1.476785], abs=1e-5)
-    assert paths.temp[:, -1] == pytest.approx([-0.179843, -0.118495, -0.155408], abs=1e-5)
-
-
 @pytest.mark.parametrize(
     "damage",
     [
@@ -54,10 +39,10 @@ def test_a_file_of_format_1_opens_and_forecasts_as_it_did_when_written():
     ],
     ids=["empty", "text", "cut short", "overwritten"],
 )
-def test_a_damaged_file_is_named(tmp_path, damage):
-    (tmp_path / "model.npz").write_bytes(damage(FORMAT_1.read_bytes()))
+def test_a_damaged_file_is_named(saved, damage):
+    saved.write_bytes(damage(saved.read_bytes()))
     with pytest.raises(InputError, match=r"model\.npz: not a readable model file"):
-        load_model(tmp_path / "model.npz")
+        load_model(saved)
 
 
 def test_a_newer_format_is_refused(tmp_path):
@@ -66,8 +51,8 @@ def test_a_newer_format_is_refused(tmp_path):
         load_model(tmp_path / "model.npz")
 
 
-def test_a_pickle_is_never_opened(tmp_path):
-    with np.load(FORMAT_1) as arrays:
-        np.savez(tmp_path / "model.npz", **{**arrays, "model.svr.weights": np.array([{}], dtype=object)})
+def test_a_pickle_is_never_opened(saved, tmp_path):
+    with np.load(saved) as arrays:
+        np.savez(tmp_path / "pickled.npz", **{**arrays, "model.svr.weights": np.array([{}], dtype=object)})
     with pytest.raises(InputError, match="not a readable model file"):
-        load_model(tmp_path / "model.npz")
+        load_model(tmp_path / "pickled.npz")
