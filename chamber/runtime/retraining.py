@@ -23,11 +23,13 @@ def training_is_due(store: Store, chamber: str, config: ForecastConfig, now: int
     attempted = store.state(int, chamber, "training_attempted")
     if attempted is None:
         return True
+    # `chamber train` notes the clock's time, which may lie months ahead of a lockstep run.
+    since = abs(now - attempted)
     has_new_settings = store.state(ForecastConfig, chamber, "trained_with") not in (None, config)
     if has_new_settings or chamber not in current_versions(store):
-        return now - attempted >= RETRY_S
+        return since >= RETRY_S
     # A young model has most to gain, so it is retrained whenever the history has grown by half.
-    return now - attempted >= max(RETRY_S, min(config.retrain_hours * 3600, (attempted - span[0]) / 2))
+    return since >= max(RETRY_S, min(config.retrain_hours * 3600, (attempted - span[0]) / 2))
 
 
 def note_attempt(store: Store, chamber: str, now: int) -> None:

@@ -89,6 +89,12 @@ def test_a_young_model_is_retrained_when_its_history_has_grown_by_half(config, s
     assert training_is_due(store, NAME, forecast, round(NOW * 1.5))
 
 
+def test_a_training_dated_far_ahead_of_the_record_does_not_stop_retraining(config, store):
+    note_attempt(store, NAME, NOW + 300 * 86_400)
+    promote(store, NAME, NOW, "model.npz", "", (None, None))
+    assert training_is_due(store, NAME, config.chamber(NAME).forecast, NOW)
+
+
 def test_a_new_horizon_does_not_wait_for_the_next_routine_training(config, store):
     forecast = config.chamber(NAME).forecast
     note_attempt(store, NAME, NOW)
