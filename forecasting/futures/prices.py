@@ -40,7 +40,7 @@ class Prices:
     close: "pd.Series[float]"
     """By date, oldest first, with no gaps in its values. Its name is the file's header."""
     others: pd.DataFrame
-    """The file's other numbers on the same dates."""
+    """The file's other numbers, also on dates without a price: a weekly factor may be dated Sunday."""
     notes: tuple[str, ...]
 
 
@@ -59,10 +59,10 @@ def read_prices(path: Path, target: str | None = None, options: TableOptions | N
                     f"Left out {counted(int(unusable.sum()), 'row')} with {reason} {header!r} "
                     f"(first: {unusable.idxmax():%Y-%m-%d})."
                 )
-        frame = frame[close.notna() & (close != 0)]
-        if frame.empty:
+        frame = frame[close != 0]
+        if frame[header].isna().all():
             raise InputError(f"{header!r} holds no prices. Name the column that does with --target.")
-    return Prices(frame[header], frame[others], (*table.notes, *noted(path, notes)))
+    return Prices(frame[header].dropna(), frame[others], (*table.notes, *noted(path, notes)))
 
 
 def _measured(frame: pd.DataFrame) -> list[str]:

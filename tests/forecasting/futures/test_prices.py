@@ -1,6 +1,7 @@
 import pytest
 
 from forecasting.errors import InputError
+from forecasting.futures.market import load_market
 from forecasting.futures.prices import read_prices
 from tests.forecasting.tables.saving import save
 
@@ -62,6 +63,12 @@ def test_row_numbers_are_no_factor_but_a_steady_rise_is_a_price(tmp_path):
     rows = "".join(f"{i},2024-01-{i + 10},{i + 1},{i % 3}.5\n" for i in range(6))
     prices = read_prices(save(tmp_path, ",date,close,sentiment\n" + rows))
     assert (prices.close.tolist(), list(prices.others)) == ([1, 2, 3, 4, 5, 6], ["sentiment"])
+
+
+def test_a_factor_dated_on_a_day_without_a_price_is_known_at_the_next_price(tmp_path):
+    text = "date,close,hogs\n2024-01-21,,14.5\n2024-01-26,5.5,\n2024-01-28,,15.5\n2024-01-29,6.5,\n"
+    market = load_market(save(tmp_path, text), factors=["hogs"])
+    assert market.factors["hogs"].tolist() == [14.5, 15.5]
 
 
 def test_rows_of_tickers_under_the_header(tmp_path):
