@@ -9,7 +9,7 @@ from chamber.config.forecast import ForecastConfig
 from chamber.core.outlook import Outlook
 from chamber.model.forecaster import Model
 from chamber.model.history import rows_of
-from chamber.model.training import Candidate, TooLittleData, minutes_needed
+from chamber.model.training import Candidate, TooLittleData, history_needed
 from chamber.records import Event, Forecast, Minute
 from forecasting.backtest import Backtest, Estimate, walk_forward
 from forecasting.errors import InputError
@@ -46,9 +46,8 @@ def backtest(
             trained, tuning = candidate.finish(), candidate.tuning
     except TooLittleData:
         raise InputError(
-            "the first 60% of the log is too little to learn from: about "
-            f"{minutes_needed(rows.horizon)} minutes with RH are needed there. Give a longer log, "
-            "or use --model no-change."
+            "the first 60% of the log is too little to learn from: it takes "
+            f"{history_needed(rows.horizon)}. Give a longer log, or use --model no-change."
         ) from None
     # Only the default has the daemon's safety net; the rivals are scored as they are.
     return Result(model, *_replay(rows, config, trained, may_fall_back=model == "default"), tuning)

@@ -18,6 +18,7 @@ from chamber.model.hybrid_recipe import HybridRecipe
 from chamber.model.kinds import KINDS
 from chamber.model.paper import PaperModel, PaperRecipe
 from chamber.series import Floats, Integers, Series
+from forecasting.intervals import MIN_ERRORS
 from forecasting.metrics import rmse
 from forecasting.optimisers import ALGORITHMS
 from forecasting.tuning import Tuning
@@ -51,8 +52,10 @@ class Trial(NamedTuple):
     provenance: Provenance  # for a model trained on the whole history
 
 
-def minutes_needed(horizon: int) -> int:
-    return max(MIN_TRAINING_MINUTES, 7 * horizon)
+def history_needed(horizon: int) -> str:
+    """In words. A slow log runs short of rows before it does of minutes."""
+    minutes = max(MIN_TRAINING_MINUTES, 7 * horizon)
+    return f"about {minutes} minutes with RH, in {round(_MIN_ROWS / _TRIAL_SHARE) + _MIN_ROWS} rows or more"
 
 
 def try_on(forecaster: Forecaster, history: Series, times: Integers, horizon: int) -> Trial:
@@ -69,6 +72,7 @@ def hold_out(history: Series, horizon: int, unseen_after: int = 0) -> tuple[Seri
     # At most half of what is new, so that the candidate has learnt something that the incumbent has not.
     count = min(int(_TRIAL_SHARE * len(times)), _MAX_TRIAL_ROWS, int((times > unseen_after).sum()) // 2)
     if count >= _MIN_ROWS:
+        count = max(count, MIN_ERRORS)  # or the first forecasts would have no interval
         earlier = rows_of(history, slice(int(np.searchsorted(history.times, times[-count], side="right"))))
         examples = example_times(earlier, horizon)
         if len(examples) >= _MIN_ROWS and examples[-1] - examples[0] >= 3 * 60 * horizon:
@@ -133,9 +137,7 @@ def train(history: Series, config: ForecastConfig, incumbent: Model | None = Non
             return Outcome(
                 None, "Too little has been recorded since the model in use was trained to judge another."
             )
-        return Outcome(
-            None, f"Too little data to train on: about {minutes_needed(horizon)} minutes with RH are needed."
-        )
+        return Outcome(None, f"Too little data to train on: it takes {history_needed(horizon)}.")
 
     own = candidate.trial.rmse
     changes = changes_after(candidate.history, candidate.times, horizon, (RH,))[:, 0]

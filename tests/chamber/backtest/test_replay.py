@@ -71,6 +71,11 @@ def test_any_period_that_divides_the_horizon_will_do(period, horizon):
     assert ratio(result) < 0.7 and not np.isnan(result.lower).any()
 
 
+def test_the_shortest_log_that_gives_a_model_has_intervals_from_the_first_forecast():
+    result = scored(rows_of(stepped_day(), slice(0, 300, 5)))
+    assert len(result.rows) == 24 and not np.isnan(result.lower).any()
+
+
 def test_a_cycle_is_learnt():
     minutes = np.arange(900)
     rh = 50 + 2 * np.sin(minutes / 7) + np.random.default_rng(0).normal(0, 0.1, 900)

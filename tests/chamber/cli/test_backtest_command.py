@@ -71,6 +71,7 @@ def test_the_futures_network_can_forecast_humidity(tmp_path):
     ("rows", "options", "message"),
     [
         (slice(100), [], "log.csv: the first 60% of the log is too little"),
+        (slice(0, 400, 10), [], "180 minutes with RH, in 40 rows or more"),
         (slice(30), [], "Give a longer log"),
         (slice(None, None, 60), [], "a row every 60 minutes: set --horizon"),
         (slice(300), ["--predictions", "log.csv"], "would overwrite the log"),
