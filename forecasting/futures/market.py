@@ -112,7 +112,8 @@ def _read_factor(
     if source.file:
         try:
             # The sheet and the date column's name are particular to the price file.
-            other = read_prices(source.file, source.column, replace(reading, sheet=None, time_column=None))
+            general = replace(reading, sheet=None, time_column=None)
+            other = read_prices(source.file, source.column, general, as_factor=True)
         except InputError as error:
             remedy = (
                 str(error).replace('--target "', f'--factor "{source.file}:').replace("--target", "--factor")

@@ -44,7 +44,10 @@ class Prices:
     notes: tuple[str, ...]
 
 
-def read_prices(path: Path, target: str | None = None, options: TableOptions | None = None) -> Prices:
+def read_prices(
+    path: Path, target: str | None = None, options: TableOptions | None = None, *, as_factor: bool = False
+) -> Prices:
+    """A factor may be rain or a spread, so its zeros are kept unless it is named like a close."""
     table = read_table(path, options)
     notes: list[str] = []
     with naming(path):
@@ -53,13 +56,14 @@ def read_prices(path: Path, target: str | None = None, options: TableOptions | N
         frame = _by_date(table.frame[[header, *others]], header, notes)
         close = frame[header]
         # Vendors write 0 for a day without trades. A negative price, as of oil in April 2020, is real.
-        for unusable, reason in ((close.isna(), "no"), (close == 0, "a zero")):
+        untraded = (close == 0) & (not as_factor or _is_close(header))
+        for unusable, reason in ((close.isna(), "no"), (untraded, "a zero")):
             if unusable.any():
                 notes.append(
                     f"Left out {counted(int(unusable.sum()), 'row')} with {reason} {header!r} "
                     f"(first: {unusable.idxmax():%Y-%m-%d})."
                 )
-        frame = frame[close != 0]
+        frame = frame[~untraded]
         if frame[header].isna().all():
             raise InputError(f"{header!r} holds no prices. Name the column that does with --target.")
     return Prices(frame[header].dropna(), frame[others], (*table.notes, *noted(path, notes)))
@@ -90,6 +94,15 @@ def _by_date(frame: pd.DataFrame, close: str, notes: list[str]) -> pd.DataFrame:
     return frame.groupby(level=0).last()
 
 
+def _plain(header: str) -> str:
+    return squashed(without_brackets(header.split(" #")[0]))
+
+
+def _is_close(header: str) -> bool:
+    plain = _plain(header)
+    return "close" in plain or "收盘" in plain or any(plain in names for names in _CLOSE_NAMES)
+
+
 def _find_target(frame: pd.DataFrame, wanted: str | None) -> str:
     headers = list(frame.columns)
     if wanted is not None:
@@ -97,10 +110,9 @@ def _find_target(frame: pd.DataFrame, wanted: str | None) -> str:
         if header is None:
             raise no_such_column(wanted, headers, "--target")
         return header
-    plain = {header: squashed(without_brackets(header.split(" #")[0])) for header in headers}
-    groups = [[header for header in headers if plain[header] in names] for names in _CLOSE_NAMES]
+    groups = [[header for header in headers if _plain(header) in names] for names in _CLOSE_NAMES]
     measured = _measured(frame)
-    groups.append([header for header in measured if "close" in plain[header] or "收盘" in plain[header]])
+    groups.append([header for header in measured if _is_close(header)])
     candidates = next(filter(None, groups), measured)
     if len(candidates) > 1:
         raise InputError(

@@ -48,6 +48,14 @@ def test_each_factor_has_its_own_lag_in_days(prices):
     assert factors.loc["2024-01-15", "cbot"] == 12.5  # on Monday, Friday's
 
 
+def test_a_factor_file_keeps_its_zeros_unless_they_are_closes(tmp_path):
+    for name, header in (("corn", "close"), ("rain", "mm"), ("oil", "Price")):
+        second = 6.5 if name == "corn" else 0
+        (tmp_path / f"{name}.csv").write_text(f"date,{header}\n2024-01-30,5.5\n2024-01-31,{second}\n")
+    market = load_market(tmp_path / "corn.csv", factors=[f"{tmp_path}/rain.csv", f"{tmp_path}/oil.csv"])
+    assert market.factors.iloc[-1].to_dict() == {"rain:mm": 0, "oil:Price": 5.5}
+
+
 def test_a_factor_that_has_stopped_is_flagged(prices, tmp_path):
     oil = write(tmp_path / "oil.csv", pd.date_range("2023-12-20", "2024-01-03"), close=70.5)
 
