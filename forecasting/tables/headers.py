@@ -40,6 +40,7 @@ def is_label(header: str, values: NDArray[np.float64]) -> bool:
     steps = np.diff(values[:1000])
     if names_time(header):
         return not (steps < 0).any()
+    steps = steps[:100]  # few, so that a backtest's test span has no say in what is learnt from
     counts = len(steps) > 1 and max(np.mean(steps == 1), np.mean(steps == -1)) > 0.9
     return bool(counts and np.nanmin(values) in (0, 1))
 

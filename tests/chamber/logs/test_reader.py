@@ -49,6 +49,11 @@ def test_row_and_serial_numbers_text_and_empty_columns_are_not_channels(tmp_path
     assert log.series.channels == ("chamber_rh",)
 
 
+def test_late_rows_do_not_turn_a_counter_into_a_channel(tmp_path):
+    rows = "".join(f"{1_700_000_000 + 60 * row},45.5,{row if row < 200 else 2 * row}\n" for row in range(300))
+    assert read_log(save(tmp_path, "time,RH,tick\n" + rows)).series.channels == ("chamber_rh",)
+
+
 def test_several_humidities_are_named_with_the_option_that_picks_one(tmp_path):
     with pytest.raises(InputError, match=r"log.csv.*'RH 1', 'RH probe 2'.*--column \"chamber_rh=RH 1\""):
         read(tmp_path, "RH 1,RH probe 2", "45,50")
