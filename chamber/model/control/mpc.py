@@ -14,8 +14,8 @@ from chamber.model.control.prospect import HORIZON, MINUTES, Limits, Prospect
 from chamber.model.psychrometrics import dew_point, saturation_pressure
 from chamber.series import Floats
 
-OVERSHOOT = 0.33  # %RH that a plan may use, to arrive sooner
-CAUTION = 0.6  # less this many standard deviations of the predicted peak
+OVERSHOOT = 0.25  # %RH that a plan may use, to arrive sooner
+CAUTION = 0.4  # less this many standard deviations of the predicted peak
 NEAR = 0.6  # %RH; within this, one set point does as well as a plan
 DEADBAND = 0.13  # %RH of expected error that is not worth a write
 RESTLESS, REST_MINUTES = 0.3, 15  # more deadband just after a write, and the time in which that fades
@@ -32,7 +32,7 @@ _AFTER = np.eye(len(_SPANS))
 _SMOOTHNESS = 0.15  # cost of the tank's speed, in %RH of supply a minute, against that of error
 _OVERSHOOT_COST = 1e5
 _TRIM_GAIN = 0.6  # a trim stays for longer than it is planned over, so it does only part of the work
-_EAGERNESS = 0.5  # %RH beyond the target to aim at from afar, so that only the overshoot limit brakes
+_EAGERNESS = 1.0  # %RH beyond the target to aim at from afar, so that only the overshoot limit brakes
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ def _trim(view: Prospect, target: float, dial: Dial, low: float, high: float) ->
     deadband = DEADBAND + RESTLESS * math.exp(-dial.minutes_left_alone / REST_MINUTES)
     if abs(errors[span // 3 :].mean()) > deadband or not low <= current <= high:
         per_kelvin = (view.at(current + 0.2, span) - view.at(current - 0.2, span)) / 0.4
-        value -= _TRIM_GAIN * float(per_kelvin @ errors / max(per_kelvin @ per_kelvin, 1e-9))
+        value -= _TRIM_GAIN * float(per_kelvin @ errors) / max(float(per_kelvin @ per_kelvin), 1e-9)
         value = min(max(round(value / step) * step, low), high)
         errors = view.at(value, span) - target
     rounding = 0.065 * target * step / 2  # no plan can do better than the controller can store

@@ -16,7 +16,7 @@ from chamber.records import State
 from chamber.series import Floats
 
 MOVING = 0.8  # K from the set point; nearer than this, a relay's ripple hides the rate
-UNSEEN_RATE = 0.7  # the share of the likely rate to count on, in a direction not seen yet
+_UNSEEN_COOLING = 0.7  # the share of its likely rate to count on, in a chiller not yet seen at work
 _FAR = 1.5  # K from the set point; a shorter move is over before the tank is up to speed
 _SOME, _ENOUGH = 0.7, 5.0  # minutes at full speed, as evidence of a rate
 _TRUST = 2.0  # in the rate so far, for each such minute
@@ -105,7 +105,8 @@ class Tank:
             return float(self._rates[this] * (1 + shift) * sureness)
         # A tank that is slow one way is large, and so slow the other way too. A strong heater proves less.
         size = self._rates[other] / _PRIOR_RATES[other]
-        guess = UNSEEN_RATE * _PRIOR_RATES[this] * min(size, size ** (0.8 if warming else 0.3))
+        share, power = (1.0, 0.8) if warming else (_UNSEEN_COOLING, 0.3)
+        guess = share * _PRIOR_RATES[this] * min(size, size**power)
         return float(max(guess, min(self._fastest[this], 4 * _PRIOR_RATES[this])))
 
     @property

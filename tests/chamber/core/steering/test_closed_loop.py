@@ -83,7 +83,8 @@ def test_a_miscalibrated_tank_leaves_no_offset():
     plant.change = lambda readings: readings | {"dew_tank": readings["dew_tank"] + 1.5}
     rig = Rig(plant)
     rig.run(52, 300)
-    assert abs(np.mean(rig.run(52, 120).rh) - 52) < 0.15
+    # Long enough to average out this plant's wandering supply.
+    assert abs(np.mean(rig.run(52, 600).rh) - 52) < 0.1
 
 
 def test_loading_is_undone_far_sooner_than_by_a_fixed_set_point():
