@@ -21,7 +21,7 @@ LAGS = (0.5, 1.0, 2.0)
 # Start, first target, second target. Every third chamber of the simulator has boards in it.
 MOVES = ((45, 55, 45), (55, 45, 60), (45, 60, 50), (45, 65, 40), (50, 38, 45), (45, 50, 42))
 PRODUCT, FIXED, TEXTBOOK, SEARCHED = "MPC", "fixed set point", "PI, textbook", "PI, searched"
-FIRST, SECOND = "First move, no history", "Second move"
+FIRST, SECOND, COLD = "First move, no history", "Second move", "Cold start"
 
 
 def build(kind, seed, lag, rh=45.0, scenario="steady", loaded=False):
@@ -114,7 +114,9 @@ class Trial:
         rig = Rig(build(kind, seed, lag))
         rig.run(45, 120)
         self.compare("Steady", rig, 45, 720)
-        self.compare("Cold start", Rig(build(kind, seed, lag, scenario="start-up")), 45, int(480 * lag))
+        rig = Rig(build(kind, seed, lag, scenario="start-up"))
+        best = rivals.soonest_recovery(rig.plant, 45, int(240 * lag))
+        self.compare(COLD, rig, 45, int(480 * lag), best=best)
 
         rig = Rig(build(kind, seed, lag, scenario="loading"))
         rig.run(45, 119)
@@ -165,7 +167,7 @@ def steady_columns(rows):
 TASKS = {
     FIRST: move_columns,
     SECOND: move_columns,
-    "Cold start": recovery_columns,
+    COLD: recovery_columns,
     "Loading": recovery_columns,
     "Steady": steady_columns,
 }
@@ -181,6 +183,8 @@ def print_table(task, rows):
     table |= {f"MPC, {kind}": [row for row in ours if row["chamber"][0] == kind] for kind in KINDS}
     if task in (FIRST, SECOND):
         table["best possible"] = [row | {"minutes": row["best"], "overshoot": 0.5} for row in ours]
+    if task == COLD:
+        table["physical bound"] = [row | {"minutes": row["best"], "wet": False} for row in ours]
     lines = {name: TASKS[task](group) for name, group in (table | groups).items()}
     headings = lines[PRODUCT].keys()
     print(f"\n| {task} | {' | '.join(headings)} |\n|---|{'--:|' * len(headings)}")

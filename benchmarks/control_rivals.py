@@ -4,7 +4,7 @@ import copy
 
 import numpy as np
 
-from benchmarks.control_rig import HIGH, LOW, run_law
+from benchmarks.control_rig import HIGH, LOW, Trace, run_law
 from forecasting.optimisers.ipso import Ipso
 from forecasting.optimisers.search import search
 
@@ -79,3 +79,9 @@ def best_possible_time(plant, target, at_the_limit):
         middle = (safe + late) // 2
         safe, late = (safe, middle) if switching_at(middle).overshoot(target) > 0.5 else (middle, late)
     return switching_at(safe).reached(target) or switching_at(late).reached(target)
+
+
+def soonest_recovery(plant, target, minutes):
+    """No control settles sooner: until then RH is out of the band even with the tank held at a limit."""
+    driest, wettest = (np.array(run_law(copy.deepcopy(plant), fixed(at), minutes).rh) for at in (LOW, HIGH))
+    return Trace(list(np.clip(target, driest, wettest))).settled(target)
