@@ -1,5 +1,6 @@
 """The `chamber` command."""
 
+import os
 from importlib import import_module
 
 import typer
@@ -27,4 +28,6 @@ for name in COMMANDS.split():
 
 
 def main() -> None:
+    # The matrices are small, so BLAS threads only spin and slow a busy computer down.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     run_reporting_input_errors(app)
