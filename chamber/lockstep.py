@@ -6,6 +6,8 @@ from math import isfinite
 from pathlib import Path
 from typing import Protocol
 
+from threadpoolctl import threadpool_limits
+
 from chamber.config.load import load_config
 from chamber.config.root import Config
 from chamber.records import Command, WriteResult
@@ -42,7 +44,8 @@ def run(config: Path | str, plants: Mapping[str, Plant], minutes: float, start: 
         known = [time for time in (store.last_second(), start, *ends) if time is not None]
         chambers = [settings.chamber(name) for name in plants]
         station = Station(settings, chambers, store, max(known, default=FIRST_START))
-        with station.outputs:
+        # The matrices are so small that further BLAS threads would only spin.
+        with station.outputs, threadpool_limits(1):
             try:
                 _slow_jobs(settings, station)
                 for _ in range(round(minutes * 60)):
