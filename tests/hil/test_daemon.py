@@ -29,6 +29,13 @@ def test_it_tells_systemd_of_its_life_and_refuses_a_twin(tmp_path):
     assert "Traceback" not in daemon.log.read_text()
 
 
+def test_status_shows_readings_before_the_first_minute_is_over(tmp_path):
+    with simulator(tmp_path) as sim, Daemon(tmp_path, chamber_table(sim.url)) as daemon:
+        daemon.run_for(2)
+        assert "%RH" in chamber("status", daemon.config).stdout
+        assert 40 < daemon.read(lambda store: store.status(NAME)).readings["chamber_rh"] < 50
+
+
 def test_a_backup_taken_while_running_is_whole(tmp_path):
     with simulator(tmp_path, speed=300) as sim, Daemon(tmp_path, chamber_table(sim.url), 300) as daemon:
         daemon.run_for(600)
