@@ -114,7 +114,7 @@ class Station:
         history = store.latest_minutes(name, HISTORY_MINUTES).means()
         engine = Engine(chamber, history, store.state(dict, name, "engine") or {})
         closed = engine.reopen_minute(store.seconds(name, after=engine.last_minute))
-        self._recorder.add(name, closed)
+        self._recorder.add(name, closed, status=engine.status(self.now))
         self.report(name, Event(self.now, "start", "Recording started."))
         return engine
 
