@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from chamber.channels import RH
-from chamber.core.minutes import downsample
+from chamber.core.minutes import downsample, minute_label
 from chamber.model.history import rows_of
 from chamber.series import Integers, Minutes, Series
 from forecasting.backtest import answers
@@ -55,5 +55,5 @@ def split_log(log: Series, horizon: int) -> Rows:
 
 def _pairs(times: Integers, horizon: int) -> int:
     """How many minutes would have a row, and another one horizon later."""
-    labels = np.unique(times + -times % 60)
+    labels = np.unique(minute_label(times))
     return int(np.isin(labels + 60 * horizon, labels).sum())

@@ -1,18 +1,22 @@
 """Downsampling. The minute labelled t covers (t - 60 s, t]."""
 
+from typing import TypeVar
+
 import numpy as np
 
 from chamber.records import Minute, Second
-from chamber.series import Minutes, Series
+from chamber.series import Integers, Minutes, Series
+
+Time = TypeVar("Time", int, Integers)
 
 
-def minute_label(time: int) -> int:
+def minute_label(time: Time) -> Time:
     return time + -time % 60
 
 
 def downsample(series: Series) -> Minutes:
     """Statistics for each minute that has a row."""
-    labels = series.times + -series.times % 60
+    labels = minute_label(series.times)
     starts = np.flatnonzero(np.diff(labels, prepend=labels[:1] - 1))
     present = ~np.isnan(series.values)
     count = np.add.reduceat(present, starts, dtype=np.int64)
