@@ -20,7 +20,7 @@ import plotly.graph_objects as go
 
 from benchmarks.scale.polling import serve_chambers
 from benchmarks.scale.setting import healthy_rows, running_daemon, write_config
-from chamber.conformity.standards import find_standard
+from chamber.config.standards import find_standard
 from chamber.minutes import downsample
 from chamber.records import Alarm, Command, Score, WriteResult
 from chamber.runtime.retraining import note_attempt

@@ -19,9 +19,9 @@ from chamber.config.forecast import ForecastConfig
 from chamber.config.lab import LabConfig
 from chamber.config.outputs import InfluxConfig, MqttOutputConfig, NotifyConfig, Route
 from chamber.config.root import Config, WebConfig
+from chamber.config.standards import SamplingPlan, Standard, SteadyRule
 from chamber.config.table import Secret
 from chamber.config.target import Target
-from chamber.conformity.standards import SamplingPlan, Standard, SteadyRule
 from chamber.devices.drivers import driver_for
 from chamber.devices.drivers.modbus import Flag
 from chamber.devices.settings import DRIVERS, ChannelSettings, DeviceSettings

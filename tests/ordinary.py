@@ -15,7 +15,7 @@ from chamber.actions.probes import check_probe
 from chamber.actions.runs import StartRequest, start_test, stop_test
 from chamber.actions.samplings import end_sampling, record_result, start_sampling
 from chamber.config.load import load_config
-from chamber.conformity.standards import find_standard
+from chamber.config.standards import find_standard
 from chamber.lockstep import FIRST_START
 from chamber.minutes import downsample, each_minute
 from chamber.records import Second

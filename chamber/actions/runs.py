@@ -9,11 +9,11 @@ from chamber.actions.events import LOADING_MINUTES, end_idle, is_idle
 from chamber.actions.risks import risk_announcement
 from chamber.actions.samplings import end_sampling, under_way
 from chamber.channels import RH, TEMP
+from chamber.config.standards import Standard, find_standard
 from chamber.config.target import Target
 from chamber.conformity.emission import emission_of
 from chamber.conformity.limits import Band, hides_excursions, limits_of
 from chamber.conformity.probes import in_force
-from chamber.conformity.standards import Standard, find_standard
 from chamber.storage import runs
 from chamber.storage.calibrations import calibrations
 from chamber.storage.events import add_event, samplings_of

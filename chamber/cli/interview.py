@@ -14,7 +14,7 @@ from chamber.config import starter
 from chamber.config.links import SERIAL
 from chamber.config.load import parse_config
 from chamber.config.root import Config
-from chamber.conformity.standards import built_in
+from chamber.config.standards import built_in
 from chamber.devices.settings import PORTS
 from chamber.devices.survey import survey
 from forecasting.errors import InputError

@@ -11,7 +11,7 @@ from typer import Option
 from forecasting.errors import InputError
 
 if TYPE_CHECKING:
-    from chamber.conformity.standards import Standard
+    from chamber.config.standards import Standard
 
 StandardName = Annotated[str | None, Option(metavar="NAME", help="The profile of limits, such as en717-1.")]
 Rh = Annotated[float | None, Option(help="Your own target, in %RH.")]
@@ -73,8 +73,8 @@ class Limits:
         """Return the named profile, or else `default`, with the user's own limits in place of its."""
         from pydantic import ValidationError
 
+        from chamber.config.standards import Standard, built_in, find_standard
         from chamber.config.target import Target
-        from chamber.conformity.standards import Standard, built_in, find_standard
 
         base = find_standard(self.standard, own_standards) if self.standard else default
         if base is None and (self.rh is None or self.rh_tolerance is None):

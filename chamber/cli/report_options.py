@@ -20,8 +20,8 @@ from forecasting.errors import InputError
 if TYPE_CHECKING:
     from chamber.config.chamber import ChamberConfig
     from chamber.config.root import Config
+    from chamber.config.standards import Standard
     from chamber.conformity.policy import Policy
-    from chamber.conformity.standards import Standard
     from chamber.storage.runs import TestRun
     from chamber.storage.store import Store
     from chamber.views.report import Criteria, Heading, Report

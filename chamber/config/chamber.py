@@ -12,9 +12,9 @@ from chamber.config.devices import ChannelConfig, DeviceConfig
 from chamber.config.forecast import ForecastConfig
 from chamber.config.presets import expand_presets
 from chamber.config.spelling import likely_channel
+from chamber.config.standards import Standard, standard_of
 from chamber.config.table import ConfigTable
 from chamber.config.target import Target
-from chamber.conformity.standards import Standard, standard_of
 
 
 def _printable(name: str) -> str:

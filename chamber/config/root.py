@@ -10,9 +10,9 @@ from pydantic import Field, ValidationInfo, field_validator
 from chamber.config.chamber import ChamberConfig
 from chamber.config.lab import LabConfig
 from chamber.config.outputs import InfluxConfig, MqttOutputConfig, NotifyConfig
+from chamber.config.standards import Standard, find_standard
 from chamber.config.table import ConfigTable, LocalPath
 from chamber.config.web import WebConfig
-from chamber.conformity.standards import Standard, find_standard
 from forecasting.errors import InputError
 
 

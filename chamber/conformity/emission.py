@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 from statistics import fmean
 
+from chamber.config.standards import SamplingPlan, Standard, SteadyRule
 from chamber.conformity.events import PlannedEvent
-from chamber.conformity.standards import SamplingPlan, Standard, SteadyRule
 
 _DAY_S = 86400
 _ROUNDING = 1e-9  # a result exactly on a limit must not be lost to binary arithmetic

@@ -118,14 +118,6 @@ def limits_of(
     return limits
 
 
-def is_within(bands: Mapping[str, Band], outer: Mapping[str, Band]) -> bool:
-    """Return whether whatever meets `bands` meets `outer` too."""
-    return all(
-        name in bands and low <= bands[name][0] and bands[name][1] <= high
-        for name, (low, high) in outer.items()
-    )
-
-
 def hides_excursions(valid_range: Band, band: Band) -> bool:
     """Return whether a reading just beyond a limit would be dropped as a sensor's fault."""
     margin = (band[1] - band[0]) / 2

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
+from chamber.config.standards import Standard
 from chamber.config.target import Target
 from chamber.conformity.limits import Band
 from chamber.conformity.policy import Policy
-from chamber.conformity.standards import Standard
 from chamber.storage.store import Store
 from chamber.storage.trail import Entry, add_entry, entries, last_entry
 from forecasting.errors import InputError

@@ -7,6 +7,7 @@ from datetime import tzinfo
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from chamber.config.standards import DURATION, LOADING, Standard
 from chamber.conformity.emission import Emission, NextSampling, Sampling, emission_of, next_sampling
 from chamber.conformity.events import PlannedEvent, without_repeats
 from chamber.conformity.incidents import Incident, find_incidents
@@ -14,7 +15,6 @@ from chamber.conformity.limits import Band, limits_of
 from chamber.conformity.policy import Policy
 from chamber.conformity.probes import Calibration
 from chamber.conformity.recording import Recording
-from chamber.conformity.standards import DURATION, LOADING, Standard
 from chamber.conformity.verdict import Assessment, SamplingResult, Verdict, assess, assess_sampling
 from chamber.records import Alarm
 from chamber.wording import Wording

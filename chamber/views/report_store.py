@@ -5,10 +5,10 @@ from operator import itemgetter
 
 from chamber.channels import RH, TEMP
 from chamber.config.root import Config
+from chamber.config.standards import standard_of
 from chamber.conformity.emission import Sampling
 from chamber.conformity.limits import Band, hides_excursions
 from chamber.conformity.probes import ProbeHistory, in_force
-from chamber.conformity.standards import standard_of
 from chamber.records import Alarm, Command, WriteResult
 from chamber.storage.events import samplings_in, samplings_of
 from chamber.storage.integrity import Defect, verify

@@ -9,10 +9,10 @@ from pydantic import ValidationError
 from chamber.actions import alarms, control, events, probes, reports, runs, samplings
 from chamber.actions.context import ActionContext, Question
 from chamber.channels import TEMP, plausible_range
+from chamber.config.standards import Standard
 from chamber.config.target import Target
 from chamber.conformity.events import PlannedEvent
 from chamber.conformity.limits import Band
-from chamber.conformity.standards import Standard
 from chamber.views.report import Heading
 from chamber.views.report_probes import check_text
 from chamber.views.report_store import report_on_test

@@ -13,9 +13,9 @@ from chamber.actions.context import LONGEST_NAME, LONGEST_TEXT
 from chamber.actions.control import awaits_resume
 from chamber.config.alarms import WARNINGS
 from chamber.config.root import Config
+from chamber.config.standards import built_in, find_standard
 from chamber.conformity.events import LONGEST_CALIBRATION_S
 from chamber.conformity.probes import in_force
-from chamber.conformity.standards import built_in, find_standard
 from chamber.records import Status
 from chamber.storage.calibrations import calibrations, probe_checks
 from chamber.storage.runs import list_runs

@@ -9,7 +9,7 @@ from functools import cache, partial
 from starlette.requests import Request
 
 from chamber.channels import DOOR, RH, TEMP
-from chamber.conformity.standards import Standard
+from chamber.config.standards import Standard
 from chamber.records import Advice, Alarm, Status, WriteResult
 from chamber.storage.blocks import DAY_S
 from chamber.wording import LANGUAGES, Wording

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any, Self
 from unicodedata import category
 
 from chamber.channels import unit
+from chamber.config.standards import CHANGED
 from chamber.conformity.limits import Band
-from chamber.conformity.standards import CHANGED
 from chamber.times import iso
 from forecasting.tables.wording import Note
 

@@ -5,8 +5,8 @@ from string import Formatter
 import pytest
 
 from chamber.config.alarms import KINDS
+from chamber.config.standards import built_in
 from chamber.conformity.excursions import Excursion
-from chamber.conformity.standards import built_in
 from chamber.wording import Wording
 from chamber.wording.figures import catalogue
 from forecasting.tables.wording import english_notes

@@ -1,8 +1,8 @@
 import pytest
 
+from chamber.config.standards import find_standard
 from chamber.conformity.emission import Sampling, Withdrawal, emission_of, next_sampling
 from chamber.conformity.events import PlannedEvent
-from chamber.conformity.standards import find_standard
 
 GB, HOUR = find_standard("gb50325"), 3600
 

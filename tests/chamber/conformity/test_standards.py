@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from chamber.conformity.standards import Standard, built_in, find_standard, standard_of
+from chamber.config.standards import Standard, built_in, find_standard, standard_of
 from forecasting.errors import InputError
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from chamber import lockstep
-from chamber.conformity.standards import find_standard
+from chamber.config.standards import find_standard
 from chamber.forecast.training import MIN_TRAINING_MINUTES
 from chamber.records import Forecast, Score
 from chamber.storage import feed, model_files, schema

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from chamber.config.root import Config
-from chamber.conformity.standards import find_standard
+from chamber.config.standards import find_standard
 from chamber.minutes import downsample
 from chamber.records import Alarm, Health, Score, Second
 from chamber.storage import feed, packing, ticks

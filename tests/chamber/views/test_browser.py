@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from chamber.config.load import load_config
-from chamber.conformity.standards import find_standard
+from chamber.config.standards import find_standard
 from chamber.storage.runs import add_note, start_run, stop_run
 from chamber.storage.store import Store
 from chamber.views.report import Criteria, Heading

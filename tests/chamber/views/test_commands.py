@@ -11,10 +11,10 @@ from typer.testing import CliRunner
 from chamber import lockstep
 from chamber.cli.main import app
 from chamber.config.load import load_config
+from chamber.config.standards import find_standard
 from chamber.conformity.events import PlannedEvent
 from chamber.conformity.policy import Policy
 from chamber.conformity.recording import recording_of_log
-from chamber.conformity.standards import find_standard
 from chamber.records import Command, Second, WriteResult
 from chamber.series import Series
 from chamber.storage.lock import sole_daemon

@@ -11,7 +11,7 @@ from chamber.actions.context import ActionContext
 from chamber.actions.control import pause_control, resume_control
 from chamber.cli.main import app
 from chamber.config.load import load_config
-from chamber.conformity.standards import find_standard
+from chamber.config.standards import find_standard
 from chamber.records import Alarm
 from chamber.storage.runs import start_run, stop_run
 from chamber.storage.trail import add_entry, entries

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from chamber.conformity.standards import find_standard
+from chamber.config.standards import find_standard
 from chamber.records import Alarm
 from chamber.storage.runs import add_note, start_run
 from chamber.storage.users import set_password

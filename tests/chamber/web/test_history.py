@@ -6,7 +6,7 @@ from datetime import datetime
 import numpy as np
 import pytest
 
-from chamber.conformity.standards import find_standard
+from chamber.config.standards import find_standard
 from chamber.records import Command, WriteResult
 from chamber.series import Minutes
 from chamber.storage.calibrations import CALIBRATION

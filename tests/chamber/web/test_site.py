@@ -8,8 +8,8 @@ import pytest
 
 import chamber.web
 from chamber.config.load import load_config
+from chamber.config.standards import find_standard
 from chamber.conformity.limits import Terms, limits_of
-from chamber.conformity.standards import find_standard
 from chamber.problems import Problem
 from chamber.records import Alarm, Delivery
 from chamber.storage.runs import start_run

@@ -12,8 +12,9 @@ from pydantic import AfterValidator, Field
 
 from chamber.config.table import ConfigTable
 from chamber.config.target import Target
-from chamber.conformity.limits import Band, is_within
 from forecasting.errors import InputError
+
+Band = tuple[float, float]
 
 CHANGED = " (limits changed)"
 DURATION, LOADING = "test duration", "loading factor"
@@ -168,7 +169,15 @@ def _is_disguised(title: str, standard: Standard) -> bool:
         for name, other in built_in().items()
         if any(_spelling(each) in _spelling(title) for each in (name, other.title.partition("(")[0]))
     ]
-    return bool(namesakes) and not any(is_within(standard.bands(), bands) for bands in namesakes)
+    return bool(namesakes) and not any(_is_within(standard.bands(), bands) for bands in namesakes)
+
+
+def _is_within(bands: Mapping[str, Band], outer: Mapping[str, Band]) -> bool:
+    """Return whether whatever meets `bands` meets `outer` too."""
+    return all(
+        name in bands and low <= bands[name][0] and bands[name][1] <= high
+        for name, (low, high) in outer.items()
+    )
 
 
 def _spelling(name: str) -> str:
