@@ -21,8 +21,7 @@ from chamber.runtime.poll_loop import PollLoop
 from chamber.runtime.preflight import first_readings, sole_writer, wiring_complaint
 from chamber.runtime.resuming import stored_state
 from chamber.runtime.timeline import Timeline
-from chamber.storage.database import FILE_NAME, DamageError, refuse_network_share
-from chamber.storage.lock import sole_daemon
+from chamber.storage.database import FILE_NAME, DamageError, refuse_network_share, sole_daemon
 from chamber.storage.store import Store
 from chamber.web.server import WebServer
 from forecasting.errors import InputError

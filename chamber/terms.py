@@ -16,10 +16,16 @@ from chamber.conformity.emission import next_sampling
 from chamber.conformity.events import LONGEST_EVENT_S, LONGEST_RECOVERY_S
 from chamber.conformity.limits import Band, Limit, OpenRun, Terms, limits_of
 from chamber.conformity.probes import Calibration, ProbeCheck, ProbeHistory, in_force
-from chamber.storage.calibrations import calibrations, probe_checks, requested_checks
-from chamber.storage.events import EVENT_ACTIONS, events_of, last_idle_spans, samplings_of
-from chamber.storage.runs import TestRun, list_runs, running
-from chamber.storage.settings import settings_over_time
+from chamber.storage.runs import (
+    EVENT_ACTIONS,
+    TestRun,
+    events_of,
+    last_idle_spans,
+    list_runs,
+    running,
+    samplings_of,
+)
+from chamber.storage.settings import calibrations, probe_checks, requested_checks, settings_over_time
 from chamber.storage.store import FOREVER, Store
 from chamber.storage.trail import Entry, entries, record_time
 

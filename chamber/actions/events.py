@@ -5,7 +5,7 @@ from chamber.actions.samplings import sampling_warnings, start_sampling, under_w
 from chamber.channels import DOOR, RH, SETPOINTS
 from chamber.conformity.events import LONGEST_CALIBRATION_S, LONGEST_EVENT_S, RECOVERY_MINUTES, PlannedEvent
 from chamber.conformity.limits import Idle
-from chamber.storage.events import IDLE, IDLE_END, add_event, declared_events, last_idle_spans
+from chamber.storage.runs import IDLE, IDLE_END, add_event, declared_events, last_idle_spans
 from chamber.storage.trail import add_entry
 
 LONGEST_IDLE_DAYS = 366

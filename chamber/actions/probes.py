@@ -11,9 +11,8 @@ from chamber.actions.risks import ChangedVerdict, changed_since, review_verdicts
 from chamber.conformity.limits import Limit
 from chamber.conformity.probes import Calibration, ProbeCheck, allowed_error, in_force
 from chamber.conformity.second_opinion import CHECK_WITHIN_S
-from chamber.storage.calibrations import CALIBRATION, CHECK, calibrations, check_of, probe_checks
 from chamber.storage.runs import TestRun, list_runs
-from chamber.storage.settings import Settings
+from chamber.storage.settings import CALIBRATION, CHECK, Settings, calibrations, check_of, probe_checks
 from chamber.storage.trail import add_entry
 from chamber.terms import terms_in_force
 from chamber.views.report_probes import calibration_text

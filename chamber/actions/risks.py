@@ -13,9 +13,8 @@ from chamber.conformity.probes import Doubt
 from chamber.conformity.second_opinion import CHECK_WITHIN_S
 from chamber.conformity.supply import PRESENT_S, SUPPLIES
 from chamber.records import Request
-from chamber.storage.calibrations import CHECK_REQUEST, request_checks, requested_checks
 from chamber.storage.runs import TestRun, list_runs, running
-from chamber.storage.settings import CONFIGURATION
+from chamber.storage.settings import CHECK_REQUEST, CONFIGURATION, request_checks, requested_checks
 from chamber.storage.store import Store
 from chamber.storage.trail import BY_DAEMON, Entry, add_entry, entries
 from chamber.views.report import Criteria, Report

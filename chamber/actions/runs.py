@@ -15,10 +15,9 @@ from chamber.conformity.emission import emission_of
 from chamber.conformity.limits import Band, hides_excursions, limits_of
 from chamber.conformity.probes import in_force
 from chamber.storage import runs
-from chamber.storage.calibrations import calibrations
-from chamber.storage.events import add_event, samplings_of
-from chamber.storage.lock import daemon_is_running
-from chamber.storage.runs import Plan, RunNote, Specimen, TestRun
+from chamber.storage.database import daemon_is_running
+from chamber.storage.runs import Plan, RunNote, Specimen, TestRun, add_event, samplings_of
+from chamber.storage.settings import calibrations
 from chamber.storage.store import FOREVER, Store
 from chamber.storage.trail import add_entry
 from chamber.views.report import Report

@@ -5,8 +5,17 @@ from dataclasses import replace
 from chamber.actions.context import ActionContext
 from chamber.conformity.emission import Sampling, Withdrawal
 from chamber.conformity.events import LONGEST_EVENT_S, PlannedEvent
-from chamber.storage.events import END, RESULT, WITHDRAWAL, add_event, samplings_in, samplings_of
-from chamber.storage.runs import TestRun, find_run, list_runs
+from chamber.storage.runs import (
+    END,
+    RESULT,
+    WITHDRAWAL,
+    TestRun,
+    add_event,
+    find_run,
+    list_runs,
+    samplings_in,
+    samplings_of,
+)
 from chamber.storage.trail import Entry, add_entry
 from chamber.wording import Wording
 

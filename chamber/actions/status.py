@@ -4,8 +4,7 @@ import time
 
 from chamber.actions.alarms import unacknowledged_excursions
 from chamber.config.root import Config
-from chamber.storage.database import held_a_store
-from chamber.storage.lock import daemon_is_running
+from chamber.storage.database import daemon_is_running, held_a_store
 from chamber.storage.runs import running
 from chamber.storage.store import FILE_NAME, Store
 from chamber.storage.trail import last_entry, record_time

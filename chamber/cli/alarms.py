@@ -31,7 +31,7 @@ def command(
     from chamber.actions.context import ActionContext
     from chamber.config.load import load_config
     from chamber.records import Alarm
-    from chamber.storage.lock import daemon_is_running
+    from chamber.storage.database import daemon_is_running
     from chamber.storage.store import Store
     from chamber.views.alarm_list import alarm_lines, alarms_json
     from chamber.wording import Wording

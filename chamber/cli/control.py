@@ -32,7 +32,7 @@ def status(
     from chamber.control.controller import Controller
     from chamber.records import Event, WriteResult
     from chamber.runtime.resuming import stored_state
-    from chamber.storage.lock import daemon_is_running
+    from chamber.storage.database import daemon_is_running
     from chamber.storage.store import Store
     from chamber.wording import Wording
 
@@ -103,7 +103,7 @@ def hold(config: ConfigPath, chamber: ChamberName = None) -> None:
     from chamber.config.load import load_config
     from chamber.records import Event, WriteResult
     from chamber.runtime import holding
-    from chamber.storage.lock import sole_daemon
+    from chamber.storage.database import sole_daemon
     from chamber.storage.store import FILE_NAME, Store
     from chamber.wording import Wording
 

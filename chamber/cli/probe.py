@@ -98,7 +98,7 @@ def list_(
     Example: chamber probe list chamber.toml
     """
     from chamber.conformity.probes import in_force
-    from chamber.storage.calibrations import calibrations, probe_checks
+    from chamber.storage.settings import calibrations, probe_checks
     from chamber.views.rendering import to_plain
     from chamber.views.report_probes import calibration_text, check_text
 

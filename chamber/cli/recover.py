@@ -13,7 +13,7 @@ def command(config: ConfigPath) -> None:
     """
 
     from chamber.config.load import load_config
-    from chamber.storage.lock import daemon_is_running, sole_daemon
+    from chamber.storage.database import daemon_is_running, sole_daemon
     from chamber.storage.recovery import is_worth_recovering, recover
     from forecasting.tables.wording import counted
 

@@ -17,8 +17,7 @@ from chamber.outputs.line_protocol import NANOSECONDS, Fields, line
 from chamber.outputs.worker import Worker
 from chamber.records import Health, Minute, Record, Second, Trouble
 from chamber.storage import feed
-from chamber.storage.events import declared_events, planned_events
-from chamber.storage.runs import list_runs
+from chamber.storage.runs import declared_events, list_runs, planned_events
 from chamber.storage.store import DAEMON, FOREVER, Store
 from chamber.terms import LimitsSpan, limits_over_time
 from chamber.wording import Wording

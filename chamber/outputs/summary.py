@@ -12,7 +12,7 @@ from chamber.conformity.limits import Terms
 from chamber.outputs.notices import PRODUCT, Notice
 from chamber.records import Alarm, Event, Status
 from chamber.series import Minutes
-from chamber.storage.events import declared_events
+from chamber.storage.runs import declared_events
 from chamber.storage.store import DAEMON, Store
 from chamber.terms import LimitsSpan, limits_over_time
 from chamber.wording import Wording

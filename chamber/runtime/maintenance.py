@@ -9,9 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from chamber.records import Event, Trouble
-from chamber.storage.database import is_damage, is_store_trouble
+from chamber.storage.database import is_damage, is_store_trouble, renew_claim
 from chamber.storage.integrity import Defect, present_seal
-from chamber.storage.lock import renew_claim
 from chamber.storage.packing import Packer, pack_seconds
 from chamber.storage.recorder import Recorder
 from chamber.storage.recovery import recover, rescue

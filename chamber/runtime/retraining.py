@@ -19,7 +19,6 @@ from chamber.forecast.training import (
 )
 from chamber.records import Event
 from chamber.series import Minutes
-from chamber.storage.events import declared_events
 from chamber.storage.model_files import SUFFIX, Outdated, load_model, save_model
 from chamber.storage.models import (
     ModelVersion,
@@ -30,6 +29,7 @@ from chamber.storage.models import (
     set_aside_damaged,
 )
 from chamber.storage.recorder import record_now
+from chamber.storage.runs import declared_events
 from chamber.storage.store import Store
 from chamber.storage.trail import BY_DAEMON
 from chamber.wording import Wording

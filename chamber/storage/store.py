@@ -3,10 +3,10 @@
 import json
 import logging
 import sqlite3
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import groupby
+from itertools import groupby, pairwise
 from math import inf
 from operator import itemgetter
 from pathlib import Path
@@ -18,7 +18,7 @@ from chamber.readings import MEMORY_S, Readings
 from chamber.records import Health, Request, Status
 from chamber.series import Floats, Integers, Minutes, Series
 from chamber.storage import blocks
-from chamber.storage.blocks import OF_STREAM, STATISTICS, UNREADABLE, Block, Numbers
+from chamber.storage.blocks import DAY_S, OF_STREAM, STATISTICS, UNREADABLE, Block, Numbers
 from chamber.storage.chain import DAEMON, Content, Stream, is_sound, loose_rows, selection
 from chamber.storage.database import FILE_NAME, Database
 from chamber.storage.schema import KIND_NAMES, ROUTINE
@@ -31,10 +31,15 @@ __all__ = ["DAEMON", "FILE_NAME", "FOREVER", "Store"]
 
 log = logging.getLogger(__name__)
 
+
 Value = TypeVar("Value")
 
 FOREVER = 2**62
 IN_SPAN = "chamber = ? AND time > ? AND time <= ?"
+
+# Each divides a day, so that no row straddles two of the pieces in which a span is read.
+_STEP_MINUTES = (1, 2, 3, 5, 10, 15, 20, 30, 60, 120, 180, 240, 360, 480, 720, 1440)
+_PIECE_S = 14 * DAY_S  # a year at once would take hundreds of megabytes
 
 
 class Stray(NamedTuple):
@@ -362,3 +367,53 @@ def _joined(parts: list[Numbers], statistics: int) -> tuple[Integers, tuple[str,
         order = order[np.unique(times[order], return_index=True)[1]]
         times, imported, numbers = times[order], imported[order], numbers[:, :, order]
     return times, channels, numbers.swapaxes(1, 2), imported
+
+
+def step_for(span_s: int, most_rows: int) -> int:
+    return 60 * next((each for each in _STEP_MINUTES if span_s <= 60 * each * most_rows), _STEP_MINUTES[-1])
+
+
+def thinned_minutes(
+    store: Store, chamber: str, after: int, until: int, step_s: int, cuts: Sequence[int] = ()
+) -> Minutes:
+    """Return one row for each step that has minutes, under its last time. No row spans any of `cuts`."""
+    edges = [after, *range(after - after % DAY_S + _PIECE_S, until, _PIECE_S), until]
+    sorted_cuts = np.sort(np.array(cuts, np.int64))
+    pieces = [_thinned(store.minutes(chamber, *span), step_s, sorted_cuts) for span in pairwise(edges)]
+    channels = tuple(dict.fromkeys(name for piece in pieces for name in piece.channels))
+    pieces = [piece.select(channels) for piece in pieces]
+    times, mean, low, high, count, imported = (
+        np.concatenate([getattr(piece, name) for piece in pieces])
+        for name in ("times", "mean", "low", "high", "count", "imported")
+    )
+    return Minutes(times, channels, mean, low, high, count, imported)
+
+
+def last_of_each_step(
+    store: Store, kind: type[Value], chamber: str, after: int, until: int, step_s: int
+) -> list[tuple[Value, int]]:
+    """Return each step's last record and its number of records. The kind must be one that is never packed."""
+    query = f"""SELECT body, count FROM records JOIN (
+        SELECT max(id) AS id, count(*) AS count FROM records WHERE kind = ? AND {IN_SPAN} GROUP BY time / ?
+    ) USING (id) ORDER BY time"""
+    rows = store.db.execute(query, (KIND_NAMES[kind], chamber, after, until, step_s))
+    return list(store.decoded(lambda row: (load(kind, row[0]), row[1]), rows, f"records of {chamber}"))
+
+
+def _thinned(minutes: Minutes, step_s: int, cuts: Integers) -> Minutes:
+    times = minutes.times
+    if step_s == 60 or not len(times):
+        return minutes
+    groups = (times - 1) // step_s + cuts.searchsorted(times)
+    firsts = np.flatnonzero(np.diff(groups, prepend=groups[0] - 1))
+    count = np.add.reduceat(minutes.count, firsts)
+    total = np.add.reduceat(np.where(minutes.count > 0, minutes.mean, 0) * minutes.count, firsts)
+    return Minutes(
+        times[np.append(firsts[1:], len(times)) - 1],
+        minutes.channels,
+        total / np.where(count > 0, count, np.nan),
+        np.fmin.reduceat(minutes.low, firsts),
+        np.fmax.reduceat(minutes.high, firsts),
+        count,
+        np.logical_or.reduceat(minutes.imported, firsts),
+    )

@@ -8,10 +8,8 @@ from chamber.conformity.excursions import Excursion, find_excursions
 from chamber.conformity.limits import Band
 from chamber.conformity.probes import in_force
 from chamber.conformity.recording import Recording
-from chamber.storage.calibrations import CALIBRATION, CHECK
-from chamber.storage.events import END, EVENT, EVENT_ACTIONS, RESULT, WITHDRAWAL
-from chamber.storage.runs import NOTE, START, STOP, list_runs
-from chamber.storage.settings import CONFIGURATION
+from chamber.storage.runs import END, EVENT, EVENT_ACTIONS, NOTE, RESULT, START, STOP, WITHDRAWAL, list_runs
+from chamber.storage.settings import CALIBRATION, CHECK, CONFIGURATION
 from chamber.storage.trail import Entry, entries
 from chamber.views.report_evidence import Evidence
 

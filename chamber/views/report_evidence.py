@@ -14,10 +14,8 @@ from chamber.conformity.probes import Calibration, ProbeHistory
 from chamber.conformity.recording import RecordedFacts, Recording, recording_of_minutes
 from chamber.conformity.second_opinion import with_second_opinions
 from chamber.series import Minutes
-from chamber.storage.calibrations import calibrations, probe_checks
-from chamber.storage.events import declared_events
-from chamber.storage.runs import TestRun
-from chamber.storage.settings import Settings, settings_over_time
+from chamber.storage.runs import TestRun, declared_events
+from chamber.storage.settings import Settings, calibrations, probe_checks, settings_over_time
 from chamber.storage.store import DAEMON, FOREVER, Store
 from chamber.storage.trail import entries
 from forecasting.arrays import Flags

@@ -10,9 +10,8 @@ from chamber.conformity.emission import Sampling
 from chamber.conformity.limits import Band, hides_excursions
 from chamber.conformity.probes import ProbeHistory, in_force
 from chamber.records import Alarm, Command, WriteResult
-from chamber.storage.events import samplings_in, samplings_of
 from chamber.storage.integrity import Defect, verify
-from chamber.storage.runs import TestRun, find_run, list_runs
+from chamber.storage.runs import TestRun, find_run, list_runs, samplings_in, samplings_of
 from chamber.storage.store import FOREVER, Store
 from chamber.storage.trail import entries, record_time
 from chamber.views.report import Criteria, EarlierVerdict, Report, ReportedWrite, Seal

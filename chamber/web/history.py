@@ -14,10 +14,9 @@ from chamber.conformity.series import ChannelSeries
 from chamber.records import Score
 from chamber.series import Floats, Integers, Minutes
 from chamber.storage.blocks import DAY_S
-from chamber.storage.calibrations import calibrations
 from chamber.storage.export import export_minute_statistics
-from chamber.storage.store import Store
-from chamber.storage.thinning import step_for, thinned_minutes
+from chamber.storage.settings import calibrations
+from chamber.storage.store import Store, step_for, thinned_minutes
 from chamber.terms import LimitsSpan, limits_over_time
 from chamber.times import iso
 from chamber.views.rendering import to_plain

@@ -10,10 +10,8 @@ from chamber.channels import DOOR
 from chamber.conformity.events import PlannedEvent, door_openings, without_repeats
 from chamber.conformity.limits import longest_spacing_s
 from chamber.records import Alarm, Event, WriteResult
-from chamber.storage.events import declared_events
-from chamber.storage.runs import list_runs
-from chamber.storage.store import Store
-from chamber.storage.thinning import last_of_each_step
+from chamber.storage.runs import declared_events, list_runs
+from chamber.storage.store import Store, last_of_each_step
 from chamber.web.history import History
 from chamber.web.words import PageWording
 

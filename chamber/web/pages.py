@@ -17,10 +17,9 @@ from chamber.config.standards import built_in, find_standard
 from chamber.conformity.events import LONGEST_CALIBRATION_S
 from chamber.conformity.probes import in_force
 from chamber.records import Status
-from chamber.storage.calibrations import calibrations, probe_checks
 from chamber.storage.runs import list_runs
-from chamber.storage.store import DAEMON, Store
-from chamber.storage.thinning import step_for
+from chamber.storage.settings import calibrations, probe_checks
+from chamber.storage.store import DAEMON, Store, step_for
 from chamber.storage.trail import latest_entries
 from chamber.views.overview import ChamberView, Overview
 from chamber.views.rendering import templates_of

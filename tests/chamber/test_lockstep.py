@@ -10,7 +10,7 @@ from chamber.config.load import load_config
 from chamber.forecast.training import MIN_TRAINING_MINUTES
 from chamber.records import Alarm, Event, Forecast, Request, Score, Second, WriteResult
 from chamber.runtime.admission import admit
-from chamber.storage.lock import sole_daemon
+from chamber.storage.database import sole_daemon
 from chamber.storage.models import list_versions, models_dir
 from chamber.storage.recorder import record_now
 from chamber.storage.runs import start_run, stop_run

@@ -8,8 +8,7 @@ import pytest
 
 from chamber import lockstep
 from chamber.forecast.training import MIN_TRAINING_MINUTES
-from chamber.storage.events import add_event
-from chamber.storage.runs import add_note, start_run
+from chamber.storage.runs import add_event, add_note, start_run
 from chamber.storage.store import Store
 from simulators.events import SensorFault
 from simulators.scenarios import make_plant

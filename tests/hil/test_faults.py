@@ -15,8 +15,8 @@ import pytest
 from chamber import lockstep
 from chamber.minutes import downsample
 from chamber.records import Alarm, Event, Forecast
+from chamber.storage.database import daemon_is_running
 from chamber.storage.integrity import verify
-from chamber.storage.lock import daemon_is_running
 from chamber.storage.store import Store
 from chamber.storage.trail import entries
 from simulators.scenarios import make_plant

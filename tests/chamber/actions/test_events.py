@@ -3,8 +3,7 @@
 import pytest
 
 from chamber.config.load import load_config
-from chamber.storage.events import planned_events
-from chamber.storage.runs import running
+from chamber.storage.runs import planned_events, running
 from chamber.views.run_summary import summarise
 from forecasting.errors import InputError
 from tests.chamber.actions.scripted import NAME, RH, START, reasons, said

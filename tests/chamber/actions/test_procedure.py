@@ -10,9 +10,8 @@ import pytest
 from chamber.actions.context import ActionContext, Question
 from chamber.actions.runs import StartRequest, add_note, start_test, stop_test, unrecovered_question
 from chamber.config.load import load_config
-from chamber.storage.events import planned_events
 from chamber.storage.runs import START as RUN_START
-from chamber.storage.runs import list_runs, running
+from chamber.storage.runs import list_runs, planned_events, running
 from chamber.storage.store import FOREVER, Store
 from chamber.storage.trail import add_entry
 from chamber.times import parse_time

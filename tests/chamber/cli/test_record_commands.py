@@ -9,7 +9,7 @@ import pytest
 from chamber.config.forecast import ForecastConfig
 from chamber.records import Event, Second
 from chamber.runtime.retraining import note_attempt, training_is_due
-from chamber.storage.lock import sole_daemon
+from chamber.storage.database import sole_daemon
 from chamber.storage.models import promote
 from chamber.storage.recorder import record_now
 from chamber.storage.store import Store

@@ -17,7 +17,7 @@ from chamber.conformity.policy import Policy
 from chamber.conformity.recording import recording_of_log
 from chamber.records import Command, Second, WriteResult
 from chamber.series import Series
-from chamber.storage.lock import sole_daemon
+from chamber.storage.database import sole_daemon
 from chamber.storage.packing import trim_seconds
 from chamber.storage.store import Store
 from chamber.times import iso

@@ -9,10 +9,9 @@ import pytest
 from chamber.config.standards import find_standard
 from chamber.records import Command, WriteResult
 from chamber.series import Minutes
-from chamber.storage.calibrations import CALIBRATION
-from chamber.storage.events import add_event
 from chamber.storage.imports import add_history
-from chamber.storage.runs import add_note, start_run
+from chamber.storage.runs import add_event, add_note, start_run
+from chamber.storage.settings import CALIBRATION
 from chamber.storage.trail import add_entry
 from tests.chamber.views import lab
 from tests.chamber.views.lab import NOW, START
