@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 from vmdpy import VMD
 
-from benchmarks.futures.plain_torch import train_plainly
 from benchmarks.futures.runs import print_table, remembered
 from forecasting.decompose.vmd import ALPHA, TOLERANCE, vmd
 from forecasting.futures.inputs import DECOMPOSED, STEPS, Inputs
@@ -15,9 +14,9 @@ from forecasting.futures.market import load_market
 from forecasting.futures.options import Effort
 from forecasting.futures.scaling import trailing
 from forecasting.neural.sizing import find_size
-from forecasting.neural.training import Run
 from forecasting.optimisers.jade import Jade
 from forecasting.windows import Fold
+from tests.forecasting.neural.plain_torch import train_plainly
 
 _PULP_MODES, _PULP_VALIDATED = 7, 35
 
@@ -67,7 +66,7 @@ def _search(data: Path, effort: Effort) -> list[object]:
     seconds, errors = {}, []
     for size in set(found.asked):
         started = time.process_time()
-        network = train_plainly(design, windows, targets, Run(size, np.arange(fold.train.stop), seed=0))
+        network = train_plainly(design, windows, targets, size, np.arange(fold.train.stop), seed=0)
         errors.append(np.mean((network.predict(windows[fold.validate]) - targets[fold.validate]) ** 2))
         seconds[size] = time.process_time() - started
     peer = sum(seconds[size] for size in found.asked)

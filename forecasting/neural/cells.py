@@ -5,8 +5,7 @@ arithmetic. So each cell cuts its buffers into views once, and a step is a few i
 The tests check every gradient against torch.nn and autograd.
 
 Tensors are (step, network and direction, row, sample). The rows of a state are the variables, a
-constant 1 and the hidden units. A step whose variables and constant are all zero leaves a zero
-state at zero, and a hidden unit whose weights are all zero stays so: padding needs no masks.
+constant 1 and the hidden units.
 """
 
 from abc import ABC, abstractmethod

@@ -61,10 +61,6 @@ class Weights(NamedTuple):
     cell: NDArray[np.float32]  # (direction, gate, hidden unit, state)
     head: NDArray[np.float32]  # (direction, state)
 
-    @property
-    def hidden(self) -> int:
-        return int(self.cell.shape[2])
-
 
 def initial_weights(design: Design, variables: int, hidden: int, random: np.random.Generator) -> Weights:
     """Draw weights uniformly in ±1/√fan-in, as torch.nn does. Every variable gets the same attention."""

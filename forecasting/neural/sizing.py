@@ -1,86 +1,23 @@
-"""Searches for a network's size. Candidates are packed into stacks, and none is trained twice."""
+"""Searches for a network's size, and trains no candidate twice."""
 
 import json
-from collections.abc import Sequence
+import math
 from dataclasses import astuple, dataclass
 from pathlib import Path
 
 import joblib
 import numpy as np
-from joblib import Parallel, delayed
 
 from forecasting.arrays import Floats
 from forecasting.errors import InputError
-from forecasting.neural.design import Budget, Design, Size, Weights
-from forecasting.neural.stack import apply
-from forecasting.neural.training import Run, train
+from forecasting.neural.design import Budget, Design, Size
+from forecasting.neural.training import fit_networks
 from forecasting.optimisers.search import Algorithm, Progress, search
 from forecasting.windows import Fold
 
 # Sizes closer than this differ by less than two seeds do. On a lattice, candidates repeat and share runs.
 LATTICE = Size(steps=1, batch=16, epochs=20, hidden=4)
 _CHECKPOINT_VERSION = 1
-
-# By this many the calls' overhead is spread thin, and a larger stack would only leave workers idle.
-_LARGEST_STACK = 5
-
-
-class Fitness:
-    """Measures the validation error of each size once, and may keep the errors in a file."""
-
-    def __init__(
-        self, design: Design, windows: Floats, targets: Floats, fold: Fold, seed: int, budget: Budget
-    ) -> None:
-        self._problem = design, windows, targets
-        self._rows = np.arange(len(windows))[fold.train]
-        self._validate = fold.validate
-        self._seed = seed
-        self._budget = budget
-        self._file: Path | None = None
-        self.known: dict[Size, float] = {}
-        self.asked: list[Size] = []
-        self.trained = 0
-
-    def keep_in(self, checkpoints: Path, algorithm: Algorithm) -> None:
-        """Keep the errors in a checkpoint file, which is named for everything that they depend on."""
-        design, windows, targets = self._problem
-        settings = _CHECKPOINT_VERSION, astuple(design), self._budget, self._validate, self._seed, algorithm
-        arrays = [array.tobytes() for array in (windows, targets, self._rows)]
-        checkpoints.mkdir(parents=True, exist_ok=True)
-        self._file = checkpoints / f"search-{joblib.hash([repr(settings), *arrays])}.json"
-        if self._file.exists():
-            try:
-                self.known = {Size(*size): error for size, error in json.loads(self._file.read_bytes())}
-            except (ValueError, TypeError):
-                raise InputError(f"{self._file}: the checkpoint is damaged. Delete it.") from None
-
-    def size_at(self, point: Floats) -> Size:
-        nearest = (np.round(point / LATTICE) * LATTICE).clip(self._budget.smallest, self._budget.largest)
-        return Size(*nearest.astype(int).tolist())
-
-    def __call__(self, points: Floats) -> list[float]:
-        sizes = [self.size_at(point) for point in points]
-        self.asked += sizes
-        # Of sizes that differ only in epochs the longest is trained, and scored along the way.
-        longest = {size._replace(epochs=0): size for size in sorted(set(sizes) - self.known.keys())}
-        if longest:
-            self._measure(list(longest.values()))
-        return [self.known[size] for size in sizes]
-
-    def _measure(self, sizes: list[Size]) -> None:
-        runs = [Run(size, self._rows, self._seed, self._earlier_stops(size)) for size in sizes]
-        for run, errors in validation_errors(*self._problem, runs, self._validate):
-            for epochs, error in errors.items():
-                self.known.setdefault(run.size._replace(epochs=epochs), error)
-        self.trained += len(runs)
-        if self._file:
-            unfinished = self._file.with_suffix(".part")
-            unfinished.write_text(json.dumps(list(self.known.items())))
-            unfinished.replace(self._file)
-
-    def _earlier_stops(self, size: Size) -> tuple[int, ...]:
-        fewest = self._budget.smallest.epochs
-        return tuple({max(epochs, fewest) for epochs in range(0, size.epochs, LATTICE.epochs)})
 
 
 @dataclass(frozen=True)
@@ -89,6 +26,11 @@ class Sizing:
     curve: Floats  # the best validation error after each generation
     asked: list[Size]
     trained: int
+
+
+def nearest_size(point: Floats, budget: Budget) -> Size:
+    nearest = (np.round(point / LATTICE) * LATTICE).clip(budget.smallest, budget.largest)
+    return Size(*nearest.astype(int).tolist())
 
 
 def find_size(
@@ -104,9 +46,31 @@ def find_size(
     progress: Progress | None = None,
 ) -> Sizing:
     """Find the size with the least validation error. With `checkpoints`, an interrupted search resumes."""
-    fitness = Fitness(design, windows, targets, fold, seed, budget)
-    if checkpoints:
-        fitness.keep_in(checkpoints, algorithm)
+    # The checkpoint is named for everything that the errors depend on.
+    settings = _CHECKPOINT_VERSION, astuple(design), budget, fold.validate, seed, algorithm
+    arrays = [array.tobytes() for array in (windows, targets, np.arange(len(windows))[fold.train])]
+    checkpoint = checkpoints and checkpoints / f"search-{joblib.hash([repr(settings), *arrays])}.json"
+    known = _read_checkpoint(checkpoint) if checkpoint else {}
+    asked: list[Size] = []
+    trained: list[Size] = []
+
+    def fitness(points: Floats) -> list[float]:
+        sizes = [nearest_size(point, budget) for point in points]
+        # Of sizes that differ only in epochs the longest is trained, and scored along the way.
+        longest = {size._replace(epochs=0): size for size in sorted(set(sizes) - known.keys())}
+        # The dearest go first, so that the workers finish together.
+        runs = sorted(longest.values(), key=math.prod, reverse=True)
+        score = joblib.delayed(validation_errors)
+        jobs = (score(design, size, windows, targets, fold, seed, budget.smallest.epochs) for size in runs)
+        for errors in joblib.Parallel(batch_size=1)(jobs):
+            known.update(errors | known)
+        if checkpoint:
+            checkpoint.with_suffix(".part").write_text(json.dumps(list(known.items())))
+            checkpoint.with_suffix(".part").replace(checkpoint)
+        asked.extend(sizes)
+        trained.extend(runs)
+        return [known[size] for size in sizes]
+
     margin = np.array(LATTICE) / 2  # or the ends of each range would be drawn half as often
     result = search(
         algorithm,
@@ -118,52 +82,24 @@ def find_size(
         seed=seed,
         progress=progress,
     )
-    return Sizing(fitness.size_at(result.best), result.curve, fitness.asked, fitness.trained)
+    return Sizing(nearest_size(result.best, budget), result.curve, asked, len(trained))
 
 
-def pack(runs: Sequence[Run], variables: int) -> list[list[Run]]:
-    """Pack runs into stacks, dearest first. A run joins one if the calls saved outweigh the padding.
-
-    The packing ignores how many workers there are, so that results do not depend on it.
-    """
-    stacks: list[list[Run]] = []
-    for run in sorted(runs, key=lambda run: -_cost([run], variables)):
-        choices = [[], *(stack for stack in stacks if len(stack) < _LARGEST_STACK)]
-        chosen = min(choices, key=lambda stack: _cost([*stack, run], variables) - _cost(stack, variables))
-        if not chosen:
-            stacks.append(chosen)
-        chosen.append(run)
-    return sorted(stacks, key=lambda stack: -_cost(stack, variables))
-
-
-def _cost(stack: Sequence[Run], variables: int) -> float:
-    """Estimate the microseconds that `train` takes. Only the ratio of overhead to arithmetic matters."""
-    going = sorted(stack, key=Run.updates, reverse=True)
-    hidden = max((run.size.hidden for run in going), default=0)
-    total, done = 0.0, 0
-    while going:
-        steps, batch = max(run.size.steps for run in going), max(run.size.batch for run in going)
-        arithmetic = 0.0008 * steps * batch * (hidden + 6) * (hidden + variables + 1)
-        total += (going[-1].updates() - done) * (40 + 11 * steps + len(going) * arithmetic)
-        done = going.pop().updates()
-    return total
+def _read_checkpoint(file: Path) -> dict[Size, float]:
+    file.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        return {Size(*size): error for size, error in json.loads(file.read_bytes())} if file.exists() else {}
+    except (ValueError, TypeError):
+        raise InputError(f"{file}: the checkpoint is damaged. Delete it.") from None
 
 
 def validation_errors(
-    design: Design, windows: Floats, targets: Floats, runs: Sequence[Run], validate: slice
-) -> list[tuple[Run, dict[int, float]]]:
-    """Train each run, and give its mean squared error on the `validate` rows at each of its stops."""
-    stacks = pack(runs, windows.shape[2])
-    scored = Parallel(batch_size=1)(delayed(_score)(design, windows, targets, s, validate) for s in stacks)
-    return [pair for stack in scored for pair in stack]
-
-
-def _score(
-    design: Design, windows: Floats, targets: Floats, stack: Sequence[Run], validate: slice
-) -> list[tuple[Run, dict[int, float]]]:
-    def errors(steps: int, by_epoch: dict[int, Weights]) -> dict[int, float]:
-        forecasts, _ = apply(design, steps, list(by_epoch.values()), windows[validate])
-        return dict(zip(by_epoch, ((forecasts - targets[validate]) ** 2).mean(axis=1).tolist(), strict=True))
-
-    trained = train(design, windows, targets, stack)
-    return [(run, errors(run.size.steps, weights)) for run, weights in zip(stack, trained, strict=True)]
+    design: Design, size: Size, windows: Floats, targets: Floats, fold: Fold, seed: int, fewest_epochs: int
+) -> dict[Size, float]:
+    """Train one network, and give its mean squared error at each number of epochs on the lattice."""
+    stops = list({size.epochs, *(max(each, fewest_epochs) for each in range(0, size.epochs, LATTICE.epochs))})
+    networks = fit_networks(
+        design, size, windows, targets, [np.arange(len(windows))[fold.train]], seed, stops
+    )
+    errors = ((networks.predict(windows[fold.validate]) - targets[fold.validate]) ** 2).mean(axis=1)
+    return {size._replace(epochs=epochs): error for epochs, error in zip(stops, errors.tolist(), strict=True)}

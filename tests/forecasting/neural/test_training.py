@@ -1,12 +1,9 @@
 import numpy as np
 import pytest
 
-from benchmarks.futures.plain_torch import train_plainly
-from forecasting.neural import training
-from forecasting.neural.design import Design, Size, weight_decay_for
-from forecasting.neural.sizing import pack
-from forecasting.neural.stack import apply
-from forecasting.neural.training import Run, fit_networks, train
+from forecasting.neural.design import Design, Size, initial_weights, weight_decay_for
+from forecasting.neural.training import EPOCH_ROWS, Networks, count_updates, draw_batches, fit_networks
+from tests.forecasting.neural.plain_torch import train_plainly
 
 RANDOM = np.random.default_rng(0)
 WINDOWS = RANDOM.normal(size=(100, 6, 3))
@@ -24,36 +21,35 @@ DESIGNS = {
 }
 
 
-def forecasts(design, run, weights):
-    return apply(design, run.size.steps, [weights], WINDOWS)[0][0]
-
-
 @pytest.mark.parametrize("design", DESIGNS.values(), ids=DESIGNS)
-def test_a_stack_of_unlike_sizes_learns_what_torch_and_autograd_learn_one_at_a_time(design):
-    sizes = [Size(2, 16, 4, 7), Size(6, 40, 5, 2), Size(4, 24, 9, 4)]
-    runs = [Run(size, ROWS[seed:], seed) for seed, size in enumerate(sizes)]
+@pytest.mark.parametrize("size", [Size(2, 16, 3, 7), Size(6, 24, 4, 2)])
+def test_a_stack_learns_what_torch_and_autograd_learn_one_at_a_time(design, size):
+    rows = [ROWS, ROWS[15:]]
 
-    for run, trained in zip(runs, train(design, WINDOWS, TARGETS, runs), strict=True):
-        expected = train_plainly(design, WINDOWS, TARGETS, run).predict(WINDOWS)
-        untrained = run.start(design, design.arrange(WINDOWS).shape[2])[0]
-        assert forecasts(design, run, trained[run.size.epochs]) == pytest.approx(expected, abs=1e-4)
-        assert forecasts(design, run, untrained) != pytest.approx(expected, abs=1e-2)
+    networks = fit_networks(design, size, WINDOWS, TARGETS, rows, seed=0)
+
+    for seed, outputs in enumerate(networks.predict(WINDOWS)):
+        expected = train_plainly(design, WINDOWS, TARGETS, size, rows[seed], seed).predict(WINDOWS)
+        variables = design.arrange(WINDOWS).shape[2]
+        untrained = initial_weights(design, variables, size.hidden, np.random.default_rng(seed))
+        assert outputs == pytest.approx(expected, abs=1e-4)
+        assert Networks(design, size, [untrained]).predict(WINDOWS)[0] != pytest.approx(expected, abs=1e-2)
 
 
 def test_weights_kept_along_a_run_are_those_of_a_shorter_run():
-    (long,) = train(Design(), WINDOWS, TARGETS, [Run(Size(3, 24, 10, 4), ROWS, 1, stops=(4,))])
-    (short,) = train(Design(), WINDOWS, TARGETS, [Run(Size(3, 24, 4, 4), ROWS, 1)])
+    early, late = fit_networks(Design(), Size(3, 24, 10, 4), WINDOWS, TARGETS, [ROWS], 1, (4, 10)).members
+    (short,) = fit_networks(Design(), Size(3, 24, 4, 4), WINDOWS, TARGETS, [ROWS], 1).members
 
-    assert np.array_equal(long[4].cell, short[4].cell)
-    assert not np.array_equal(long[10].cell, short[4].cell)
+    assert np.array_equal(early.cell, short.cell)
+    assert not np.array_equal(late.cell, short.cell)
 
 
 def test_a_long_history_costs_no_more_updates_but_is_all_used():
-    size = Size(2, 16, 20, 2)
-    long = Run(size, np.arange(5000), 0)
+    size, rows = Size(2, 16, 20, 2), np.arange(5000)
+    updates = count_updates(size, rows)
 
-    assert long.updates() == Run(size, np.arange(training.EPOCH_ROWS), 0).updates()
-    assert len(np.unique(long.start(Design(), 1)[1])) == 5000
+    assert updates == count_updates(size, rows[:EPOCH_ROWS])
+    assert len(np.unique(draw_batches(rows, size.batch, updates, np.random.default_rng(0)))) == 5000
 
 
 def test_attention_goes_to_the_variable_that_matters():
@@ -69,15 +65,6 @@ def test_a_forecast_does_not_depend_on_how_many_are_asked_for():
     networks = fit_networks(Design(), Size(3, 16, 2, 6), WINDOWS, TARGETS, [ROWS], 0)
 
     assert np.array_equal(networks.predict(WINDOWS[:3]), networks.predict(WINDOWS)[:, :3])
-
-
-def test_small_runs_share_a_stack_but_are_not_padded_to_a_large_one():
-    small = [Run(Size(3, 16, 100, hidden), ROWS, 0) for hidden in (2, 4, 6)]
-    large = Run(Size(10, 64, 500, 32), ROWS, 0)
-
-    stacks = pack([*small, large], variables=6)
-
-    assert [sorted(run.size.hidden for run in stack) for stack in stacks] == [[32], [2, 4, 6]]
 
 
 def test_noise_is_held_down_harder_than_signal():

@@ -4,9 +4,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from forecasting.arrays import Floats
-from forecasting.neural.design import Design, Weights
-from forecasting.neural.training import ATTENTION_RATE, Run
+from forecasting.arrays import Floats, Integers
+from forecasting.neural.design import Design, Size, Weights, initial_weights
+from forecasting.neural.training import ATTENTION_RATE, count_updates, draw_batches
 
 _LAYERS = {"lstm": nn.LSTM, "gru": nn.GRU, "rnn": nn.RNN, "dense": nn.RNN}
 
@@ -15,7 +15,7 @@ class PlainNetwork(nn.Module):
     def __init__(self, design: Design, steps: int, weights: Weights) -> None:
         super().__init__()
         self.design, self.steps = design, steps
-        variables, hidden = len(weights.attention), weights.hidden
+        variables, hidden = len(weights.attention), weights.cell.shape[2]
         self.attention = nn.Linear(variables, variables)
         self.cell = _LAYERS[design.cell](
             variables, hidden, batch_first=True, bidirectional=design.bidirectional
@@ -57,11 +57,14 @@ class PlainNetwork(nn.Module):
             return self(torch.tensor(self.design.arrange(windows), dtype=torch.float32)).double().numpy()
 
 
-def train_plainly(design: Design, windows: Floats, targets: Floats, run: Run) -> PlainNetwork:
+def train_plainly(
+    design: Design, windows: Floats, targets: Floats, size: Size, rows: Integers, seed: int
+) -> PlainNetwork:
     """From the same first weights and batches as the stacked trainer, with torch's fastest Adam."""
     inputs, truth = (torch.tensor(array, dtype=torch.float32) for array in (design.arrange(windows), targets))
-    weights, batches = run.start(design, inputs.shape[2])
-    network = PlainNetwork(design, run.size.steps, weights)
+    random = np.random.default_rng(seed)
+    network = PlainNetwork(design, size.steps, initial_weights(design, inputs.shape[2], size.hidden, random))
+    batches = draw_batches(rows, size.batch, count_updates(size, rows), random)
     attention_rate = design.learning_rate * ATTENTION_RATE
     groups = [
         {"params": [*network.cell.parameters(), *network.head.parameters()]},
