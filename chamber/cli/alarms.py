@@ -1,14 +1,10 @@
 import sys
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Option
 
-from chamber.cli.context import By, who
+from chamber.cli.context import By, open_store, who
 from chamber.cli.options import ConfigPath
-
-if TYPE_CHECKING:
-    from chamber.actions.context import ActionContext
-    from chamber.records import Alarm
 
 
 def command(
@@ -28,11 +24,10 @@ def command(
 
     Example: chamber alarms chamber.toml --acknowledge out_of_tolerance --by Li --comment "Door was ajar"
     """
+    from chamber.actions import alarms
     from chamber.actions.context import ActionContext
-    from chamber.config.load import load_config
     from chamber.records import Alarm
     from chamber.storage.database import daemon_is_running
-    from chamber.storage.store import Store
     from chamber.views.alarm_list import alarm_lines, alarms_json
     from chamber.wording import Wording
     from forecasting.errors import InputError
@@ -41,42 +36,30 @@ def command(
         raise InputError("Give either --history or --acknowledge.")
     if comment and acknowledge is None:
         raise InputError("--comment goes with --acknowledge.")
-    settings = load_config(config)
-    chambers = settings.chambers if chamber is None else [settings.chamber(chamber)]
-    names, say = [each.name for each in chambers], Wording.of(settings)
-    with Store.open(settings.data_dir) as store:
-        if acknowledge is not None:
-            contexts = [ActionContext(store, settings, each, who(by)) for each in chambers]
-            rows = [
-                row for context in contexts for row in _acknowledge(context, acknowledge, subject, comment)
-            ]
-        elif history:
-            after = (store.last_second() or 0) - days * 86_400
-            rows = [(name, alarm) for name in names for alarm in store.records(Alarm, name, after)]
-            rows.sort(key=lambda row: row[1].time)
-        else:
-            rows = [
-                (name, alarm) for name in names if (status := store.status(name)) for alarm in status.alarms
-            ]
-    rows = [(name, alarm) for name, alarm in rows if subject in ("", alarm.subject)]
+    rows: list[tuple[str, Alarm]] = []
+    with open_store(config) as (store, settings):
+        after = (store.last_second() or 0) - days * 86_400
+        for each in settings.chambers if chamber is None else [settings.chamber(chamber)]:
+            if acknowledge is not None:
+                context = ActionContext(store, settings, each, who(by))
+                found = alarms.acknowledge(context, acknowledge, subject, comment)
+                for alarm in () if found else alarms.standing_alarms(context, acknowledge, subject):
+                    print(f"{each.name}: {context.say.acknowledged_already(alarm)}", file=sys.stderr)
+            elif history:
+                found = store.records(Alarm, each.name, after)
+            else:
+                found = list(status.alarms) if (status := store.status(each.name)) else []
+            rows += [(each.name, alarm) for alarm in found if subject in ("", alarm.subject)]
+    if history:
+        rows.sort(key=lambda row: row[1].time)
+    say = Wording.of(settings)
     if not history and not daemon_is_running(settings.data_dir):
         later = say("terminal.applied-later") if acknowledge and rows else ""
         print(say("terminal.unwatched") + later, file=sys.stderr)
     if as_json:
         print(alarms_json(rows, settings.timezone))
     elif rows:
-        wordings = {each.name: Wording.of(settings, each) for each in chambers}
+        wordings = {each.name: Wording.of(settings, each) for each in settings.chambers}
         print("\n".join(alarm_lines(wordings[name], name, alarm, history) for name, alarm in rows))
     else:
         print(say("terminal.none-waiting" if acknowledge else "terminal.no-alarms"))
-
-
-def _acknowledge(
-    context: "ActionContext", kind: str, subject: str, comment: str
-) -> list[tuple[str, "Alarm"]]:
-    from chamber.actions import alarms
-
-    done = alarms.acknowledge(context, kind, subject, comment)
-    for alarm in () if done else alarms.standing_alarms(context, kind, subject):
-        print(f"{context.chamber.name}: {context.say.acknowledged_already(alarm)}", file=sys.stderr)
-    return [(context.chamber.name, alarm) for alarm in done]

@@ -2,7 +2,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from chamber.cli.context import By, open_context
+from chamber.cli.context import By, open_context, open_store
 from chamber.cli.options import ChamberName, ConfigPath
 
 if TYPE_CHECKING:
@@ -28,17 +28,14 @@ def status(
 
     Example: chamber control status chamber.toml --writes 20
     """
-    from chamber.config.load import load_config
     from chamber.control.controller import Controller
     from chamber.records import Event, WriteResult
     from chamber.runtime.resuming import stored_state
     from chamber.storage.database import daemon_is_running
-    from chamber.storage.store import Store
     from chamber.wording import Wording
 
-    settings = load_config(config)
-    say = Wording.of(settings)
-    with Store.open(settings.data_dir) as store:
+    with open_store(config) as (store, settings):
+        say = Wording.of(settings)
         for each in _chosen(settings, chamber):
             state, last = stored_state(store, each.name), store.status(each.name)
             interlock = Controller.resumed(each, state.control).interlock
@@ -123,9 +120,8 @@ def hold(config: ConfigPath, chamber: ChamberName = None) -> None:
     for name, held in done.items():
         lines = [_describe(say, record) for record in held.records if isinstance(record, WriteResult)]
         lines += [record.message for record in held.records if isinstance(record, Event)]
-        for line in lines or [
-            say("control-status.steady" if held.unreached is None else "control-status.unreached")
-        ]:
+        otherwise = say("control-status.steady" if held.unreached is None else "control-status.unreached")
+        for line in lines or [otherwise]:
             print(f"{name}: {line}")
         unreached |= {} if held.unreached is None else {name: held.unreached}
     for name, value in unreached.items():
@@ -145,9 +141,6 @@ def _describe(say: "Wording", result: "WriteResult") -> str:
     outcome = say("control-status.failed", error=result.error)
     if result.read_back is not None:
         outcome = say("control-status.read-back", value=result.read_back)
-    values = {
-        "channel": command.channel,
-        "value": command.value,
-        "reason": say.term("write-reason", command.reason),
-    }
+    reason = say.term("write-reason", command.reason)
+    values = {"channel": command.channel, "value": command.value, "reason": reason}
     return say("control-status.written", before=before, outcome=outcome, **values)

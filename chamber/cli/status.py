@@ -20,7 +20,6 @@ def command(
     from chamber.config.load import load_config
     from chamber.views.rendering import to_plain
     from chamber.views.terminal import print_overview
-    from chamber.wording import Wording
 
     settings = load_config(config)
     if chamber is not None:
@@ -28,6 +27,5 @@ def command(
     overview = survey_store(settings, lang)
     if as_json:
         print(json.dumps(to_plain(overview.content(), settings.timezone), indent=2))
-        return
-    units = {each.name: each.units() for each in settings.chambers}
-    print_overview(overview, Wording.of(settings, language=lang), units)
+    else:
+        print_overview(overview, settings, lang)

@@ -37,13 +37,11 @@ def command(
             settings.chamber(chamber)
         trail = [each for each in trail if each.chamber in (chamber, DAEMON)]
     found = [each for each in trail if not action or each.action in action]
-    zone = settings.timezone
     if as_json:
-        timed = (
-            asdict(each) | {"time": iso(each.time, zone), "effective": iso(each.effective, zone)}
-            for each in found
-        )
-        print(json.dumps(list(timed), indent=2))
+        for_json = [asdict(each) for each in found]
+        for listed in for_json:
+            listed |= {key: iso(listed[key], settings.timezone) for key in ("time", "effective")}
+        print(json.dumps(for_json, indent=2))
         return
     say = Wording.of(settings)
     wordings = {each.name: Wording.of(settings, each) for each in settings.chambers}

@@ -101,13 +101,9 @@ def list_(config: ConfigPath) -> None:
 
     with _store(config) as (store, say):
         users = read_users(store)
-    names = [
-        say("user.listed-approver", name=name) if users.may_approve(name) else name
-        for name in sorted(users.hashes)
-    ]
-    if names:
-        print("\n".join(names))
-    else:
+    for name in sorted(users.hashes):
+        print(say("user.listed-approver", name=name) if users.may_approve(name) else name)
+    if not users.hashes:
         print(say("user.none"), file=sys.stderr)
 
 

@@ -7,6 +7,8 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from rich.live import Live
+
 from chamber import daemon
 from chamber.board import Board
 from chamber.config.load import load_config
@@ -31,14 +33,13 @@ def play(minutes: int | None, speed: float, port: int, seed: int) -> None:
         config = story.write_config(folder, 502, port, speed)  # lockstep opens no port
         now = int(time.time()) + (LEAD_S if speed > 1 else 0)
         summary = report_summary(story.record_yesterday(config, folder / "data", plant, now), "en")
-        password = story.add_operator(folder / "data")
-        asyncio.run(_play_live(folder, plant, minutes, speed, port, password, summary))
+        asyncio.run(_play_live(folder, plant, minutes, speed, port, summary))
 
 
 async def _play_live(
-    folder: Path, plant: Plant, minutes: int | None, speed: float, port: int, password: str, summary: str
+    folder: Path, plant: Plant, minutes: int | None, speed: float, port: int, summary: str
 ) -> None:
-    stop = asyncio.Event()
+    stop, password = asyncio.Event(), story.add_operator(folder / "data")
     watchers = []
 
     def on_ready(board: Board, url: str) -> None:
@@ -62,15 +63,23 @@ async def _watch(data_dir: Path, board: Board, minutes: int | None, stop: asynci
     start = board.now()
     end = start + minutes * 60 if minutes else FOREVER
     scores: list[Score] = []
+    alarms: list[Alarm] = []
     try:
-        with Store.open(data_dir) as store, screen.display() as show:
+        with Store.open(data_dir) as store, Live(auto_refresh=False) as live:
+            if not live.console.is_terminal:
+                print(screen.HEADINGS)
             is_last = False
             while not is_last:
                 await asyncio.sleep(REFRESH_S)
                 is_last = stop.is_set() or (store.last_second() or 0) >= end
-                scores += store.records(Score, story.NAME, scores[-1].target if scores else start, end)
-                alarms = [each for each in store.records(Alarm, story.NAME, start, end) if not each.came_true]
-                show(board.statuses[story.NAME], scores, alarms)
+                new_scores = store.records(Score, story.NAME, scores[-1].target if scores else start, end)
+                every = [each for each in store.records(Alarm, story.NAME, start, end) if not each.came_true]
+                new_alarms = every[len(alarms) :]
+                scores, alarms = scores + new_scores, every
+                if live.console.is_terminal:
+                    live.update(screen.whole_screen(board.statuses[story.NAME], scores, alarms), refresh=True)
+                elif lines := screen.new_lines(new_scores, new_alarms):
+                    print(*lines, sep="\n", flush=True)
         print(screen.summary(scores))
     finally:
         stop.set()

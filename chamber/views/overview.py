@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal, get_args
+from functools import cached_property
+from typing import Any
 
 from chamber import channels as names
 from chamber.channels import RH
 from chamber.config.alarms import WARNINGS
-from chamber.config.chamber import ChamberConfig
 from chamber.config.root import Config
 from chamber.conformity.limits import Band, Idle, Terms, limits_of
 from chamber.records import Alarm, Forecast, Health, Prediction, Status
@@ -23,25 +23,6 @@ _OF_TANKS = (
     names.DEW_TANK_SETPOINT,
     names.TEMP_TANK_SETPOINT,
 )
-
-# The most urgent first.
-Condition = Literal[
-    "outside",
-    "stale",
-    "no-reading",
-    "alarm",
-    "test-failed",
-    "warning",
-    "test-at-risk",
-    "attention",
-    "unjudged",
-    "settling",
-    "calibrating",
-    "unmeasured",
-    "ok",
-    "recording",
-    "idle",
-]
 
 
 @dataclass(frozen=True)
@@ -64,7 +45,7 @@ class ChamberView:
     items: OpenItems
     now: int
 
-    @property
+    @cached_property
     def bands(self) -> dict[str, Band]:
         return {name: limit.band for name, limit in self.terms.limits.items()}
 
@@ -81,10 +62,7 @@ class ChamberView:
 
     @property
     def idle(self) -> Idle | None:
-        """Return the span for which the chamber is out of service, if it is so now.
-
-        `now` may be a second behind.
-        """
+        """Return the span for which the chamber is now out of service. `now` may be a second behind."""
         idle = self.terms.idle
         return idle if idle and self.terms.is_idle(max(self.now, idle.since)) else None
 
@@ -92,10 +70,6 @@ class ChamberView:
     def calibrating(self) -> str:
         """Return the channel whose probe is under calibration, or "" if there is none."""
         return self.terms.calibrating(self.now // 60 * 60 + 60)
-
-    @property
-    def is_settling(self) -> bool:
-        return self.terms.run is not None and self.terms.run.policy.is_settling(self.now)
 
     @property
     def has_tanks(self) -> bool:
@@ -106,6 +80,10 @@ class ChamberView:
         """Return the sensors that the diagnosis relies on, and that give no reading."""
         needed = [name for name in self.channels if name in (RH, names.TEMP, *_OF_TANKS, *names.OUTPUTS)]
         return [name for name in needed if self.reading(name) is None]
+
+    @property
+    def alarms(self) -> Sequence[Alarm]:
+        return self.status.alarms if self.status else ()
 
     def reading(self, channel: str) -> float | None:
         """Return the present reading, corrected by its calibration."""
@@ -152,7 +130,7 @@ class ChamberView:
     @property
     def missed_excursions(self) -> list[Alarm]:
         """Return the excursions that ended before anybody had acknowledged them."""
-        standing = {(each.kind, each.subject) for each in (self.status.alarms if self.status else ())}
+        standing = {(each.kind, each.subject) for each in self.alarms}
         return [
             each for each in self.items.unacknowledged_excursions if (each.kind, each.subject) not in standing
         ]
@@ -161,35 +139,34 @@ class ChamberView:
         """Such an alarm is news for people, but says nothing of the chamber's present condition."""
         return alarm.details.get("run", self.terms.run_id) != self.terms.run_id
 
-    @property
-    def condition(self) -> Condition:
-        if self.stale or self.status is None:
-            return "stale"
+    @cached_property
+    def conditions(self) -> dict[str, bool]:
+        """Tell which conditions apply, with the most urgent first. The chamber shows the first that does."""
+        run, verdict = self.terms.run, self.items.test.verdict if self.items.test else None
         is_outside = any(map(self.is_outside, self.bands))
-        if is_outside and not self.is_settling:
-            return "outside"
-        if self.is_missing_a_reading:
-            return "no-reading"
-        verdict = self.items.test.verdict if self.items.test else None
-        alarms = [alarm for alarm in self.status.alarms if not self.is_about_past_test(alarm)]
-        if any(alarm.kind not in WARNINGS for alarm in alarms):
-            return "alarm"
-        if verdict == "fail":
-            return "test-failed"
-        if alarms:
-            return "warning"
-        if verdict == "inconclusive":
-            return "test-at-risk"
-        has_news = any(alarm.state == "active" for alarm in self.status.alarms)
-        if has_news or self.missed_excursions or self.is_paused:
-            return "attention"
-        if self.idle:
-            return "idle"
-        if self.terms.run and verdict is None:
-            return "unjudged"
-        if is_outside or self.calibrating:
-            return "settling" if is_outside else "calibrating"
-        return "unmeasured" if self.unmeasured else "ok" if self.bands else "recording"
+        present = [alarm for alarm in self.alarms if not self.is_about_past_test(alarm)]
+        has_news = any(alarm.state == "active" for alarm in self.alarms)
+        return {
+            "stale": self.stale,
+            "outside": is_outside and not (run and run.policy.is_settling(self.now)),
+            "no-reading": self.is_missing_a_reading,
+            "alarm": any(alarm.kind not in WARNINGS for alarm in present),
+            "test-failed": verdict == "fail",
+            "warning": bool(present),
+            "test-at-risk": verdict == "inconclusive",
+            "attention": has_news or bool(self.missed_excursions) or self.is_paused,
+            "idle": self.idle is not None,
+            "unjudged": run is not None and verdict is None,
+            "settling": is_outside,
+            "calibrating": bool(self.calibrating),
+            "unmeasured": bool(self.unmeasured),
+            "ok": bool(self.bands),
+            "recording": True,
+        }
+
+    @property
+    def condition(self) -> str:
+        return next(name for name, applies in self.conditions.items() if applies)
 
     def content(self) -> dict[str, Any]:
         """Return the content for JSON. The keys are the same before the first reading as after it."""
@@ -231,15 +208,21 @@ class Overview:
         found |= dict.fromkeys((each.kind for each in (self.health.troubles if self.health else ())), True)
         return [problem for problem, is_present in found.items() if is_present]
 
-    def by_condition(self) -> dict[Condition, list[ChamberView]]:
-        groups: dict[Condition, list[ChamberView]] = {condition: [] for condition in get_args(Condition)}
-        for chamber in self.chambers.values():
-            groups[chamber.condition].append(chamber)
-        return {condition: chambers for condition, chambers in groups.items() if chambers}
+    def by_condition(self) -> dict[str, list[ChamberView]]:
+        """Group the chambers. Those out of tolerance come first, and those out of service last."""
+        groups: dict[str, list[ChamberView]] = {}
+        for chamber in sorted(self.chambers.values(), key=_urgency):
+            groups.setdefault(chamber.condition, []).append(chamber)
+        return groups
 
     def content(self) -> dict[str, Any]:
         chambers = [chamber.content() for chamber in self.chambers.values()]
         return fields_of(self) | {"problems": self.problems, "chambers": chambers}
+
+
+def _urgency(chamber: ChamberView) -> tuple[bool, bool, int]:
+    condition = chamber.condition
+    return condition == "idle", condition != "outside", list(chamber.conditions).index(condition)
 
 
 def survey(
@@ -251,18 +234,17 @@ def survey(
     now: int,
     running: bool = True,
 ) -> Overview:
-    def view(chamber: ChamberConfig) -> ChamberView:
-        status = statuses.get(chamber.name)
-        own = terms.get(chamber.name) or Terms(
-            chamber.target, limits_of(chamber.target, chamber.channel_limits())
-        )
+    views = {}
+    for chamber in config.chambers:
+        name, status = chamber.name, statuses.get(chamber.name)
+        own = terms.get(name) or Terms(chamber.target, limits_of(chamber.target, chamber.channel_limits()))
         age_s = None if status is None else max(now - status.time, 0)
         stale = not running or age_s is None or age_s > STALE_AFTER_S * config.speed
-        open_items = items.get(chamber.name, OpenItems())
-        seen = ChamberView(chamber.name, tuple(chamber.channels), own, status, age_s, stale, open_items, now)
-        if status and not seen.is_in_tolerance:
+        view = ChamberView(
+            name, tuple(chamber.channels), own, status, age_s, stale, items.get(name, OpenItems()), now
+        )
+        if status and not view.is_in_tolerance:
             # The engine judges stability once a minute, and a live reading must not contradict it meanwhile.
-            return replace(seen, status=replace(status, stable_since=None))
-        return seen
-
-    return Overview(now, running, health, {chamber.name: view(chamber) for chamber in config.chambers})
+            view = replace(view, status=replace(status, stable_since=None))
+        views[name] = view
+    return Overview(now, running, health, views)

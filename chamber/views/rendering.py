@@ -21,8 +21,10 @@ TIME_FIELDS = frozenset(
     | {"stable_since", "ready_at", "ready_with", "ready_without", "paused_until", "until"}
     | {"effective", "settle_by", "valid_from", "overdue_from"}
 )
+_TIME = re.compile(r"\d{4}-\d\d-\d\d(T[\d:]{8}[+-][\d:]{5})?")
 
 
+@cache
 def templates_of(*packages: str) -> Environment:
     """Load each package's folder `templates`. Every value that a template is given is escaped."""
     environment = Environment(
@@ -34,21 +36,13 @@ def templates_of(*packages: str) -> Environment:
         auto_reload=False,
     )
     environment.filters.update(whole_times=_whole_times, css_text=_css_text)
-    return environment
-
-
-@cache
-def _templates() -> Environment:
-    environment = templates_of("chamber.views")
     environment.globals.update(RH=RH, TEMP=TEMP, unit=unit, REFERENCES=tuple(REFERENCE_OF.values()))
     return environment
 
 
 def _whole_times(text: str) -> Markup:
     """Keep a line from breaking within a time."""
-    return Markup(
-        re.sub(r"\d{4}-\d\d-\d\d(T[\d:]{8}[+-][\d:]{5})?", r"<time>\g<0></time>", str(escape(text)))
-    )
+    return Markup(_TIME.sub(r"<time>\g<0></time>", str(escape(text))))
 
 
 def _css_text(text: str) -> str:
@@ -56,7 +50,7 @@ def _css_text(text: str) -> str:
 
 
 def to_html(template: str, say: Wording, **context: object) -> str:
-    return _templates().get_template(template).render(say=say, **context)
+    return templates_of("chamber.views").get_template(template).render(say=say, **context)
 
 
 def to_plain(value: Any, zone: tzinfo | None, field: str = "") -> Any:

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from datetime import datetime
-from html import escape
 
 import numpy as np
 
@@ -13,21 +12,11 @@ from chamber.conformity.limits import Band, longest_spacing_s
 from chamber.conformity.recording import usual_spacing
 from chamber.minutes import downsample
 from chamber.records import Alarm
-from chamber.series import Floats, Integers, Series
+from chamber.series import Integers, Series
+from chamber.views.rendering import to_html
 from chamber.wording import Wording
 from forecasting import charts
 
-_PAGE = """<!doctype html>
-<html lang="{language}"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
-<title>{title}</title>
-<body style="font-family: system-ui, sans-serif; margin: 1rem auto; max-width: 75rem; padding: 0 1rem">
-<h1 style="font-size: 1.3rem">{title}</h1>
-<p>{summary}</p>
-<script>{script}</script>
-{chart}
-<ol>{alarms}</ol>
-</body></html>
-"""
 _PANELS = (
     (ch.RH, ch.RH_REFERENCE, ch.RH_SETPOINT),
     (ch.TEMP, ch.TEMP_REFERENCE, ch.TEMP_SETPOINT, ch.TEMP_TANK, ch.TEMP_TANK_SETPOINT),
@@ -37,7 +26,7 @@ _PANELS = (
 
 
 def replay_summary(say: Wording, log: Series, changes: Sequence[Alarm]) -> str:
-    counts = Counter(alarm.kind for alarm in _raised(changes))
+    counts = Counter(alarm.kind for alarm in changes if alarm.state == "active")
     kinds = say("common.comma").join(f"{kind} {count}" for kind, count in counts.most_common())
     span = say.minutes(int(log.times[-1] - log.times[0]))
     return say("replay.raised" if counts else "replay.quiet", span=span, count=counts.total(), kinds=kinds)
@@ -46,7 +35,7 @@ def replay_summary(say: Wording, log: Series, changes: Sequence[Alarm]) -> str:
 def replay_page(
     say: Wording, name: str, log: Series, bands: Mapping[str, Band], changes: Sequence[Alarm]
 ) -> str:
-    raised, minutes = _raised(changes), downsample(log)
+    raised, minutes = [alarm for alarm in changes if alarm.state == "active"], downsample(log).means()
     # One offset throughout, so that the axis neither doubles back nor jumps when the clocks change.
     first = datetime.fromisoformat(say.time(int(minutes.times[0])))
 
@@ -56,39 +45,22 @@ def replay_page(
 
     gaps = np.flatnonzero(np.diff(minutes.times) > longest_spacing_s(usual_spacing(log.times)) + 60) + 1
     times = dated(np.insert(minutes.times, gaps, minutes.times[gaps] - 60))
-
-    def broken(values: Floats) -> Floats:
-        return np.insert(values, gaps, np.nan)
-
     marks = []
     for key, colour in ("replay.warnings", charts.AMBER), ("replay.alarms", charts.RED):
         own = [alarm for alarm in raised if (alarm.kind in WARNINGS) == (colour == charts.AMBER)]
-        texts = [say.alarm(alarm).replace(". ", ".\n") for alarm in own]
-        marks.append(
-            charts.Marks(say(key), dated([each.time for each in own]), texts, None, colour, level=0.5)
-        )
+        x, texts = dated([each.time for each in own]), [say.alarm(each).replace(". ", ".\n") for each in own]
+        marks.append(charts.Marks(say(key), x, texts, None, colour, level=0.5))
     panels = [charts.Panel(None, marks, 30)]
     for group in _PANELS:
         layers: list[charts.Layer] = []
         if band := bands.get(group[0]):
-            low, high = band
-            layers.append(
-                charts.IntervalBand(say("replay.limits"), times[[0, -1]], [low] * 2, [high] * 2, charts.GREY)
-            )
+            low, high = np.transpose([band, band])
+            layers.append(charts.IntervalBand(say("replay.limits"), times[[0, -1]], low, high, charts.GREY))
         shown = [channel for channel in group if channel in minutes.channels]
         for channel, colour in zip(shown, charts.PALETTE, strict=False):
-            values = broken(minutes.means().column(channel))
+            values = np.insert(minutes.column(channel), gaps, np.nan)
             layers.append(charts.Line(say.term("channel", channel), times, values, colour, 1.2))
         panels += [charts.Panel(say.unit(shown[0]), layers, 220)] if shown else []
-    return _PAGE.format(
-        language=say.language,
-        title=escape(say("replay.title", name=name)),
-        summary=escape(replay_summary(say, log, changes)),
-        script=charts.script(),
-        chart=charts.embed(charts.figure(panels, first.tzname() or ""), "chart"),
-        alarms="".join(f"<li>{say.time(each.time)}: {escape(say.alarm(each))}</li>" for each in raised),
-    )
-
-
-def _raised(changes: Sequence[Alarm]) -> list[Alarm]:
-    return [alarm for alarm in changes if alarm.state == "active"]
+    chart = charts.embed(charts.figure(panels, first.tzname() or ""), "chart")
+    summary, script = replay_summary(say, log, changes), charts.script()
+    return to_html("replay.html", say, name=name, summary=summary, script=script, chart=chart, raised=raised)

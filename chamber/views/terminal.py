@@ -1,13 +1,13 @@
 """Status and test runs, for the terminal."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
 
 from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 from rich.text import Text
 
 from chamber.channels import RH, TEMP
+from chamber.config.root import Config
 from chamber.records import Status
 from chamber.storage.runs import TestRun
 from chamber.views.overview import ChamberView, Overview
@@ -16,60 +16,45 @@ from chamber.wording import Wording
 from chamber.wording.figures import printable
 
 # Any other condition is red.
-COLOURS = {
-    "ok": "green",
-    "recording": "",
-    "idle": "dim",
-    "settling": "magenta",
-    "calibrating": "magenta",
-} | dict.fromkeys(("warning", "test-at-risk", "attention", "unmeasured"), "yellow")
+COLOURS = {"ok": "green", "recording": "", "idle": "dim", "settling": "magenta", "calibrating": "magenta"}
+COLOURS |= dict.fromkeys(("warning", "test-at-risk", "attention", "unmeasured"), "yellow")
+# It finds no markup in users' names and notes.
+_console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
 
 
-def print_overview(overview: Overview, say: Wording, units: Mapping[str, Mapping[str, str]]) -> None:
-    """`units` holds the units of each chamber's channels."""
-    console = _console()
+def print_overview(overview: Overview, config: Config, language: str | None) -> None:
+    say = Wording.of(config, language=language)
     if not overview.running:
-        console.print(say("terminal.not-running"), style="bold red")
+        _console.print(say("terminal.not-running"), style="bold red")
     else:
-        console.print(say("terminal.running"), *([say.health(overview.health)] if overview.health else []))
+        _console.print(say("terminal.running"), *([say.health(overview.health)] if overview.health else []))
     if overview.health and "store" in overview.problems:
-        console.print(say.store_trouble(overview.health), style="bold red")
+        _console.print(say.store_trouble(overview.health), style="bold red")
     for chamber in overview.chambers.values():
         condition = say(f"condition.{chamber.condition}"), COLOURS.get(chamber.condition, "red")
-        console.print(Text.assemble("\n", (chamber.name, "bold"), "  ", condition))
+        _console.print(Text.assemble("\n", (chamber.name, "bold"), "  ", condition))
         if chamber.stale and chamber.age_s != 0:
-            console.print(say.staleness(chamber.age_s), style="red")
+            _console.print(say.staleness(chamber.age_s), style="red")
         if chamber.idle:
-            console.print(printable(say.idle(chamber.idle)), style="dim")
-        own = replace(say, units=units[chamber.name])
+            _console.print(printable(say.idle(chamber.idle)), style="dim")
+        own = Wording.of(config, config.chamber(chamber.name), language)
         rows = [(say("open-item.label"), own.missed_excursion(each)) for each in chamber.missed_excursions]
         rows += _test_rows(chamber.items.test, overview.time, own) if chamber.items.test else ()
         rows += _rows(chamber, chamber.status, own) if chamber.status else ()
         width = max((cell_len(label) for label, _ in rows), default=0) + 2
         for label, text in rows:
-            console.print(Text.assemble((set_cell_size(label, width), "dim"), printable(text)))
+            _console.print(Text.assemble((set_cell_size(label, width), "dim"), printable(text)))
 
 
 def print_runs(runs: Sequence[TestRun], say: Wording) -> None:
     if not runs:
         print(say("terminal.no-runs"))
-    console = _console()
     for run in runs:
-        console.print(
-            Text.assemble((say("report.run", id=run.id), "bold"), printable(f"  {run.chamber}  {run.sample}"))
-        )
-        console.print(
-            "  " + say.span(run.started, run.stopped) + (say("terminal.open") if run.stopped is None else "")
-        )
-        limits = say.profile(run.plan.title or run.standard or "")
-        console.print(
-            "  " + printable(say("terminal.run", operator=run.operator, limits=limits, notes=len(run.notes)))
-        )
-
-
-def _console() -> Console:
-    """Make a console that finds no markup in users' names and notes."""
-    return Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
+        title, limits = say("report.run", id=run.id), say.profile(run.plan.title or run.standard or "")
+        _console.print(Text.assemble((title, "bold"), printable(f"  {run.chamber}  {run.sample}")))
+        print("  " + say.span(run.started, run.stopped) + ("" if run.stopped else say("terminal.open")))
+        details = say("terminal.run", operator=run.operator, limits=limits, notes=len(run.notes))
+        print("  " + printable(details))
 
 
 def _test_rows(test: RunSummary, now: int, say: Wording) -> Iterator[tuple[str, str]]:
@@ -86,10 +71,8 @@ def _test_rows(test: RunSummary, now: int, say: Wording) -> Iterator[tuple[str, 
     if run.policy.settle_by and run.policy.is_settling(now):
         yield say("step.load"), say("done.settle-by", time=say.time(run.policy.settle_by))
     if sampling := test.under_way(now):
-        yield (
-            say("step.sample"),
-            say("web.drawing", number=sampling.number, time=say.time(sampling.event.start)),
-        )
+        began = say.time(sampling.event.start)
+        yield say("step.sample"), say("web.drawing", number=sampling.number, time=began)
     if test.emission_text:
         yield say("emission.title"), say("common.space").join(test.emission_text)
 

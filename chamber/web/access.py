@@ -4,8 +4,6 @@ import asyncio
 import logging
 import math
 import secrets
-import sqlite3
-from contextlib import suppress
 from dataclasses import dataclass
 from time import monotonic
 
@@ -15,15 +13,14 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 
 from chamber.config.root import Config
-from chamber.storage.store import DAEMON, Store
+from chamber.storage.store import DAEMON
 from chamber.storage.trail import BY_DAEMON, add_entry
 from chamber.storage.users import LONGEST_NAME, Users, read_users, spelling
 from chamber.web import connection
 from chamber.web.forms import Form
 from chamber.web.sessions import Session, Sessions, Throttle
 from chamber.web.words import PageWording, language_of
-from chamber.web.workers import SerialWorker, try_read
-from forecasting.errors import InputError
+from chamber.web.workers import SerialWorker, try_store
 
 log = logging.getLogger(__name__)
 
@@ -56,7 +53,7 @@ class AccessControl:
         self._reading, self._hashing = SerialWorker(), SerialWorker()
 
     async def visitor(self, request: Request) -> Visitor:
-        stored = await self._reading.run(lambda: try_read(self._config.data_dir, read_users))
+        stored = await self._reading.run(lambda: try_store(self._config.data_dir, read_users))
         self._users = stored or self._users
         is_private = connection.is_private(request, self._web)
         cookie = request.cookies.get(_cookie_name(request), "") if is_private else ""
@@ -90,18 +87,16 @@ class AccessControl:
             message = say("web-refusal.wait", duration=say.duration(wait_s))
             raise HTTPException(429, message, {"Retry-After": str(wait_s)})
         self._throttle.fail(keys, monotonic())  # counted first, so that parallel tries count too
-        name = await self._hashing.run(
-            lambda: users.check(form.text("name"), form.fields.get("password", ""))
-        )
+        typed, password = form.text("name"), form.fields.get("password", "")
+        name = await self._hashing.run(lambda: users.check(typed, password))
         if name is None:
             # Not the name, which may be a password typed in the wrong box.
             log.warning("A sign-in from %r failed.", address)
             # Entered after the answer, whose timing must not show whether the user exists.
-            known = users.find(form.text("name"))
-            entry = (
-                BackgroundTask(self._enter, "sign-in-failed", BY_DAEMON, known, address) if known else None
-            )
-            return PlainTextResponse(say("refusal.wrong-password"), 401, background=entry)
+            refusal = PlainTextResponse(say("refusal.wrong-password"), 401)
+            if known := users.find(typed):
+                refusal.background = BackgroundTask(self._enter, "sign-in-failed", BY_DAEMON, known, address)
+            return refusal
         log.info("%s signed in from %r.", name, address)
         await asyncio.to_thread(self._enter, "sign-in", name, name, address)
         self._throttle.reset(keys)
@@ -127,8 +122,8 @@ class AccessControl:
 
     def _enter(self, action: str, by: str, name: str, address: str) -> None:
         """Add to the audit trail. A store that cannot be written must not keep people from the alarms."""
-        with suppress(InputError, sqlite3.DatabaseError), Store.open(self._config.data_dir) as store:
-            add_entry(store, DAEMON, action, by, {"name": name, "address": address})
+        data = {"name": name, "address": address}
+        try_store(self._config.data_dir, lambda store: add_entry(store, DAEMON, action, by, data))
 
     async def _check_post(self, request: Request) -> Visitor:
         visitor = await self.visitor(request)

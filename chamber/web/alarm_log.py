@@ -4,10 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from chamber.outputs.deliveries import deliveries
-from chamber.records import Alarm, Delivery, Status
+from chamber.records import Alarm, Delivery
 from chamber.storage.store import Store
-
-PAGE_ROWS = 40
 
 
 @dataclass
@@ -24,8 +22,8 @@ class Episode:
         return "cleared" if self.cleared else self.alarm.state
 
 
-def alarm_log(store: Store, chamber: str, status: Status | None, skip: int) -> tuple[list[Episode], bool]:
-    """Return one page of episodes with the newest first, and whether there are older ones."""
+def read_episodes(store: Store, chamber: str, present: Sequence[Alarm]) -> list[Episode]:
+    """Return the episodes in their order. An alarm that stands has its `present` figures."""
     episodes: list[Episode] = []
     standing: dict[tuple[str, str], Episode] = {}
     for alarm in store.records(Alarm, chamber):
@@ -41,11 +39,13 @@ def alarm_log(store: Store, chamber: str, status: Status | None, skip: int) -> t
             episode.alarm = alarm
         if alarm.state == "acknowledged":
             episode.acknowledgements.append(alarm)
-    for alarm in status.alarms if status else ():
+    for alarm in present:
         if (alarm.kind, alarm.subject) in standing:
             standing[alarm.kind, alarm.subject].alarm = alarm
-    shown = episodes[::-1][skip : skip + PAGE_ROWS]
-    sent = deliveries(store, chamber, shown[-1].raised - 1) if shown else {}
-    for episode in shown:
+    return episodes
+
+
+def add_deliveries(store: Store, chamber: str, episodes: Sequence[Episode]) -> None:
+    sent = deliveries(store, chamber, min(each.raised for each in episodes) - 1) if episodes else {}
+    for episode in episodes:
         episode.deliveries = [each for key in sorted(episode.keys) for each in sent.get(key, ())]
-    return shown, len(episodes) > skip + PAGE_ROWS

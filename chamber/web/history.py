@@ -1,8 +1,7 @@
 """A chamber's record over a span, thinned, with the limits that applied at each time."""
 
-import io
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import tzinfo
 from typing import Any, Self
 
@@ -14,7 +13,6 @@ from chamber.conformity.series import ChannelSeries
 from chamber.records import Score
 from chamber.series import Floats, Integers, Minutes
 from chamber.storage.blocks import DAY_S
-from chamber.storage.export import export_minute_statistics
 from chamber.storage.settings import calibrations
 from chamber.storage.store import Store, step_for, thinned_minutes
 from chamber.terms import LimitsSpan, limits_over_time
@@ -52,6 +50,10 @@ class Span:
     @property
     def seconds(self) -> int:
         return self.until - self.after
+
+    def last_day(self) -> Self:
+        """Scores are given for no longer than this, since an average of forecasts was never forecast."""
+        return replace(self, after=max(self.after, self.until - DAY_S))
 
     def moved(self, shift: float, scale: float, now: int, say: PageWording) -> dict[str, str | None]:
         """Return the query for a span that is `scale` times as long, and `shift` lengths later."""
@@ -106,14 +108,13 @@ class History:
     def content(self, scores: list[Score], zone: tzinfo | None) -> dict[str, Any]:
         """Return the API's `history`. It still holds NaN, which the JSON encoder writes as null."""
         minutes = self.minutes
-        statistics = {
-            "mean": minutes.mean.round(6),
-            "min": minutes.low.round(10),
-            "max": minutes.high.round(10),
-        }
         channels = {
-            channel: {name: values[:, column].tolist() for name, values in statistics.items()}
-            | {"count": minutes.count[:, column].tolist()}
+            channel: {
+                "mean": minutes.mean[:, column].round(6).tolist(),
+                "min": minutes.low[:, column].round(10).tolist(),
+                "max": minutes.high[:, column].round(10).tolist(),
+                "count": minutes.count[:, column].tolist(),
+            }
             for column, channel in enumerate(minutes.channels)
         }
         limits = [
@@ -126,19 +127,3 @@ class History:
             "minutes": {"time": to_plain(minutes.times.tolist(), zone, "time"), "channels": channels},
             **to_plain({"limits": limits, "scores": scores}, zone),
         }
-
-
-def last_scores(store: Store, chamber: str, span: Span) -> list[Score]:
-    """Return only the span's last day of scores, since an average of forecasts was never forecast."""
-    return store.records(Score, chamber, max(span.after, span.until - DAY_S), span.until)
-
-
-def days_of(span: Span) -> list[Span]:
-    return [Span(after, min(after + DAY_S, span.until)) for after in range(span.after, span.until, DAY_S)]
-
-
-def csv_of(store: Store, chamber: str, channels: list[str], span: Span, zone: tzinfo | None) -> str:
-    """Return the text that `chamber export --statistics` would write."""
-    out = io.StringIO()
-    export_minute_statistics(out, store, chamber, channels, (span.after, span.until), zone)
-    return out.getvalue()

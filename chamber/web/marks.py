@@ -1,9 +1,9 @@
 """What happened in a span, for its chart: alarms, planned events, notes and writes."""
 
-import textwrap
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from textwrap import TextWrapper
 from typing import NamedTuple
 
 from chamber.channels import DOOR
@@ -45,11 +45,9 @@ def read_marks(
         if each.kind in ("control", "confirmed")
     ]
     writes = last_of_each_step(store, WriteResult, chamber, after, until, step_s)
-    alarms = store.records(Alarm, chamber, after, until)
+    raised = [each for each in store.records(Alarm, chamber, after, until) if each.state == "active"]
     found = {
-        "alarms": [
-            Mark(each.time, say.title(each.kind, each.subject)) for each in alarms if each.state == "active"
-        ],
+        "alarms": [Mark(each.time, say.title(each.kind, each.subject)) for each in raised],
         "events": events,
         "notes": [Mark(note.time, signed(note.text, note.author)) for run in runs for note in run.notes],
         "writes": [Mark(result.time, say.write(result), count) for result, count in writes],
@@ -73,9 +71,7 @@ def events_in(store: Store, chamber: str, history: History) -> list[PlannedEvent
 def event_text(event: PlannedEvent, say: PageWording) -> str:
     kind = say(f"event-kind.{event.kind}")
     return (
-        signed(f"{kind}{say('common.comma')}{say.minutes(event.end - event.start)}", event.author)
-        if event.id
-        else kind
+        signed(say.listed([kind, say.minutes(event.end - event.start)]), event.author) if event.id else kind
     )
 
 
@@ -84,16 +80,13 @@ def signed(text: str, author: str) -> str:
 
 
 def _merged(marks: Iterable[Mark], step_s: int, say: PageWording) -> Iterator[Mark]:
+    wrapper = TextWrapper(_COLUMNS[say.language], max_lines=_MOST_LINES, placeholder="…")
     places = defaultdict(list)
     for mark in sorted(marks):
         places[mark.time // step_s].append(mark)
     for group in places.values():
-        listed = [f"{say.clock(each.time)} {each.text}" for each in group[:MOST_LISTED]]
-        lines = [
-            textwrap.fill(each, _COLUMNS[say.language], max_lines=_MOST_LINES, placeholder="…")
-            for each in listed
-        ]
-        others = sum(each.repeats for each in group) - len(listed)
+        lines = [wrapper.fill(f"{say.clock(each.time)} {each.text}") for each in group[:MOST_LISTED]]
+        others = sum(each.repeats for each in group) - len(lines)
         if others:
             lines.append(say("mark.more", count=others))
         yield Mark(group[0].time, "\n".join(lines))

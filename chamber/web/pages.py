@@ -1,8 +1,9 @@
 """Gathers what each view shows, and renders it."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import cache, partial
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import urlencode
 from zlib import crc32
 
@@ -16,18 +17,17 @@ from chamber.config.root import Config
 from chamber.config.standards import built_in, find_standard
 from chamber.conformity.events import LONGEST_CALIBRATION_S
 from chamber.conformity.probes import in_force
-from chamber.records import Status
-from chamber.storage.runs import list_runs
+from chamber.storage.runs import TestRun, list_runs
 from chamber.storage.settings import calibrations, probe_checks
 from chamber.storage.store import DAEMON, Store, step_for
 from chamber.storage.trail import latest_entries
-from chamber.views.overview import ChamberView, Overview
+from chamber.views.overview import ChamberView
 from chamber.views.rendering import templates_of
 from chamber.views.report_issued import is_outdated, issued_reports, issued_text
 from chamber.views.report_probes import check_text, correction_text
 from chamber.views.run_summary import RunSummary
 from chamber.web.access import Visitor
-from chamber.web.alarm_log import PAGE_ROWS, alarm_log
+from chamber.web.alarm_log import add_deliveries, read_episodes
 from chamber.web.forms import Form
 from chamber.web.history import Span, run_span
 from chamber.web.marks import event_text, signed
@@ -35,12 +35,15 @@ from chamber.web.operations import CERTIFICATE_POINTS
 from chamber.web.plots import GROUPS, ROWS, is_climate
 from chamber.web.summaries import SummaryCache
 from chamber.web.words import PageWording
-from chamber.web.workers import try_read
+from chamber.web.workers import try_store
 from chamber.wording import LANGUAGES
 from chamber.wording.trail import entry_text
 
+Row = TypeVar("Row")
+
 VIEWS = ("now", "alarms", "tests", "sensors", "trail")
-TESTS_PER_PAGE = 10  # each is judged anew
+PAGE_ROWS, TESTS_PER_PAGE = 40, 10  # tests are fewer, since each is judged anew
+JUDGING_S = 1.0  # for each refresh, so that a large lab's readings are not kept waiting
 OFFERED_HOURS = (2, 8, 24, 7 * 24, 28 * 24, 365 * 24)
 # The part of the schematic that a fault lights, by its subject. Any other subject lights the chamber.
 _PART_OF = {
@@ -57,131 +60,118 @@ _IN_SCHEMATIC = (*_PART_OF, channels.DEW_TANK_SETPOINT, channels.TEMP_TANK_SETPO
 _IN_LOOP_DIAGRAM = (channels.AMBIENT_RH, channels.AMBIENT_TEMP, *channels.OUTPUTS)
 
 
-class Pages:
-    def __init__(self, config: Config, summaries: SummaryCache) -> None:
-        self._config, self._summaries = config, summaries
+def render_page(
+    config: Config, summaries: SummaryCache, visitor: Visitor, query: Mapping[str, str], name: str | None
+) -> str:
+    """Render the chamber of that name, or else the overview."""
+    say, overview = visitor.say, summaries.overview(visitor.say.language, name, JUDGING_S)
+    context = {"visitor": visitor, "overview": overview, "config": config, "link": partial(_link, query)}
+    if name is None:
+        template = "overview.html" if visitor.may_read else "locked.html"
+        return _templates().get_template(template).render(context, say=say)
+    chamber, settings = overview.chambers[name], config.chamber(name)
+    form = Form(query, PageWording.of(config, settings, say.language))
+    span, skip = Span.from_query(query, overview.time, form.say), max(form.whole("skip") or 0, 0)
+    view = query["view"] if query.get("view") in VIEWS else "now"
+    has_others = not all(is_climate(each, each in chamber.bands) for each in chamber.channels)
+    context |= {
+        "chamber": chamber,
+        "settings": settings,
+        "view": view,
+        "span": span,
+        "step_s": step_for(span.seconds, ROWS),
+        "skip": skip,
+        "group": query["chart"] if query.get("chart") in GROUPS else GROUPS[0],
+        "groups": [each for each in GROUPS if has_others or each != "others"],
+        "standards": {key: find_standard(key, config.standards) for key in built_in() | config.standards},
+        "stored": try_store(config.data_dir, getattr(_Tabs(summaries, chamber, form, span, skip), view)),
+    }
+    return _templates().get_template(f"{view}.html").render(context, say=form.say)
 
-    def render(
-        self, visitor: Visitor, query: Mapping[str, str], overview: Overview, chamber: ChamberView | None
-    ) -> str:
-        context: dict[str, Any] = {
-            "say": visitor.say,
-            "visitor": visitor,
-            "overview": overview,
-            "config": self._config,
-            "link": partial(_link, query),
-        }
-        if not visitor.may_read:
-            template = "locked"
-        elif chamber is None:
-            template = "overview"
-        else:
-            template = query["view"] if query.get("view") in VIEWS else "now"
-            context |= self._of_chamber(chamber, template, query, visitor.say.language, overview.time)
-        return _templates().get_template(f"{template}.html").render(context)
 
-    def _of_chamber(
-        self, chamber: ChamberView, view: str, query: Mapping[str, str], language: str, now: int
-    ) -> dict[str, Any]:
-        config, name = self._config, chamber.name
-        settings = config.chamber(name)
-        say = PageWording.of(config, settings, language)
-        form = Form(query, say)
-        span, skip = Span.from_query(query, now, say), max(form.whole("skip") or 0, 0)
-        step_s = step_for(span.seconds, ROWS)
+@dataclass(frozen=True)
+class _Tabs:
+    """Has a method for each of VIEWS, which reads what that tab needs from the store."""
 
-        def from_store(store: Store) -> dict[str, Any]:
-            if view == "alarms":
-                episodes, has_older = alarm_log(store, name, chamber.status, skip)
-                return {"episodes": episodes, "has_older": has_older}
-            if view == "sensors":
-                every, checks = calibrations(store, name), probe_checks(store, name)[::-1]
-                shown = {
-                    "checks": checks[skip : skip + PAGE_ROWS],
-                    "has_older": len(checks) > skip + PAGE_ROWS,
-                }
-                return shown | {"calibrations": every[::-1], "in_force": list(in_force(every, now).values())}
-            if view == "trail":
-                found = latest_entries(store, (name, DAEMON), PAGE_ROWS + 1, skip)
-                # The daemon enters its start and its stop once for itself, and once for each chamber.
-                once = [
-                    each
-                    for each in found[:PAGE_ROWS]
-                    if each.chamber or not each.action.startswith("daemon-")
-                ]
-                return {"entries": once, "has_older": len(found) > PAGE_ROWS}
-            if view == "tests":
-                return self._tests(store, chamber, form.whole("run"), skip, language)
-            # The chart is fetched again whenever this changes.
-            last = min((store.span(name) or (0, 0))[1], span.until) // step_s
-            news = crc32(repr(store.trail_mark()).encode())
-            return {
-                "last_test": None if chamber.terms.run else self._last_test(store, name, language),
-                "revision": f"{last}.{news}.{min(now, span.until) // max(600, span.seconds // ROWS)}",
-            }
+    summaries: SummaryCache
+    chamber: ChamberView
+    query: Form
+    span: Span
+    skip: int  # the rows on earlier pages
 
-        others = [each for each in chamber.channels if not is_climate(each, each in chamber.bands)]
+    def now(self, store: Store) -> dict[str, Any]:
+        chamber, span = self.chamber, self.span
+        runs = [] if chamber.terms.run else list_runs(store, chamber.name)
+        last_row = min((store.span(chamber.name) or (0, 0))[1], span.until) // step_for(span.seconds, ROWS)
+        news = crc32(repr(store.trail_mark()).encode())
         return {
-            "say": say,
-            "chamber": chamber,
-            "settings": settings,
-            "view": view,
-            "span": span,
-            "step_s": step_s,
-            "skip": skip,
-            "group": query["chart"] if query.get("chart") in GROUPS else GROUPS[0],
-            "groups": [each for each in GROUPS if others or each != "others"],
-            "standards": {key: find_standard(key, config.standards) for key in built_in() | config.standards},
-            "stored": try_read(config.data_dir, from_store),
+            "last_test": self._summary(store, runs[-1]) if runs else None,
+            # The chart is fetched again whenever this changes.
+            "revision": f"{last_row}.{news}.{min(chamber.now, span.until) // max(600, span.seconds // ROWS)}",
         }
 
-    def _tests(
-        self, store: Store, chamber: ChamberView, chosen: int | None, skip: int, language: str
-    ) -> dict[str, Any]:
+    def alarms(self, store: Store) -> dict[str, Any]:
+        episodes, has_older = self._page_of(read_episodes(store, self.chamber.name, self.chamber.alarms))
+        add_deliveries(store, self.chamber.name, episodes)
+        return {"episodes": episodes, "has_older": has_older}
+
+    def tests(self, store: Store) -> dict[str, Any]:
         """Return one page of the chamber's tests, or the chosen one alone."""
-        runs, running = list_runs(store, chamber.name)[::-1], chamber.items.test
+        runs, chosen = list_runs(store, self.chamber.name), self.query.whole("run")
+        shown, has_older = self._page_of(runs, TESTS_PER_PAGE)
         named = [run for run in runs if run.id == chosen]
-        shown = named or runs[skip : skip + TESTS_PER_PAGE]
-        stopped = [run for run in shown if run.stopped is not None]
-        open_ids = [run.id for run in shown if run.stopped is None]
-        tests = [running] if running and running.run.id in open_ids else []
-        tests += self._summaries.stopped_tests(store, chamber.name, stopped, language)
+        tests = [test for run in named or shown if (test := self._summary(store, run))]
         wanted = {chosen} if named else {None, *(run.id for run in shown)}
-        reports = [each for each in issued_reports(store, chamber.name) if each.run in wanted]
+        reports = [each for each in issued_reports(store, self.chamber.name) if each.run in wanted]
+        current = [each for each in reports if not each.superseded_by]
         return {
             "tests": tests,
             "chosen": tests[0] if named and tests else None,
-            "has_older": len(runs) > skip + TESTS_PER_PAGE,
+            "has_older": has_older,
             "reports": reports,
-            "outdated": {
-                each.entry for each in reports if not each.superseded_by and is_outdated(store, each)
-            },
+            "outdated": {each.entry for each in current if is_outdated(store, each)},
         }
 
-    def _last_test(self, store: Store, chamber: str, language: str) -> RunSummary | None:
-        stopped = [run for run in list_runs(store, chamber) if run.stopped is not None]
-        return self._summaries.stopped_tests(store, chamber, stopped[-1:], language)[0] if stopped else None
+    def sensors(self, store: Store) -> dict[str, Any]:
+        checks, has_older = self._page_of(probe_checks(store, self.chamber.name))
+        every = calibrations(store, self.chamber.name)
+        current = list(in_force(every, self.chamber.now).values())
+        return {"checks": checks, "has_older": has_older, "calibrations": every[::-1], "in_force": current}
+
+    def trail(self, store: Store) -> dict[str, Any]:
+        found = latest_entries(store, (self.chamber.name, DAEMON), PAGE_ROWS + 1, self.skip)
+        # The daemon enters its start and its stop once for itself, and once for each chamber.
+        once = [each for each in found[:PAGE_ROWS] if each.chamber or not each.action.startswith("daemon-")]
+        return {"entries": once, "has_older": len(found) > PAGE_ROWS}
+
+    def _page_of(self, rows: list[Row], size: int = PAGE_ROWS) -> tuple[list[Row], bool]:
+        """Return this page's rows with the newest first, and whether there are older ones."""
+        return rows[::-1][self.skip : self.skip + size], len(rows) > self.skip + size
+
+    def _summary(self, store: Store, run: TestRun) -> RunSummary | None:
+        if run.stopped is not None:
+            return self.summaries.stopped_test(store, run, self.query.say.language)
+        running = self.chamber.items.test
+        return running if running and running.run.id == run.id else None
 
 
 def _link(query: Mapping[str, str], path: str = "", /, *, keep: bool = True, **changes: object) -> str:
     """Make a relative link, which works behind a proxy. Without `keep`, only chamber and language stay."""
     kept = {key: value for key, value in query.items() if keep or key in ("chamber", "lang")}
-    return f"{path}?" + urlencode(
-        {key: value for key, value in (kept | changes).items() if value is not None}
-    )
+    given = {key: value for key, value in (kept | changes).items() if value is not None}
+    return f"{path}?{urlencode(given)}"
 
 
 def journal(test: RunSummary, say: PageWording) -> list[tuple[int, str, str]]:
     """Return the time, kind and text of each of a test's notes and events, with the newest first."""
     notes = [(note.time, "notes", signed(note.text, note.author)) for note in test.run.notes]
-    return sorted(
-        notes + [(each.start, "events", event_text(each, say)) for each in test.events], reverse=True
-    )
+    events = [(each.start, "events", event_text(each, say)) for each in test.events]
+    return sorted(notes + events, reverse=True)
 
 
-def faulty_parts(status: Status | None) -> set[str]:
+def faulty_parts(chamber: ChamberView) -> set[str]:
     """A fault's consequences are not lit, except a tank: one chiller may cool both tanks."""
-    faults = [alarm for alarm in (status.alarms if status else ()) if alarm.kind == "fault"]
+    faults = [alarm for alarm in chamber.alarms if alarm.kind == "fault"]
     tanks = {name for each in faults for name in each.consequences} & {channels.DEW_TANK, channels.TEMP_TANK}
     return {_PART_OF.get(subject, "chamber") for subject in tanks | {each.subject for each in faults}}
 
@@ -198,8 +188,6 @@ def _templates() -> Environment:
     environment = templates_of("chamber.web", "chamber.views")
     environment.globals.update(
         channels=channels,
-        RH=channels.RH,
-        TEMP=channels.TEMP,
         LANGUAGES=LANGUAGES,
         WARNINGS=WARNINGS,
         VIEWS=VIEWS,

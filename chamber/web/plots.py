@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 from functools import cache, cached_property
+from math import isfinite
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -17,14 +18,12 @@ from chamber.conformity.events import PlannedEvent, minutes_under_calibration
 from chamber.conformity.limits import JITTER, ROUNDING, longest_minute_spacing_s
 from chamber.records import Forecast, Score, Status
 from chamber.series import Floats, Integers
-from chamber.storage.blocks import DAY_S
 from chamber.storage.store import Store
 from chamber.views.chart import round_times
-from chamber.web.history import History, Span, last_scores
+from chamber.web.history import History, Span
 from chamber.web.marks import Mark, events_in, read_marks
 from chamber.web.words import PageWording
 from forecasting import charts
-from forecasting.arrays import Flags
 from forecasting.charts import IntervalBand, Json, Layer, Line, Marks, Panel, Shade, Spread
 
 ROWS = 750
@@ -56,6 +55,13 @@ _TIME_FORMATS = [
     {"dtickrange": [None, 86_399_999], "value": "%H:%M\n%Y-%m-%d"},
     {"dtickrange": [86_400_000, None], "value": "%m-%d\n%Y"},
 ]
+_AS_READOUT = {
+    "mode": "lines",
+    "line": {"width": 0},
+    "showlegend": False,
+    "hovertemplate": "%{text}<extra></extra>",
+}
+_NO_TOOLS = {"displayModeBar": False, "doubleClick": False, "showTips": False}
 
 
 def is_climate(channel: str, has_limits: bool) -> bool:
@@ -73,33 +79,18 @@ def figure(
 ) -> Json:
     """Draw the panels of `group`, which is one of GROUPS."""
     if group == "scores":
-        span = replace(span, after=max(span.after, span.until - DAY_S))
+        span = span.last_day()
     history = History.read(store, config, chamber.name, span, ROWS)
     events = events_in(store, chamber.name, history)
     forecast = status.forecast if status and span.is_live and group not in GROUPS[1:] else None
-    drawing = _Plotter(
-        chamber,
-        history,
-        say,
-        read_marks(store, chamber.name, history, events, say),
-        events,
-        forecast if forecast and forecast.target > span.until else None,
-    )
+    if forecast and forecast.target <= span.until:
+        forecast = None
+    plotter = _Plotter(chamber, history, say, events, forecast)
     if group == "scores":
-        return drawing.scores(last_scores(store, chamber.name, span))
-    return drawing.others() if group == "others" else drawing.climate()
-
-
-class _Readout(Marks):
-    """An invisible line that holds, for each time, all that its panel says under the pointer.
-
-    Left to itself, Plotly shows the nearest point of every line, and those may be of different minutes.
-    """
-
-    def traces(self) -> list[Json]:
-        (trace,) = super().traces()
-        unseen = {"mode": "lines", "line": {"width": 0}, "showlegend": False}
-        return [trace | unseen | {"hovertemplate": "%{text}<extra></extra>"}]
+        panels = [plotter.scores(store.records(Score, chamber.name, span.after, span.until))]
+    else:
+        panels = plotter.others() if group == "others" else plotter.climate()
+    return plotter.figure(panels, read_marks(store, chamber.name, history, events, say))
 
 
 _Texts = defaultdict[int, list[str]]  # the lines of a readout, by time
@@ -110,11 +101,10 @@ class _Plotter:
     chamber: ChamberConfig
     history: History
     say: PageWording
-    marks: dict[str, list[Mark]]
     events: Sequence[PlannedEvent]
     forecast: Forecast | None  # only beside a span that ends now
 
-    def climate(self) -> Json:
+    def climate(self) -> list[Panel]:
         limited = [name for name in self._channels if name in self._limited]
         has_temp = {TEMP, _SETPOINTS[TEMP], REFERENCE_OF[TEMP]} & set(self._channels)
         shown = dict.fromkeys([RH, TEMP, *limited] if has_temp else [RH, *limited])
@@ -124,38 +114,30 @@ class _Plotter:
                 texts: _Texts = defaultdict(list)
                 lines = [self._line(name, self._label(name), *styles[name], texts) for name in present]
                 panels.append(Panel(self.say(title), [*lines, self._readout(texts)], 130))
-        return self._figure(panels)
+        return panels
 
-    def others(self) -> Json:
+    def others(self) -> list[Panel]:
         shown = [name for name in self._channels if not is_climate(name, name in self._limited)]
-        return self._figure([self._panel(name, 160) for name in shown or [RH]])
+        return [self._panel(name, 160) for name in shown or [RH]]
 
-    def scores(self, scores: Sequence[Score]) -> Json:
+    def scores(self, scores: Sequence[Score]) -> Panel:
         say, times = self.say, np.array([each.target for each in scores], np.int64)
         rows = [(each.predicted, each.lower, each.upper, each.no_change, each.actual) for each in scores]
-        is_joined = np.diff(times) <= 90
-        x, (predicted, lower, upper, no_change, actual) = self._with_breaks(
-            times, np.array(rows, float).reshape(-1, 5).T, is_joined
-        )
-        texts: _Texts = defaultdict(list, {time: [] for time in self._in_gaps(times, is_joined)})
-        write = {
-            name: say.reading_writer(say(f"chart.{name}"), RH)
-            for name in ("measured", "forecast", "no-change")
-        }
+        texts: _Texts = defaultdict(list)
+        x, values = self._with_gaps(times, np.array(rows, float).reshape(-1, 5).T, 90, texts)
+        predicted, lower, upper, no_change, actual = values
+        labels = [say(f"chart.{name}") for name in ("measured", "forecast", "no-change")]
+        measured, forecast, unchanged = (say.reading_writer(label, RH) for label in labels)
         for each in scores:
-            texts[each.target] = [
-                write["measured"](each.actual),
-                write["forecast"](each.predicted, each.lower, each.upper),
-                write["no-change"](each.no_change),
-            ]
+            interval = forecast(each.predicted, each.lower, each.upper)
+            texts[each.target] = [measured(each.actual), interval, unchanged(each.no_change)]
         layers: list[Layer] = [
             IntervalBand(say("web.interval"), x, lower, upper, VIOLET),
             Line(say("chart.no-change"), x, no_change, GREY, 1, "dot"),
             Line(say("chart.forecast"), x, predicted, VIOLET),
             Line(say("chart.measured"), x, actual, BLUE),
-            self._readout(texts, is_thinned=False),
         ]
-        return self._figure([Panel(say.heading(RH), layers, 320)])
+        return Panel(say.heading(RH), [*layers, self._readout(texts, is_thinned=False)], 320)
 
     @property
     def _channels(self) -> list[str]:
@@ -170,32 +152,25 @@ class _Plotter:
         return self.forecast.target if self.forecast else self.history.span.until
 
     @cached_property
-    def _row_time(self) -> Callable[[int, int], str]:
+    def _time_text(self) -> Callable[[int], str]:
         """Every panel has the same times, so each is written only once."""
-        return cache(self.say.row_time)
+        return cache(self.say.time)
 
     def _label(self, channel: str) -> str:
         return self.say("web.setpoint") if channel in names.SETPOINTS else self.say.term("channel", channel)
 
-    def _figure(self, panels: list[Panel]) -> Json:
-        strip = [
-            Marks(
-                self.say(f"mark.{kind}"),
-                self._x([each.time for each in marks]),
-                [each.text for each in marks],
-                None,
-                colour,
-                symbol,
-                10,
-                level,
-            )
-            for kind, (colour, symbol, level) in _MARKS.items()
-            if (marks := self.marks[kind])
-        ]
+    def figure(self, panels: list[Panel], marks: dict[str, list[Mark]]) -> Json:
+        strip = []
+        for kind, (colour, symbol, level) in _MARKS.items():
+            if found := marks[kind]:
+                x, texts = self._x([each.time for each in found]), [each.text for each in found]
+                strip.append(Marks(self.say(f"mark.{kind}"), x, texts, None, colour, symbol, 10, level))
         figure = charts.figure([Panel(None, strip, 44), *panels] if strip else panels)
         for trace in figure["data"]:
-            if "text" not in trace or not any(trace["text"]):  # only marks and readouts answer the pointer
+            if not any(trace.get("text", ())):  # only marks and readouts answer the pointer
                 trace |= {"hoverinfo": "skip", "hovertemplate": "", "customdata": []}
+            if not trace["name"]:
+                trace |= _AS_READOUT
         layout, span = figure["layout"], self.history.span
         layout["xaxis"] |= self._time_axis()
         for name in layout:
@@ -204,9 +179,7 @@ class _Plotter:
                 layout[name] |= {"fixedrange": True, "ticklabelstandoff": 4}
         layout["margin"]["t"] = 6
         layout["meta"] = {"offset": self._offset(span.until), "rows": span.seconds / self.history.step_s}
-        return figure | {
-            "config": figure["config"] | {"displayModeBar": False, "doubleClick": False, "showTips": False}
-        }
+        return figure | {"config": figure["config"] | _NO_TOOLS}
 
     def _time_axis(self) -> Json:
         """Each readout states its own time, so the axis adds none to it."""
@@ -244,14 +217,11 @@ class _Plotter:
         imported = minutes.times[minutes.imported]  # these come at their logger's own pace
         logged_s = JITTER * np.median(np.diff(imported)) if len(imported) > 1 else 0
         longest_s = np.where(np.isin(series.times[1:], imported), max(spacing_s, logged_s), spacing_s)
-        is_joined = np.diff(series.times) <= longest_s
         values = np.array([series.mean.round(4), series.low.round(10), series.high.round(10)])
         write = self.say.reading_writer(name, channel)
         for time, row in zip(series.times.tolist(), values.T.tolist(), strict=True):
             texts[time].append(write(*row))
-        for time in self._in_gaps(series.times, is_joined):
-            texts.setdefault(time, [])
-        x, (mean, low, high) = self._with_breaks(series.times, values, is_joined)
+        x, (mean, low, high) = self._with_gaps(series.times, values, longest_s, texts)
         return Spread(name, x, mean, low, high, colour, dash)
 
     def _limits(self, channel: str) -> Iterator[Layer]:
@@ -271,11 +241,9 @@ class _Plotter:
         low[np.isin(series.times, left_out)] = high[np.isin(series.times, left_out)] = np.nan
         below, above = series.low < low - ROUNDING, series.high > high + ROUNDING
         band_text = cache(lambda *band: say.labelled(say("web.limits"), say.band(channel, band)))
-        has_limits = np.isfinite(low)
-        for time, *band in zip(
-            *(each[has_limits].tolist() for each in (series.times, low, high)), strict=True
-        ):
-            texts[time].append(band_text(*band))
+        for time, *band in zip(series.times.tolist(), low.tolist(), high.tolist(), strict=True):
+            if isfinite(band[0]):
+                texts[time].append(band_text(*band))
         for time in series.times[below | above].tolist():
             texts[time].append(say("condition.outside"))
         if len(times := np.r_[series.times[below], series.times[above]]):
@@ -300,27 +268,30 @@ class _Plotter:
             texts[time].append(write(*row))
         yield Spread(name, self._x(times), path.round(2), low, high, VIOLET, "dot")
 
-    def _readout(self, texts: _Texts, is_thinned: bool = True) -> _Readout:
-        say, span, times = self.say, self.history.span, sorted(texts)
-        step_s = self.history.step_s if is_thinned else 60
-        shown = []
+    def _readout(self, texts: _Texts, is_thinned: bool = True) -> Marks:
+        """Make an unseen line that holds, for each time, all that its panel says under the pointer.
+
+        Left to itself, Plotly shows the nearest point of every line, and those may be of different minutes.
+        """
+        step_s, times, shown = self.history.step_s, sorted(texts), []
         for time in times:
-            heading = self._row_time(time, step_s if time <= span.until else 60)
-            shown.append("\n".join([heading, *(texts[time] or [say("condition.no-reading")])]))
-        return _Readout("", self._x(times), shown)
+            heading = self._time_text(time)
+            if is_thinned and step_s > 60 and time <= self.history.span.until:
+                heading = f"{self._time_text((time - 1) // step_s * step_s)} – {heading[11:]}"
+            shown.append("\n".join([heading, *(texts[time] or [self.say("condition.no-reading")])]))
+        return Marks("", self._x(times), shown)
 
-    def _in_gaps(self, times: Integers, is_joined: Flags) -> list[int]:
-        """Return the times at which a row would stand, wherever the line through `times` does not pass."""
-        span, step_s = self.history.span, self.history.step_s
-        steps = np.arange(span.after // step_s + 1, span.until // step_s + 1) * step_s
-        steps = np.setdiff1d(steps, -(-times // step_s) * step_s)
-        is_passed = np.r_[False, is_joined, False][np.searchsorted(times, steps)]
-        return [int(each) for each in steps[~is_passed]]
-
-    def _with_breaks(
-        self, times: Integers, values: Floats, is_joined: Flags
+    def _with_gaps(
+        self, times: Integers, values: Floats, longest_s: ArrayLike, texts: _Texts
     ) -> tuple[NDArray[np.datetime64], Floats]:
-        """Put NaN between the points that are not to be joined."""
+        """Put NaN between points that are too far apart, and give `texts` the rows that the line misses."""
+        span, step_s = self.history.span, self.history.step_s
+        is_joined = np.less_equal(np.diff(times), longest_s)
+        rows = np.arange(span.after // step_s + 1, span.until // step_s + 1) * step_s
+        rows = np.setdiff1d(rows, -(-times // step_s) * step_s)
+        is_passed = np.r_[False, is_joined, False][np.searchsorted(times, rows)]
+        for time in rows[~is_passed].tolist():
+            texts.setdefault(time, [])
         gaps = np.flatnonzero(~is_joined) + 1
         middles = (times[gaps - 1] + times[gaps]) // 2
         return self._x(np.insert(times, gaps, middles)), np.insert(values, gaps, np.nan, axis=1)

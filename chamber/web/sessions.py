@@ -3,7 +3,6 @@
 import secrets
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from chamber.storage.users import Users
 
@@ -43,31 +42,25 @@ class Sessions:
         self._by_cookie.pop(cookie, None)
 
 
-class Failures(NamedTuple):
-    tries: int
-    last: float
-
-
 class Throttle:
     """After a few failures under any one key, each further try waits twice as long as the last."""
 
     def __init__(self) -> None:
-        self._failures: dict[str, Failures] = {}
+        self._failures: dict[str, list[float]] = {}  # their times, by key
 
     def wait_s(self, keys: Collection[str], now: float) -> float:
-        found = [self._failures[key] for key in keys if key in self._failures]
         ends = [
-            last + min(2 ** (count - FREE_TRIES + 1), LONGEST_WAIT_S)
-            for count, last in found
-            if count >= FREE_TRIES
+            times[-1] + min(2 ** (len(times) - FREE_TRIES + 1), LONGEST_WAIT_S)
+            for key in keys
+            if len(times := self._failures.get(key, [])) >= FREE_TRIES
         ]
         return max([now, *ends]) - now
 
     def fail(self, keys: Collection[str], now: float) -> None:
-        recent = [(key, each) for key, each in self._failures.items() if now - each.last < FORGET_AFTER_S]
+        recent = [(key, times) for key, times in self._failures.items() if now - times[-1] < FORGET_AFTER_S]
         self._failures = dict(recent[-MOST_KEPT:])
         for key in keys:
-            self._failures[key] = Failures(self._failures.pop(key, Failures(0, now)).tries + 1, now)
+            self._failures[key] = [*self._failures.pop(key, []), now]
 
     def reset(self, keys: Collection[str]) -> None:
         for key in keys:

@@ -1,17 +1,19 @@
 """The routes: the page, its charts and downloads, its actions, the JSON API and the health endpoint."""
 
+import re
 from collections.abc import AsyncIterator, Callable
 from functools import partial
-from io import BytesIO
-from math import inf
+from io import BytesIO, StringIO
 from typing import TypeVar
 from urllib.parse import quote
 
+from pydantic_core import to_json
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
+from starlette.middleware.base import BaseHTTPMiddleware, RequestResponseEndpoint
 from starlette.requests import Request
-from starlette.responses import HTMLResponse, PlainTextResponse, Response, StreamingResponse
+from starlette.responses import FileResponse, HTMLResponse, PlainTextResponse, Response, StreamingResponse
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
@@ -20,10 +22,12 @@ from chamber.actions.reports import preview_report
 from chamber.board import Board
 from chamber.config.chamber import ChamberConfig
 from chamber.config.root import Config
-from chamber.conformity.limits import Terms
+from chamber.records import Score
+from chamber.storage.blocks import DAY_S
+from chamber.storage.export import export_minute_statistics
 from chamber.storage.runs import find_run
 from chamber.storage.store import Store
-from chamber.views.overview import OpenItems, Overview, survey
+from chamber.views.overview import survey
 from chamber.views.rendering import to_plain
 from chamber.views.report import Heading
 from chamber.views.report_bundle import write_issued_bundle
@@ -33,26 +37,32 @@ from chamber.views.report_store import judge_run, report_on_test
 from chamber.web import plots
 from chamber.web.access import AccessControl
 from chamber.web.forms import Form
-from chamber.web.history import API_ROWS, History, Span, csv_of, days_of, last_scores
+from chamber.web.history import API_ROWS, History, Span
 from chamber.web.operations import OPERATIONS, SLOW, perform
-from chamber.web.pages import Pages
-from chamber.web.responses import WithHeaders, as_json, plotly_script, refusal, saved_as
+from chamber.web.pages import render_page
 from chamber.web.summaries import SummaryCache
-from chamber.web.words import PageWording
-from chamber.web.workers import SerialWorker, try_read
+from chamber.web.words import PageWording, with_plain_times
+from chamber.web.workers import SerialWorker, try_store
 from chamber.wording.figures import NOTHING
+from forecasting import charts
 from forecasting.errors import InputError
 
 Value = TypeVar("Value")
 
-_JUDGING_S = 1.0  # for each refresh of the page, so that a large lab's readings are not kept waiting
+_HEADERS = {
+    "Cache-Control": "no-store",
+    # Plotly and reports bring their own styles.
+    "Content-Security-Policy": "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; "
+    "base-uri 'none'; form-action 'self'; frame-ancestors 'self'",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+}
 
 
 class Site:
     def __init__(self, config: Config, board: Board) -> None:
         self._config, self._board = config, board
-        self._summaries = SummaryCache(config)
-        self._access, self._pages = AccessControl(config), Pages(config, self._summaries)
+        self._access, self._summaries = AccessControl(config), SummaryCache(config, board)
         # Neither a year's chart nor a report keeps the live readings, or an acknowledgement, waiting.
         self._live, self._acting = SerialWorker(), SerialWorker()
         self._slow, self._packing = SerialWorker(), SerialWorker()
@@ -71,22 +81,17 @@ class Site:
             Route("/api/chambers", self._all_chambers),
             Route("/api/chambers/{name:path}", self._one_chamber),
             Route("/health", self._health),
-            Route("/static/plotly.js", plotly_script),
+            Route("/static/plotly.js", _plotly_script),
             Mount("/static", StaticFiles(packages=[(__package__, "static")])),
         ]
-        return Starlette(
-            routes=routes, middleware=[Middleware(WithHeaders)], exception_handlers={InputError: refusal}
-        )
+        middleware = [Middleware(BaseHTTPMiddleware, _add_headers)]
+        return Starlette(routes=routes, middleware=middleware, exception_handlers={InputError: _refusal})
 
     async def _page(self, request: Request) -> Response:
         visitor, query = await self._access.visitor(request), request.query_params
         is_named = "chamber" in query or len(self._config.chambers) == 1
         name = self._chamber(query.get("chamber")).name if is_named and visitor.may_read else None
-
-        def render() -> str:
-            overview = self._overview(visitor.say.language, name, _JUDGING_S)
-            return self._pages.render(visitor, query, overview, overview.chambers[name] if name else None)
-
+        render = partial(render_page, self._config, self._summaries, visitor, query, name)
         return HTMLResponse(await self._live.run(render), 200 if visitor.may_read else 401)
 
     async def _chart(self, request: Request) -> Response:
@@ -94,31 +99,33 @@ class Site:
         group, status = request.query_params.get("chart", ""), self._board.statuses.get(chamber.name)
 
         def draw(store: Store) -> Response:
-            return as_json(plots.figure(store, self._config, chamber, span, group, status, say))
+            return _as_json(plots.figure(store, self._config, chamber, span, group, status, say))
 
         return await self._run_slow(draw)
 
     async def _csv(self, request: Request) -> Response:
         chamber, say, span = await self._read_query(request, request.query_params.get("chamber"))
         stored = await self._run_slow(lambda store: store.channels(chamber.name, span.after, span.until))
-        write = partial(
-            csv_of, chamber=chamber.name, channels=list(dict.fromkeys([*chamber.channels, *stored]))
-        )
+        channels = list(dict.fromkeys([*chamber.channels, *stored]))
+
+        def write_day(after: int, store: Store) -> str:
+            out, day = StringIO(), (after, min(after + DAY_S, span.until))
+            export_minute_statistics(out, store, chamber.name, channels, day, say.zone)
+            return out.getvalue() if after == span.after else out.getvalue().partition("\n")[2]
 
         async def rows() -> AsyncIterator[str]:
             """Write one day at a time, so that other requests get their turns."""
-            for number, day in enumerate(days_of(span)):
-                text = await self._run_slow(partial(write, span=day, zone=say.zone))
-                yield text.partition("\n")[2] if number else text
+            for after in range(span.after, span.until, DAY_S):
+                yield await self._run_slow(partial(write_day, after))
 
         name = f"{chamber.name} {say.time(span.after)} {say.time(span.until)}".replace(":", "")
-        return StreamingResponse(rows(), media_type="text/csv", headers=saved_as(name, "csv"))
+        return StreamingResponse(rows(), media_type="text/csv", headers=_saved_as(name, "csv"))
 
     async def _samplings(self, request: Request) -> Response:
         say = (await self._access.reader(request)).say
         number = Form(request.query_params, say).whole("run") or 0
         report = await self._run_slow(lambda store: judge_run(store, self._config, find_run(store, number)))
-        headers = saved_as(f"{report.subject} test {number} samplings", "csv")
+        headers = _saved_as(f"{report.subject} test {number} samplings", "csv")
         # The byte-order mark tells Excel that a reason in Chinese is UTF-8.
         return Response(samplings_csv(report).encode("utf-8-sig"), headers=headers, media_type="text/csv")
 
@@ -143,7 +150,7 @@ class Site:
             issued, out = find_issued(store, form.text("number"), say), BytesIO()
             fingerprint = write_issued_bundle(out, store, issued, say.zone, by)
             message = f"{say('issue.fingerprint', fingerprint=fingerprint)}\n{say('issue.tell-it')}"
-            headers = saved_as(issued.file_stem, "zip") | {"X-Message": quote(message)}
+            headers = _saved_as(issued.file_stem, "zip") | {"X-Message": quote(message)}
             return Response(out.getbuffer(), headers=headers, media_type="application/zip")
 
         return await self._packing.run(partial(self._with_store, pack))
@@ -157,32 +164,33 @@ class Site:
         def act(store: Store) -> Response:
             context = ActionContext(store, self._config, chamber, by, form.say.language)
             try:
-                return as_json(perform(name, context, form))
+                return _as_json(perform(name, context, form))
             except Question as question:  # the form is sent again, as `confirmed`, if the person says yes
-                return PlainTextResponse(
-                    form.say("web.send-again", question=form.say.for_the_page(str(question))), 409
-                )
+                text = form.say("web.send-again", question=form.say.for_the_page(str(question)))
+                return PlainTextResponse(text, 409)
 
         worker = self._slow if name in SLOW else self._acting
         return await worker.run(partial(self._with_store, act))
 
     async def _all_chambers(self, request: Request) -> Response:
         say = (await self._access.reader(request)).say
-        return await self._slow.run(
-            lambda: as_json(to_plain(self._overview(say.language).content(), say.zone))
-        )
+
+        def answer() -> Response:
+            return _as_json(to_plain(self._summaries.overview(say.language).content(), say.zone))
+
+        return await self._slow.run(answer)
 
     async def _one_chamber(self, request: Request) -> Response:
         chamber, say, span = await self._read_query(request, request.path_params["name"])
 
         def history(store: Store) -> object:
-            thinned = History.read(store, self._config, chamber.name, span, API_ROWS)
-            return thinned.content(last_scores(store, chamber.name, span), say.zone)
+            scores = store.records(Score, chamber.name, span.last_day().after, span.until)
+            return History.read(store, self._config, chamber.name, span, API_ROWS).content(scores, say.zone)
 
         def answer() -> Response:
-            past = try_read(self._config.data_dir, history)
-            view = self._overview(say.language, chamber.name).chambers[chamber.name]
-            return as_json(to_plain(view.content(), say.zone) | {"history": past})
+            past = try_store(self._config.data_dir, history)
+            view = self._summaries.overview(say.language, chamber.name).chambers[chamber.name]
+            return _as_json(to_plain(view.content(), say.zone) | {"history": past})
 
         return await self._slow.run(answer)
 
@@ -191,13 +199,9 @@ class Site:
         board, is_open = self._board, not self._config.web.sign_in_to_read
         overview = survey(self._config, board.statuses, board.terms, {}, board.health, board.now())
         health = overview.health if is_open or (await self._access.visitor(request)).may_read else None
-        content = {
-            "ok": not overview.problems,
-            "problems": overview.problems,
-            "time": overview.time,
-            "health": health,
-        }
-        return as_json(to_plain(content, self._config.timezone), 503 if overview.problems else 200)
+        problems = overview.problems
+        content = {"ok": not problems, "problems": problems, "time": overview.time, "health": health}
+        return _as_json(to_plain(content, self._config.timezone), 503 if problems else 200)
 
     async def _read_query(
         self, request: Request, name: str | None
@@ -213,21 +217,32 @@ class Site:
         except InputError:
             raise HTTPException(404, "There is no chamber of that name. /api/chambers lists them.") from None
 
-    def _overview(self, language: str, only: str | None = None, seconds: float = inf) -> Overview:
-        """Survey all chambers. Read the open items of all or `only` one, for about so many `seconds`."""
-        config, board = self._config, self._board
-
-        def from_store(store: Store) -> tuple[dict[str, Terms], dict[str, OpenItems]]:
-            terms = self._summaries.terms(store, board.now())  # the board learns of an action a second later
-            names = [only] if only else terms
-            return terms, self._summaries.open_items(store, terms, names, language, board.now(), seconds)
-
-        terms, items = try_read(config.data_dir, from_store) or (board.terms, {})
-        return survey(config, board.statuses, terms, items, board.health, board.now())
-
     async def _run_slow(self, work: Callable[[Store], Value]) -> Value:
         return await self._slow.run(partial(self._with_store, work))
 
     def _with_store(self, work: Callable[[Store], Value]) -> Value:
         with Store.open(self._config.data_dir) as store:
             return work(store)
+
+
+async def _add_headers(request: Request, answer: RequestResponseEndpoint) -> Response:
+    response = await answer(request)
+    response.headers.update({name: value for name, value in _HEADERS.items() if name not in response.headers})
+    return response
+
+
+async def _plotly_script(request: Request) -> Response:
+    return FileResponse(charts.script_file(), headers={"Cache-Control": "max-age=86400"})
+
+
+async def _refusal(request: Request, error: Exception) -> Response:
+    return PlainTextResponse(with_plain_times(str(error)), 400)
+
+
+def _as_json(content: object, status: int = 200) -> Response:
+    return Response(to_json(content, inf_nan_mode="null"), status, media_type="application/json")
+
+
+def _saved_as(name: str, suffix: str) -> dict[str, str]:
+    safe = re.sub(r"[^\w.-]+", "_", name)
+    return {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(safe)}.{suffix}"}

@@ -50,9 +50,8 @@ class PageWording(Wording):
         texts = _page_catalogue(self.language)
         if not values:
             return texts[key]
-        labels = {
-            name: self.term("channel", str(values[name])) for name in values.keys() & {"channel", "subject"}
-        }
+        channels = values.keys() & {"channel", "subject"}
+        labels = {name: self.term("channel", str(values[name])) for name in channels}
         return texts[key].format(**values | labels)
 
     def for_the_page(self, text: str) -> str:
@@ -65,16 +64,8 @@ class PageWording(Wording):
     def time(self, time: int) -> str:
         """Leave out the seconds and the offset, unless the clocks show this time twice."""
         moment = datetime.fromtimestamp(time, self.zone)
-        is_repeated = moment.replace(fold=0).timestamp() != moment.replace(fold=1).timestamp()
-        return (moment.astimezone(self.zone) if is_repeated else moment.replace(tzinfo=None)).isoformat(
-            " ", "minutes"
-        )
-
-    def row_time(self, time: int, step_s: int) -> str:
-        """Say which minute a chart's row is of, or which span if it stands for several minutes."""
-        if step_s == 60:
-            return self.time(time)
-        return f"{self.time((time - 1) // step_s * step_s)} – {self.time(time)[11:]}"
+        is_repeated = moment.fold or moment.replace(fold=1).timestamp() != time
+        return moment.astimezone(self.zone).isoformat(" ", "minutes") if is_repeated else str(moment)[:16]
 
     def labelled(self, label: str, text: str) -> str:
         return label + self("common.colon") + text
@@ -101,11 +92,7 @@ class PageWording(Wording):
 
     def day(self, started: int, planned_s: int | None, now: int) -> str:
         day = max(now - started, 0) // DAY_S + 1
-        return (
-            self("web.day-of", n=day, of=math.ceil(planned_s / DAY_S))
-            if planned_s
-            else self("web.day", n=day)
-        )
+        return self("web.day-of" if planned_s else "web.day", n=day, of=math.ceil((planned_s or 0) / DAY_S))
 
     def target(self, standard: Standard) -> str:
         aims = (TEMP, standard.temp, standard.temp_tolerance), (RH, standard.rh, standard.rh_tolerance)
@@ -124,17 +111,13 @@ class PageWording(Wording):
             return self("common.space").join(map(self.alarm, told))
         limits, extreme = self.band(channel, (details["low"], details["high"])), details["extreme"]
         text = self("web.excursion", channel=channel, limits=limits, extreme=self.quantity(channel, extreme))
-        return text + (
-            self("alarm-part.cause", cause=self.term("cause", cleared.cause)) if cleared.cause else ""
-        )
+        return text + self.cause(cleared)
 
     def present_advice(self, advice: Advice, is_in_tolerance: bool) -> str:
         """Advice is renewed each minute, and must not call the chamber ready against a newer reading."""
-        calls_it_ready = any(
-            ready is not None and ready <= advice.time for ready in (advice.ready_with, advice.ready_without)
-        )
-        is_contradicted = calls_it_ready and not is_in_tolerance
-        return self.advice(advice, with_outlook=not is_contradicted)
+        times = advice.ready_with, advice.ready_without
+        calls_it_ready = any(ready is not None and ready <= advice.time for ready in times)
+        return self.advice(advice, with_outlook=is_in_tolerance or not calls_it_ready)
 
     def acknowledged_by(self, alarm: Alarm) -> str:
         text = self("web.acknowledged-by", by=self.person(alarm.by))
@@ -155,9 +138,8 @@ class PageWording(Wording):
         if status.control_mode == "paused" and status.paused_until:
             return text + self("web.until", time=self.time(status.paused_until))
         if status.control_mode == "holding" and status.control_reason:
-            return text + self(
-                "web.holding-why", why=self.why_stopped(status.control_reason, self("web.a-channel"))
-            )
+            why = self.why_stopped(status.control_reason, self("web.a-channel"))
+            return text + self("web.holding-why", why=why)
         return text
 
     def write(self, result: WriteResult) -> str:

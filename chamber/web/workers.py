@@ -23,10 +23,10 @@ class SerialWorker:
             return await asyncio.to_thread(work)
 
 
-def try_read(data_dir: Path, query: Callable[[Store], Value]) -> Value | None:
-    """Return None if the store cannot be read, so that live readings and alarms are still shown."""
+def try_store(data_dir: Path, work: Callable[[Store], Value]) -> Value | None:
+    """Return None if the store cannot be used, so that live readings and alarms are still shown."""
     try:
         with Store.open(data_dir) as store:
-            return query(store)
+            return work(store)
     except (InputError, sqlite3.DatabaseError):
         return None

@@ -43,9 +43,10 @@ def printable(text: str) -> str:
 
 def _flattened(prefix: str, table: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     for key, value in table.items():
-        yield from (
-            _flattened(f"{prefix}{key}.", value) if isinstance(value, dict) else [(prefix + key, value)]
-        )
+        if isinstance(value, dict):
+            yield from _flattened(f"{prefix}{key}.", value)
+        else:
+            yield prefix + key, value
 
 
 @dataclass(frozen=True)

@@ -38,12 +38,10 @@ class Messages(Figures):
             return alarm.message
         details, unit = alarm.details, self.unit(alarm.subject)
         if alarm.state == "cleared":
-            present = (
-                self("alarm-part.present", value=details["value"], unit=unit) if "value" in details else ""
-            )
             if alarm.reason == "back" and alarm.kind == "link_lost":
                 return self("alarm-part.link-back", subject=alarm.subject)
-            return self("alarm-part.cleared", title=self.title(alarm.kind, alarm.subject)) + present
+            text = self("alarm-part.cleared", title=self.title(alarm.kind, alarm.subject))
+            return text + self("alarm-part.present", **details, unit=unit) if "value" in details else text
         parts = [self._statement(alarm)]
         if alarm.kind == "fault" and "minutes" in details:
             channel = self.term("channel", TEMP if details["by_temp"] else RH)
@@ -52,8 +50,8 @@ class Messages(Figures):
             parts.append(self("alarm-part.extreme", extreme=details["extreme"], unit=unit))
         if alarm.kind in ("link_lost", "sensor_lost") and alarm.cause:
             parts.append(self("common.space") + self(f"problem.{alarm.cause}"))
-        elif alarm.cause:
-            parts.append(self("alarm-part.cause", cause=self.term("cause", alarm.cause)))
+        else:
+            parts.append(self.cause(alarm))
         if alarm.consequences:
             parts.append(self("alarm-part.consequences", names=self.channel_names(alarm.consequences)))
         if alarm.kind in ("link_lost", "sensor_lost", "output_failed"):
@@ -62,11 +60,13 @@ class Messages(Figures):
             parts.append(self("alarm-part.remark", remark=alarm.remark.rstrip(".")))
         return "".join(parts).replace(" .", ".").replace(" ,", ",")
 
+    def cause(self, alarm: Alarm) -> str:
+        return self("alarm-part.cause", cause=self.term("cause", alarm.cause)) if alarm.cause else ""
+
     def technical_detail(self, detail: str) -> str:
         """Quote a driver's or a server's own words, which are English, to English readers only."""
-        return (
-            self("alarm-part.remark", remark=detail.rstrip(".")) if detail and self.language == "en" else ""
-        )
+        is_quoted = detail and self.language == "en"
+        return self("alarm-part.remark", remark=detail.rstrip(".")) if is_quoted else ""
 
     def acknowledgement(self, alarm: Alarm) -> str:
         by = self.person(alarm.by)
@@ -78,34 +78,24 @@ class Messages(Figures):
     def event(self, event: Event) -> str:
         if event.message and not (event.reason or event.figures):
             return event.message
-        figures = dict(event.figures)
-        why, subject = str(figures.get("why", "")), str(figures.get("subject", ""))
-        figures |= {
-            "why": self.why_stopped(why, subject),
-            "by": self.person(str(figures.get("by") or "")),
-        }
+        figures, subject = dict(event.figures), str(event.figures.get("subject", ""))
+        figures["why"] = self.why_stopped(str(figures.get("why", "")), subject)
+        figures["by"] = self.person(str(figures.get("by") or ""))
         figures["comment"] = self._comment(str(figures.get("comment", "")))
         if "alarm" in figures:
             figures["title"] = self.title(str(figures["alarm"]), subject)
         return self(".".join(filter(None, ("event", event.kind, event.reason))), **figures)
 
     def advice(self, advice: Advice, with_outlook: bool = True) -> str:
-        stays = advice.reason == "keep" or (
-            advice.current is not None and abs(advice.value - advice.current) < 0.05
-        )
-        setting = {
-            "name": self(f"advice.{advice.channel}"),
-            "value": advice.value,
-            "unit": self.unit(advice.channel),
-        }
-        text = self("advice.stay" if stays else "advice.set", **setting) + self(
-            f"advice-reason.{advice.reason}"
-        )
+        is_there = advice.current is not None and abs(advice.value - advice.current) < 0.05
+        stays = advice.reason == "keep" or is_there
+        name, unit = self(f"advice.{advice.channel}"), self.unit(advice.channel)
+        text = self("advice.stay" if stays else "advice.set", name=name, value=advice.value, unit=unit)
+        text += self(f"advice-reason.{advice.reason}")
         if not with_outlook:
             return text
-        outlook, without = (
-            self._ready(advice.time, ready) for ready in (advice.ready_with, advice.ready_without)
-        )
+        outlook = self._ready(advice.time, advice.ready_with)
+        without = self._ready(advice.time, advice.ready_without)
         key = "advice.outlook" if stays or outlook == without else "advice.both"
         return text + self(key, outlook=outlook[0].upper() + outlook[1:], without=without)
 
@@ -127,8 +117,6 @@ class Messages(Figures):
     def _ready(self, now: int, ready: int | None) -> str:
         if ready is None:
             return self("advice.never-ready")
-        return (
-            self("advice.ready-now")
-            if ready <= now
-            else self("advice.ready-in", duration=self.minutes(ready - now))
-        )
+        if ready <= now:
+            return self("advice.ready-now")
+        return self("advice.ready-in", duration=self.minutes(ready - now))

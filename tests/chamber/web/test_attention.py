@@ -122,7 +122,7 @@ def test_a_failed_test_is_red_until_it_is_stopped_and_then_only_news(tmp_path, s
 
 
 def test_a_test_that_the_page_has_not_yet_judged_is_not_green(tmp_path, serve, client, monkeypatch):
-    monkeypatch.setattr("chamber.web.site._JUDGING_S", 0)
+    monkeypatch.setattr("chamber.web.pages.JUDGING_S", 0)
     config = lab.write_config(tmp_path, names=("hall-a", "hall-b"))
     for name in "hall-a", "hall-b":
         lab.record(config, lab.steady_minutes(), name)
