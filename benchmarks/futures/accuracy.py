@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
@@ -74,9 +74,9 @@ def _cpu(results: Results) -> str:
 def cases(data: Path) -> None:
     def rows() -> Iterator[Row]:
         for name, case in paper_cases(data).items():
-            for protocol in Protocol:
+            for protocol in get_args(Protocol):
                 runs = [backtest(*case, "--protocol", protocol, "--seed", seed) for seed in SEEDS]
-                if protocol is Protocol.CAUSAL:
+                if protocol == "causal":
                     errors = (f"{runs[0]['test'][f'no_change_{score}']:.{n}f}" for score, n in scores)
                     yield [name, "no change", "", *errors, "", "", ""]
                 errors = (_spread(runs, score, places) for score, places in scores)
@@ -90,7 +90,7 @@ def cases(data: Path) -> None:
 
 
 def rivals(data: Path) -> None:
-    columns = [(name, protocol) for name in paper_cases(data) for protocol in Protocol]
+    columns = [(name, protocol) for name in paper_cases(data) for protocol in get_args(Protocol)]
 
     def mape(model: str, name: str, protocol: Protocol) -> str:
         case = paper_cases(data)[name]
@@ -131,12 +131,12 @@ def planted(data: Path) -> None:
         return [name, protocol, _spread(runs, "rmse_ratio", 3), _coverage(runs), _wins(runs), ranked]
 
     def rows() -> Iterator[Row]:
-        yield row("Cycles on a random walk", 3, Protocol.CAUSAL, cycles=40)
-        yield row("A leading factor, correlation 0.8", 3, Protocol.CAUSAL, lead=0.8)
-        yield row("Random walk", 8, Protocol.CAUSAL)
-        yield row("Cycles, 5 ahead", 3, Protocol.CAUSAL, cycles=40, horizon=5)
-        yield row("Random walk, 10 ahead", 3, Protocol.CAUSAL, horizon=10)
-        yield row("Random walk", 3, Protocol.PAPER)
+        yield row("Cycles on a random walk", 3, "causal", cycles=40)
+        yield row("A leading factor, correlation 0.8", 3, "causal", lead=0.8)
+        yield row("Random walk", 8, "causal")
+        yield row("Cycles, 5 ahead", 3, "causal", cycles=40, horizon=5)
+        yield row("Random walk, 10 ahead", 3, "causal", horizon=10)
+        yield row("Random walk", 3, "paper")
 
     headers = "Series", "Protocol", "RMSE / no change", "Coverage %", "Beats no change", "Factor ranked first"
     print_table(

@@ -4,14 +4,15 @@ import time
 from pathlib import Path
 
 import numpy as np
+from pandas import Timestamp
 from vmdpy import VMD
 
 from benchmarks.futures.runs import print_table, remembered
 from forecasting.decompose.vmd import ALPHA, TOLERANCE, vmd
 from forecasting.futures.inputs import DECOMPOSED, STEPS, Inputs
-from forecasting.futures.learners import BUDGETS, ModelSettings, design_for
+from forecasting.futures.learners import BUDGETS, design_for
 from forecasting.futures.market import load_market
-from forecasting.futures.options import Effort
+from forecasting.futures.options import Effort, Options
 from forecasting.futures.scaling import trailing
 from forecasting.neural.sizing import find_size
 from forecasting.optimisers.jade import Jade
@@ -23,7 +24,7 @@ _PULP_MODES, _PULP_VALIDATED = 7, 35
 
 def decomposition(data: Path) -> None:
     def row(file: str, modes: int) -> list[object]:
-        windows = trailing(load_market(data / file).prices, DECOMPOSED)[-380:]
+        windows = trailing(load_market(data / file, None, Options()).prices, DECOMPOSED)[-380:]
         windows = (windows - windows.mean(axis=1, keepdims=True)) / windows.std(axis=1, keepdims=True)
         started = time.process_time()
         ours = vmd(windows, modes)
@@ -43,7 +44,7 @@ def decomposition(data: Path) -> None:
 
 
 def search(data: Path) -> None:
-    row = remembered(["search", data, Effort.QUICK], lambda: _search(data, Effort.QUICK))
+    row = remembered(["search", data, "quick"], lambda: _search(data, "quick"))
     headers = (
         *("Budget", "Candidates", "Distinct", "Runs", "Search, s", "torch.nn, s", "Ratio"),
         *("Ratio without repeats", "Best validation error", "With torch.nn"),
@@ -52,11 +53,13 @@ def search(data: Path) -> None:
 
 
 def _search(data: Path, effort: Effort) -> list[object]:
-    market = load_market(data / "pulp-shfe.csv", start="2020-09-01", end="2022-02-28")
-    samples = Inputs("vmd", _PULP_MODES, []).past_only(market, STEPS).between(0, -1)
-    windows, targets = samples.windows, samples.targets
+    market = load_market(
+        data / "pulp-shfe.csv", None, Options(start=Timestamp("2020-09-01"), end=Timestamp("2022-02-28"))
+    )
+    samples = Inputs("vmd", _PULP_MODES, []).past_only(market, STEPS)
+    windows, targets = samples.windows[:-1], samples.targets[:-1]
     fold = Fold(slice(0, len(targets) - _PULP_VALIDATED), slice(-_PULP_VALIDATED, None))
-    design = design_for(ModelSettings(), windows[fold.train], targets[fold.train])
+    design = design_for(Options(), windows[fold.train], targets[fold.train])
 
     started = time.process_time()
     found = find_size(design, windows, targets, fold, Jade, BUDGETS[effort], seed=0)

@@ -11,39 +11,32 @@ Options are the commands' own, with `_` for `-`, and `start` and `end` for --fro
 
 import warnings
 from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
 from dataclasses import fields
 from datetime import datetime
 from functools import partial
 from os import PathLike, fspath
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import pandas as pd
 from pydantic import TypeAdapter, ValidationError
 
 from forecasting.errors import InputError
-from forecasting.futures import facts
-from forecasting.futures.jobs import Job, PriceSource
-from forecasting.futures.options import LOOK_AHEAD_WARNING, MODELS, Options
+from forecasting.futures import study
+from forecasting.futures.market import PriceSource
+from forecasting.futures.options import LOOK_AHEAD_WARNING, MODELS, CommonOptions, Options
 from forecasting.futures.prices import prices_in
-from forecasting.futures.study import Result
+from forecasting.futures.result import Result, contract_names
 
+_Options = TypeVar("_Options", bound=CommonOptions)
 File: TypeAlias = str | PathLike[str]
 Contract: TypeAlias = "pd.DataFrame | pd.Series[float] | File"
 Contracts: TypeAlias = "Contract | Sequence[File] | Mapping[str, Contract]"
 
 
-def forecast(
-    prices: Contracts,
-    *,
-    model: str | None = None,
-    save: File | None = None,
-    load: File | None = None,
-    **options: Any,
-) -> pd.DataFrame:
+def forecast(prices: Contracts, **options: Any) -> pd.DataFrame:
     """Do what `futures next` does. Each contract has a row with its forecast, interval and verdict."""
-    results = _job(prices, options).contracts(model, _path(save), _path(load), for_next=True)
+    results = study.run(_sources(prices), _checked(Options, options), for_next=True)
     rows = [
         {
             "date": pd.Timestamp(result.next.date),
@@ -57,49 +50,39 @@ def forecast(
     return _described(pd.DataFrame(rows, pd.Index(names, name="contract")), names, results, for_next=True)
 
 
-def backtest(
-    prices: Contracts,
-    *,
-    model: str | None = None,
-    save: File | None = None,
-    load: File | None = None,
-    **options: Any,
-) -> pd.DataFrame:
+def backtest(prices: Contracts, **options: Any) -> pd.DataFrame:
     """Do what `futures backtest` does. The rows are by date, or by contract and date."""
-    results = _job(prices, options).contracts(model, _path(save), _path(load), for_next=False)
-    names, frames = _names(prices, results), [facts.predictions(result) for result in results]
+    results = study.run(_sources(prices), _checked(Options, options))
+    names, frames = _names(prices, results), [result.predictions for result in results]
     frame = pd.concat(frames, keys=names, names=["contract"]) if len(frames) > 1 else frames[0]
     return _described(frame, names, results)
 
 
 def compare(prices: Contract, models: Sequence[str] = tuple(MODELS), **options: Any) -> pd.DataFrame:
     """Do what `futures compare` does. Each model has a row of scores."""
-    results = _job(prices, options).models([models] if isinstance(models, str) else models)
+    asked = [models] if isinstance(models, str) else models
+    results = study.compare(_sources(prices), asked, _checked(CommonOptions, options))
     names = [result.model.name for result in results]
-    rows = [{**facts.scores(result), "verdict": result.verdict.outcome} for result in results]
+    rows = [{**result.scores, "verdict": result.verdict.outcome} for result in results]
     return _described(pd.DataFrame(rows, pd.Index(names, name="model")), names, results)
 
 
-def _job(prices: Contracts, options: dict[str, Any]) -> Job:
+def _sources(prices: Contracts) -> list[PriceSource]:
     if isinstance(prices, Mapping):
-        sources = [_source(each, str(name)) for name, each in prices.items()]
-    elif isinstance(prices, Sequence) and not isinstance(prices, str):
-        sources = [_source(each, f"prices {place}") for place, each in enumerate(prices, 1)]
-    else:
-        sources = [_source(prices, "prices")]
-    if not sources:
-        raise InputError("There are no prices. Give a DataFrame or a path, or a list or dict of them.")
-    return Job(sources, _options(options), _warn, lambda _: nullcontext(lambda *_: None))
+        return [_source(each, str(name)) for name, each in prices.items()]
+    if isinstance(prices, Sequence) and not isinstance(prices, str):
+        return [_source(each, f"prices {place}") for place, each in enumerate(prices, 1)]
+    return [_source(prices, "prices")]
 
 
 def _source(prices: Contract, name: str) -> PriceSource:
     return partial(prices_in, prices, name) if isinstance(prices, pd.DataFrame | pd.Series) else Path(prices)
 
 
-def _options(given: dict[str, Any]) -> Options:
-    known = [field.name for field in fields(Options) if field.name != "json"]
+def _checked(kind: type[_Options], given: dict[str, Any]) -> _Options:
+    known = [field.name for field in fields(kind) if field.name != "json"]
     if unknown := given.keys() - known:
-        raise InputError(f"There is no option {unknown.pop()!r}. Choose from: model, {', '.join(known)}.")
+        raise InputError(f"There is no option {unknown.pop()!r}. Choose from: {', '.join(known)}.")
     for name in given.keys() & {"target", "factor", "closed"}:
         if given[name] is not None:
             repeated = given[name] if isinstance(given[name], list | tuple) else [given[name]]
@@ -107,31 +90,24 @@ def _options(given: dict[str, Any]) -> Options:
     # Like the prices' dates, these stand as they are written.
     given |= {name: day.replace(tzinfo=None) for name, day in given.items() if isinstance(day, datetime)}
     try:
-        return TypeAdapter(Options).validate_python(given)
+        return TypeAdapter(kind).validate_python(given)
     except ValidationError as error:
         problem = error.errors()[0]
         message = f"{problem['loc'][0]}={problem['input']!r}: {problem['msg']}." if problem["loc"] else ""
         raise InputError(message or str(problem["ctx"]["error"])) from None
 
 
-def _path(file: File | None) -> Path | None:
-    return None if file is None else Path(file)
-
-
 def _names(prices: Contracts, results: Sequence[Result]) -> list[str]:
     if isinstance(prices, Mapping) and len(prices) == len(results):
         return list(prices)
-    return facts.contract_names(results)
+    return contract_names(results)
 
 
 def _described(
     frame: pd.DataFrame, names: Sequence[str], results: Sequence[Result], *, for_next: bool = False
 ) -> pd.DataFrame:
-    data = [facts.as_data(result, for_next=for_next) for result in results]
+    if results[0].model.looks_ahead:
+        warnings.warn(LOOK_AHEAD_WARNING, stacklevel=3)
+    data = [result.as_data(for_next=for_next) for result in results]
     frame.attrs.update(dict(zip(names, data, strict=True)) if len(data) > 1 else data[0])
     return frame
-
-
-def _warn(note: str) -> None:
-    if note == LOOK_AHEAD_WARNING:  # the others are in attrs
-        warnings.warn(note, stacklevel=1)

@@ -6,18 +6,15 @@ from typing import Annotated
 import typer
 
 from forecasting.errors import InputError, run_reporting_input_errors
-from forecasting.futures.options import (
-    MODELS,
-    LoadOption,
-    ModelNames,
-    ModelOption,
-    Options,
-    Predictions,
-    PriceFile,
-    PriceFiles,
-    Save,
-)
-from forecasting.tables.options import with_options
+from forecasting.futures.options import MODELS, CommonOptions, Options
+from forecasting.tables.options import in_panel, with_options
+
+_PRICES = "Prices as downloaded: CSV, text or Excel."
+PriceFile = Annotated[Path, typer.Argument(metavar="FILE", help=_PRICES)]
+PriceFiles = Annotated[list[Path], typer.Argument(metavar="FILE...", help=f"{_PRICES} One or more.")]
+Predictions = Annotated[Path | None, in_panel("Output")("Write date,predicted,lower,upper,actual.", "F.csv")]
+_ONLY_THESE = f"Only these; may be repeated. From {', '.join(MODELS)}."
+ModelNames = Annotated[list[str] | None, in_panel("Method")(_ONLY_THESE, "NAME")]
 
 app = typer.Typer(
     help="Forecast a futures price and how far it may move, and say whether to believe it.\n\n"
@@ -28,41 +25,25 @@ app = typer.Typer(
 )
 
 
-def _show_version(asked: bool) -> None:
-    if asked:
-        from importlib.metadata import version
+@app.callback(invoke_without_command=True)
+def _program(version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False) -> None:
+    if version:
+        from importlib import metadata
 
-        print(f"futures {version('chamber-companion')}")
+        print(f"futures {metadata.version('chamber-companion')}")
         raise typer.Exit
-
-
-@app.callback()
-def _program(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
-    ] = False,
-) -> None:
-    pass
 
 
 @app.command()
 @with_options
-def backtest(
-    files: PriceFiles,
-    model: ModelOption = None,
-    predictions: Predictions = None,
-    save: Save = None,
-    load: LoadOption = None,
-    *,
-    options: Options,
-) -> None:
+def backtest(files: PriceFiles, predictions: Predictions = None, *, options: Options) -> None:
     """Forecast each price of the test span from a horizon before, and score that beside the baseline.
 
     Example: futures backtest pulp.csv --test-from 2022-03-01 --budget quick --report pulp.html
     """
-    from forecasting.futures import terminal
+    from forecasting.futures import study, terminal
 
-    results = terminal.job(files, options).contracts(model, save, load, predictions, for_next=False)
+    results = study.run(files, options, verbose=True, predictions=predictions)
     if predictions:
         terminal.write_predictions(predictions, results)
     terminal.print_results(results, as_json=options.json, for_next=False)
@@ -70,38 +51,30 @@ def backtest(
 
 @app.command("next")
 @with_options
-def next_period(
-    files: PriceFiles,
-    model: ModelOption = None,
-    save: Save = None,
-    load: LoadOption = None,
-    *,
-    options: Options,
-) -> None:
+def next_period(files: PriceFiles, *, options: Options) -> None:
     """Forecast the price a horizon after the last, with its interval and the model's recent record.
 
     Example, the range alone: futures next pulp.csv --horizon 20 --model no-change
 
     Example: futures next corn.csv --every week --factor wti.csv@1 --save corn.json
     """
-    from forecasting.futures import terminal
+    from forecasting.futures import study, terminal
 
-    results = terminal.job(files, options).contracts(model, save, load, for_next=True)
+    results = study.run(files, options, verbose=True, for_next=True)
     terminal.print_results(results, as_json=options.json, for_next=True)
 
 
 @app.command()
 @with_options
-def compare(file: PriceFile, model: ModelNames = None, *, options: Options) -> None:
+def compare(file: PriceFile, model: ModelNames = None, *, options: CommonOptions) -> None:
     """Backtest the paper's model, its rivals and its ablations, and print them in one table.
 
     Example: futures compare pulp.csv --from 2020-09-01 --to 2022-03-25 --test-from 2022-03-01 --budget quick
     """
-    from forecasting.futures import terminal
+    from forecasting.futures import study, terminal
 
-    terminal.print_comparison(
-        terminal.job([file], options).models(model or list(MODELS)), as_json=options.json
-    )
+    results = study.compare([file], model or MODELS, options, verbose=True)
+    terminal.print_comparison(results, as_json=options.json)
 
 
 @app.command()

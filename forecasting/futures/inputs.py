@@ -82,19 +82,14 @@ def _evidence(candidates: Floats, outcomes: Floats, known: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class Samples:
-    """Each array has an entry for each row. A model's output `y` stands for the price `base + unit * y`."""
+    """Holds what a model sees and should answer. Its output `y` stands for the price `base + unit * y`."""
 
-    windows: Floats  # (row, step, variable), oldest step first
+    # These two have every row of the market, and the rest begin at the first row that was asked for.
     base: Floats
     unit: Floats
+    windows: Floats  # (row, step, variable), oldest step first
     targets: Floats  # the output that would have been right; NaN for the last horizon's rows
-    names: list[str]
     modes: Floats  # (row, mode): each mode's value at that row, in the price's units
-
-    def between(self, start: int, stop: int | None) -> "Samples":
-        rows = slice(start, stop)
-        columns = self.windows[rows], self.base[rows], self.unit[rows], self.targets[rows]
-        return Samples(*columns, self.names, self.modes[rows])
 
 
 @dataclass(frozen=True)
@@ -105,9 +100,9 @@ class Inputs:
     horizon: int = 1
     anchor: str | None = None  # the column that the change is predicted from; None for the price
 
-    def base_and_unit(self, market: Market) -> tuple[Floats, Floats]:
-        """Return the base and the unit of the output at every row, under the causal protocol."""
-        return market.latest(self.anchor), volatility(market.prices) * self.horizon**0.5 / SPREAD
+    @property
+    def names(self) -> list[str]:
+        return [PRICE, *(f"mode S{k + 1}" for k in range(self.modes)), *(each.name for each in self.factors)]
 
     def past_only(self, market: Market, first: int) -> Samples:
         """Build samples from row `first` on, as changes over recent volatility. Each sees only its past."""
@@ -121,24 +116,25 @@ class Inputs:
         own = np.concatenate([np.diff(recent), trend, swings], axis=1) / usual_move[:, None, None]
         outside = [trailing(factor.series(market.factors), STEPS)[first:, None] for factor in self.factors]
         windows = SPREAD * np.concatenate([own.clip(-LIMIT, LIMIT), *outside], axis=1).transpose(0, 2, 1)
-        base, unit = (column[first:] for column in self.base_and_unit(market))
-        return self._samples(prices[first:], windows, base, unit, modes[:, :, -1], with_price=True)
+        base, unit = market.latest(self.anchor), volatility(prices) * self.horizon**0.5 / SPREAD
+        return Samples(base, unit, windows.copy(), self._targets(prices, base, unit)[first:], modes[:, :, -1])
 
-    def whole_series(self, market: Market, first: int) -> Samples:
-        """Build samples as the paper does, which looks ahead: the whole series is decomposed and scaled."""
-        prices = market.prices[first:]
+    def whole_series(self, market: Market, first: int, start: int) -> Samples:
+        """Build samples as the paper does, which looks ahead: it decomposes and scales all from `start`."""
+        prices = market.prices[start:]
         if self.decomposition == "vmd":
             modes = vmd.whole_series_vmd(prices, self.modes).T
         else:
             modes = self._decompose(prices[None])[0].T
-        outside = market.factors[[factor.name for factor in self.factors]].bfill().to_numpy()[first:]
+        outside = market.factors[[factor.name for factor in self.factors]].bfill().to_numpy()[start:]
         levels = np.column_stack([modes if self.decomposition else prices, outside])
         extent = np.ptp(levels, axis=0)
         scaled = 0.1 + 0.8 * (levels - levels.min(axis=0)) / np.where(extent > 0, extent, 1)
-        unit = np.full(len(prices), np.ptp(prices) / 0.8)
-        windows = trailing(scaled, STEPS).transpose(0, 2, 1)
+        windows = trailing(scaled, STEPS).transpose(0, 2, 1)[first - start :]
+        unit = np.full(len(market.close), np.ptp(prices) / 0.8)
         base = prices.min() - 0.1 * unit
-        return self._samples(prices, windows, base, unit, modes, with_price=not self.decomposition)
+        targets = self._targets(market.prices, base, unit)[first:]
+        return Samples(base, unit, windows.copy(), targets, modes[first - start :])
 
     def _decompose(self, signals: Floats) -> Floats:
         if self.decomposition == "vmd":
@@ -149,10 +145,5 @@ class Inputs:
             return emd(signals, self.modes)
         return np.empty((len(signals), 0, signals.shape[1]))
 
-    def _samples(
-        self, prices: Floats, windows: Floats, base: Floats, unit: Floats, modes: Floats, *, with_price: bool
-    ) -> Samples:
-        targets = ((answers(prices, self.horizon) - base) / unit).clip(-LIMIT * SPREAD, LIMIT * SPREAD)
-        names = ([PRICE] if with_price else []) + [f"mode S{k + 1}" for k in range(self.modes)]
-        names += [factor.name for factor in self.factors]
-        return Samples(np.ascontiguousarray(windows), base, unit, targets, names, modes)
+    def _targets(self, prices: Floats, base: Floats, unit: Floats) -> Floats:
+        return ((answers(prices, self.horizon) - base) / unit).clip(-LIMIT * SPREAD, LIMIT * SPREAD)

@@ -1,4 +1,4 @@
-"""Estimates how far a price may move, calibrates that on past errors, and gives the next forecast's range."""
+"""Estimates how far a price may move, and calibrates that on past errors."""
 
 from dataclasses import dataclass
 
@@ -22,7 +22,7 @@ _LEAST_LEVEL = 25  # usual moves
 _FIRST_ROLL = 3  # usual moves: the gap to expect before the file has shown one
 
 MEMORY = 500  # errors
-_TAILS = 6  # the degrees of degrees_of_freedom of the Student's t that errors over the scale roughly follow
+_TAILS = 6  # the degrees of freedom of the Student's t that errors over the scale roughly follow
 _PRIOR_WORTH = 25  # independent errors
 _QUANTILE_ERROR = 0.75  # the relative standard error of a 90% quantile, times the root of their number
 
@@ -41,9 +41,8 @@ class MoveScale:
 class VolatilityModel:
     def __init__(self, market: Market, furthest: int) -> None:
         self._steps = market.steps
-        self._step_variances = step_variances(
-            pd.DatetimeIndex(market.dates.append(market.upcoming(furthest)))
-        )
+        dates = pd.DatetimeIndex(market.dates.append(market.upcoming(furthest)))
+        self._step_variances = step_variances(dates)
         squares = market.steps["square"] / self._step_variances[: len(market.steps)]
         recent = pd.Series(recent_root_mean(squares.to_numpy()), squares.index).shift()
         settled = (recent > NO_SPREAD) & (np.arange(len(recent)) > FEWEST)
@@ -101,63 +100,22 @@ def interval_multiple(errors: Floats, scale: Floats, horizon: int, level: float)
     return np.asarray(np.nan_to_num(blend.clip(seen / margin, ceiling), nan=prior))
 
 
-@dataclass(frozen=True)
-class NextForecast:
-    date: str
-    model: str  # whose forecast this is: the one asked for only if it beat the baseline
-    learnt_to: str
-    predicted: float
-    lower: float
-    upper: float
-    quantiles: dict[str, float]  # by probability
-    across_roll: tuple[float, float] | None  # the interval should the contract change; None if it never has
-
-
-def next_forecast(
-    market: Market,
-    predicted: Floats,
-    scale: MoveScale,
-    horizon: int,
-    level: float,
-    model: str,
-    learnt_to: str,
-) -> NextForecast:
-    """Put an interval and quantiles round the last of `predicted`, which has a forecast from every row."""
-    errors, centre = answers(market.prices, horizon) - predicted, float(predicted[-1])
-    multiples = _multiples_by_level(errors, scale.usual, horizon, level)
-    widths = {each: float(scale.usual[-1]) * multiple for each, multiple in multiples.items()}
-    quantiles = {
-        round(0.5 + side * each / 200, 6): centre + side * width
-        for each, width in {0: 0.0, **widths}.items()
-        for side in (-1, 1)
-    }
-    wider = float(scale.across_roll[-1]) * multiples[level]
-    return NextForecast(
-        f"{market.upcoming(horizon)[-1]:%Y-%m-%d}",
-        model,
-        learnt_to,
-        centre,
-        centre - widths[level],
-        centre + widths[level],
-        {f"{probability:g}": quantiles[probability] for probability in sorted(quantiles)},
-        (centre - wider, centre + wider) if market.steps["rolls"].any() else None,
-    )
-
-
 def fan(market: Market, baseline: Floats, horizon: int, level: float) -> pd.DataFrame:
     """Return half-widths round the baseline, by date from the last price to the horizon, and by level."""
     risk, dates = VolatilityModel(market, horizon), market.upcoming(horizon)
     rows = {}
     for step in np.unique(np.linspace(1, horizon, _FAN_STEPS).round().astype(int)).tolist():
         scale = risk.scale(step).usual
-        multiples = _multiples_by_level(answers(market.prices, step) - baseline, scale, step, level)
+        multiples = latest_multiples(market, baseline, scale, step, level)
         rows[dates[step - 1]] = {each: multiple * scale[-1] for each, multiple in multiples.items()}
     return pd.DataFrame.from_dict(rows, orient="index").reindex([market.dates[-1], *rows], fill_value=0.0)
 
 
-def _multiples_by_level(errors: Floats, scale: Floats, horizon: int, level: float) -> dict[float, float]:
+def latest_multiples(
+    market: Market, predicted: Floats, scale: Floats, horizon: int, level: float
+) -> dict[float, float]:
     """Find the last row's multiple at each level. Each is calibrated alone, so they are then put in order."""
-    levels = sorted({*LEVELS, level})
+    errors, levels = answers(market.prices, horizon) - predicted, sorted({*LEVELS, level})
     known = slice(-MEMORY - horizon, None)
     found = np.array([interval_multiple(errors[known], scale[known], horizon, each)[-1] for each in levels])
     at = levels.index(level)

@@ -1,7 +1,7 @@
 """Puts beside each price what was known on its date: its bar, and its factors after their lags."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
@@ -12,133 +12,17 @@ import pandas as pd
 from forecasting.arrays import Floats
 from forecasting.errors import InputError
 from forecasting.futures import trading_days
-from forecasting.futures.options import Period
+from forecasting.futures.options import CommonOptions
 from forecasting.futures.prices import PRICE_PARTS, Prices, bar_of, read_prices, same_market
 from forecasting.futures.rolls import AGGREGATION, steps_of
 from forecasting.tables.headers import find_header
 from forecasting.tables.options import TableOptions
 from forecasting.tables.wording import counted, listed
 
+# A file, or what gives the prices of a target column.
+PriceSource = Path | Callable[[str | None], Prices]
+
 _STALE_SPACINGS = 5
-
-_CALENDAR = {Period.WEEK: "W", Period.MONTH: "M"}
-
-
-@dataclass(frozen=True)
-class FactorSource:
-    file: Path | None  # None for the price file itself
-    column: str | None  # None for a file's close
-    lag: int | None  # the days from a value's date until it is known; None if not stated
-
-    @classmethod
-    def parse(cls, spec: str) -> "FactorSource":
-        """Read COLUMN, FILE or FILE:COLUMN, which @DAYS may follow."""
-        lagged = re.fullmatch(r"(.+)@(\d{1,4})", spec)
-        source, lag = (lagged[1], int(lagged[2])) if lagged else (spec, None)
-        if Path(source).is_file():
-            return cls(Path(source), None, lag)
-        file, _, column = source.rpartition(":")
-        return cls(Path(file), column, lag) if Path(file).is_file() else cls(None, source, lag)
-
-
-@dataclass(frozen=True)
-class Factors:
-    known: "dict[str, pd.Series[float]]"  # each by the date on which it became known
-    named: list[str]  # those that the user asked for; the rest are the price file's other columns
-    prompt: list[str]  # the price file's columns that are known on their own dates
-    notes: list[str]
-
-
-@dataclass(frozen=True)
-class _NamedFactor:
-    name: str
-    file: Path | None  # None for the price file, however it was given
-    values: "pd.Series[float]"  # named by their header
-    lag: int | None
-
-    @property
-    def header(self) -> str:
-        return str(self.values.name)
-
-
-def read_factors(prices: Prices, specs: Sequence[str], dates: pd.Index, reading: TableOptions) -> Factors:
-    notes: list[str] = []
-    named = [_read(spec, prices, reading, notes) for spec in specs]
-    target = str(prices.close.name)
-    bar = bar_of(target, prices.others.columns)
-    lags = {str(header): _lag(str(header), None, named, bar, target) for header in prices.others}
-    # A spread or a ratio can give away what a lag hides, and no name shows what a column was made from.
-    longest = max((factor.lag or 0 for factor in named), default=0)
-    asked = {factor.header for factor in named if factor.file is None}
-    if waiting := [header for header in lags if longest and header not in {*asked, *bar.values()}]:
-        lags.update(dict.fromkeys(waiting, longest))
-        notes.append(
-            f"{counted(len(waiting), 'other column')} of {prices.source.name}, such as {waiting[0]!r}, wait "
-            f"{counted(longest, 'day')} too, lest one give away a lagged factor. Name with --factor any that "
-            "is known on its date."
-        )
-    known = {header: prices.others[header].dropna().shift(lag, freq="D") for header, lag in lags.items()}
-    for place, (spec, factor) in enumerate(zip(specs, named, strict=True)):
-        if any(factor.name == earlier.name for earlier in named[:place]):
-            raise InputError(
-                f"--factor {spec}: the factor {factor.name!r} is given twice. "
-                "Leave one out, or rename a file."
-            )
-        lag = _lag(factor.header, factor.file, named, bar, target) if factor.lag is None else factor.lag
-        known[factor.name] = factor.values.dropna().shift(lag, freq="D")
-        notes += _check_overlap(spec, known[factor.name], dates)
-    return Factors(known, [each.name for each in named], [name for name in lags if not lags[name]], notes)
-
-
-def _lag(
-    header: str, file: Path | None, named: Sequence[_NamedFactor], bar: dict[str, str], target: str
-) -> int:
-    """Find the longest lag stated for this column or another of its market. Another file is one market."""
-    # The target is known on its date, whatever lag a copy of it has.
-    own_prices = {bar[part] for part in PRICE_PARTS if part in bar} - {target}
-
-    def tells_of(lagged: _NamedFactor) -> bool:
-        if file or lagged.header == header:
-            return True
-        if header in bar.values():  # a late count of open interest does not hide the day's prices
-            return lagged.header in own_prices
-        return same_market(header, lagged.header) and lagged.header not in bar.values()
-
-    return max((each.lag or 0 for each in named if each.file == file and tells_of(each)), default=0)
-
-
-def _read(spec: str, prices: Prices, reading: TableOptions, notes: list[str]) -> _NamedFactor:
-    source, own = FactorSource.parse(spec), prices.others
-    if source.file:
-        try:
-            # The sheet and the date column's name are particular to the price file.
-            general = replace(reading, sheet=None, time_column=None)
-            other = read_prices(source.file, source.column, general, as_factor=True)
-        except InputError as error:
-            remedy = (
-                str(error).replace('--target "', f'--factor "{source.file}:').replace("--target", "--factor")
-            )
-            raise InputError(remedy) from None
-        notes += other.notes
-        file = None if source.file.resolve() == prices.source.resolve() else source.file.resolve()
-        return _NamedFactor(f"{source.file.stem}:{other.close.name}", file, other.close, source.lag)
-    if header := find_header(source.column or "", list(own.columns)):
-        return _NamedFactor(header, None, own[header], source.lag)
-    raise InputError(
-        f"--factor {spec}: this is neither a file nor another column of {prices.source}, which has "
-        f"{listed(list(own.columns)) or 'none'}. Write COLUMN, FILE or FILE:COLUMN, with @DAYS for a lag."
-    )
-
-
-def _check_overlap(spec: str, values: "pd.Series[float]", dates: pd.Index) -> list[str]:
-    if values.empty or values.index[0] > dates[-1] or values.index[-1] < dates[0]:
-        raise InputError(
-            f"--factor {spec}: it has no value between {dates[0]:%Y-%m-%d} and {dates[-1]:%Y-%m-%d}, "
-            "the dates of the prices. Give a factor that covers them."
-        )
-    if dates[-1] - values.index[-1] > _STALE_SPACINGS * values.index.to_series().diff().median():
-        return [f"--factor {spec} ends on {values.index[-1]:%Y-%m-%d}; its last value stands in after that."]
-    return []
 
 
 @dataclass(frozen=True)
@@ -169,10 +53,6 @@ class Market:
             return "day" if (self.dates[-60:].day_of_week == 5).any() else "trading day"
         return "week" if 6 <= days <= 8 else "month" if 27 <= days <= 33 else "period"
 
-    @property
-    def title(self) -> str:
-        return f"{self.source.name}: {self.close.name}"
-
     def latest(self, header: str | None) -> Floats:
         """Return that column on each date, or the price itself where the column has no value."""
         if header not in self.quotes:
@@ -193,57 +73,131 @@ class Market:
         return replace(self, close=self.close.iloc[:rows], factors=factors, quotes=quotes, steps=steps)
 
 
-def load_market(
-    source: Path | str | Prices,
-    *,
-    target: str | None = None,
-    factors: Sequence[str] = (),
-    start: datetime | str | None = None,
-    end: datetime | str | None = None,
-    every: Period = Period.ROW,
-    closed: Sequence[str] = (),
-    reading: TableOptions | None = None,
-) -> Market:
-    reading = reading or TableOptions()
-    prices = source if isinstance(source, Prices) else read_prices(source, target, reading)
+def load_market(source: PriceSource, target: str | None, options: CommonOptions) -> Market:
+    prices = read_prices(source, target, options) if isinstance(source, Path) else source(target)
     notes = list(prices.notes)
-    rows = prices.close.loc[start:end]
+    close = rows = prices.close.loc[options.start : options.end]
     if rows.empty:
         first, last = (f"{day:%Y-%m-%d}" for day in prices.close.index[[0, -1]])
         raise InputError(
             f"{prices.source}: no price lies between --from and --to. Its dates run from {first} to {last}."
         )
-    close = rows if every == Period.ROW else _last_of_each(rows, every, notes)
+    if options.every in ("week", "month"):
+        close = _last_of_each(rows, options.every, notes)
 
-    found = read_factors(prices, factors, close.index, reading)
-    known = {name: values.reindex(close.index, method="ffill") for name, values in found.known.items()}
-    quotes = prices.others[found.prompt].reindex(rows.index)
-    quotes = quotes.where(quotes != 0)
-    bar = bar_of(str(close.name), found.prompt)
-    steps = steps_of(_bars(rows, quotes, bar).assign(contract=prices.contracts))
-    if every != Period.ROW:
+    named = [_read_factor(spec, prices, options, notes) for spec in options.factor or ()]
+    factors, prompt = _known_values(prices, named, close.index, notes)
+    quotes = prices.others[prompt].reindex(rows.index).replace(0, np.nan)
+    bar = bar_of(str(close.name), prompt)
+    bars = pd.DataFrame({part: quotes.get(header, rows) for part, header in bar.items()}, rows.index)
+    steps = steps_of(bars.assign(close=bars.get("close", rows).fillna(rows), contract=prices.contracts))
+    if close is not rows:
         steps = steps.groupby(close.index.searchsorted(rows.index)).agg(AGGREGATION).set_axis(close.index)
         steps.loc[close.index[0], "square"] = np.nan  # the prices may start late in that period
-    return Market(
-        prices.source,
-        close,
-        pd.DataFrame(known, index=close.index, dtype=float),
-        found.named,
-        notes + found.notes,
-        quotes.loc[close.index],
-        bar,
-        steps,
-        trading_days.closed_days(closed),
-    )
+    names, closed = [factor.name for factor in named], trading_days.closed_days(options.closed or ())
+    return Market(prices.source, close, factors, names, notes, quotes.loc[close.index], bar, steps, closed)
 
 
-def _last_of_each(rows: "pd.Series[float]", every: Period, notes: list[str]) -> "pd.Series[float]":
-    calendar, last = _CALENDAR[every], rows.index[-1]
+def _last_of_each(rows: "pd.Series[float]", period: str, notes: list[str]) -> "pd.Series[float]":
+    calendar, last = {"week": "W", "month": "M"}[period], rows.index[-1]
     if (last + pd.offsets.BDay()).to_period(calendar) == last.to_period(calendar):
-        notes.append(f"The last {every} may be unfinished: its price is that of {last:%Y-%m-%d}.")
+        notes.append(f"The last {period} may be unfinished: its price is that of {last:%Y-%m-%d}.")
     return rows[~pd.DatetimeIndex(rows.index).to_period(calendar).duplicated(keep="last")]
 
 
-def _bars(target: "pd.Series[float]", quotes: pd.DataFrame, bar: dict[str, str]) -> pd.DataFrame:
-    bars = pd.DataFrame({part: quotes.get(header, target) for part, header in bar.items()}, target.index)
-    return bars.assign(close=bars.get("close", target).fillna(target))
+@dataclass(frozen=True)
+class _Factor:
+    spec: str  # as given to --factor
+    name: str
+    file: Path | None  # None for the price file, however it was given
+    values: "pd.Series[float]"  # named by their header
+    lag: int | None  # the days from a value's date until it is known; None if not stated
+
+
+def parse_factor(spec: str) -> tuple[Path | None, str | None, int | None]:
+    """Split COLUMN, FILE or FILE:COLUMN, which @DAYS may follow, into the file, the column and the lag."""
+    lagged = re.fullmatch(r"(.+)@(\d{1,4})", spec)
+    source, lag = (lagged[1], int(lagged[2])) if lagged else (spec, None)
+    if Path(source).is_file():
+        return Path(source), None, lag
+    file, _, column = source.rpartition(":")
+    return (Path(file), column, lag) if Path(file).is_file() else (None, source, lag)
+
+
+def _read_factor(spec: str, prices: Prices, reading: TableOptions, notes: list[str]) -> _Factor:
+    file, column, lag = parse_factor(spec)
+    if file:
+        try:
+            # The sheet and the date column's name are particular to the price file.
+            other = read_prices(file, column, replace(reading, sheet=None, time_column=None), as_factor=True)
+        except InputError as error:
+            remedy = str(error).replace('--target "', f'--factor "{file}:').replace("--target", "--factor")
+            raise InputError(remedy) from None
+        notes += other.notes
+        place = None if file.resolve() == prices.source.resolve() else file.resolve()
+        return _Factor(spec, f"{file.stem}:{other.close.name}", place, other.close, lag)
+    if header := find_header(column or "", list(prices.others.columns)):
+        return _Factor(spec, header, None, prices.others[header], lag)
+    raise InputError(
+        f"--factor {spec}: this is neither a file nor another column of {prices.source}, which has "
+        f"{listed(prices.others.columns) or 'none'}. Write COLUMN, FILE or FILE:COLUMN, with @DAYS for a lag."
+    )
+
+
+def _known_values(
+    prices: Prices, named: Sequence[_Factor], dates: pd.Index, notes: list[str]
+) -> tuple[pd.DataFrame, list[str]]:
+    """Tabulate the latest values known on each date, and list the price file's columns that have no lag."""
+    target = str(prices.close.name)
+    bar = bar_of(target, prices.others.columns)
+    lags = {header: _lag(header, None, named, bar, target) for header in prices.others.columns}
+    # A spread or a ratio can give away what a lag hides, and no name shows what a column was made from.
+    longest = max((factor.lag or 0 for factor in named), default=0)
+    asked = {factor.values.name for factor in named if factor.file is None}
+    if waiting := [header for header in lags if longest and header not in {*asked, *bar.values()}]:
+        lags.update(dict.fromkeys(waiting, longest))
+        notes.append(
+            f"{counted(len(waiting), 'other column')} of {prices.source.name}, such as {waiting[0]!r}, wait "
+            f"{counted(longest, 'day')} too, lest one give away a lagged factor. Name with --factor any that "
+            "is known on its date."
+        )
+    known = {header: prices.others[header].dropna().shift(lag, freq="D") for header, lag in lags.items()}
+    for factor in named:
+        if sum(each.name == factor.name for each in named) > 1:
+            raise InputError(f"--factor: {factor.name!r} is given twice. Leave one out, or rename a file.")
+        lag = (
+            _lag(str(factor.values.name), factor.file, named, bar, target)
+            if factor.lag is None
+            else factor.lag
+        )
+        known[factor.name] = factor.values.dropna().shift(lag, freq="D")
+        _check_overlap(factor.spec, known[factor.name], dates, notes)
+    latest = {name: values.reindex(dates, method="ffill") for name, values in known.items()}
+    return pd.DataFrame(latest, dates, dtype=float), [header for header, lag in lags.items() if not lag]
+
+
+def _lag(header: str, file: Path | None, named: Sequence[_Factor], bar: dict[str, str], target: str) -> int:
+    """Find the longest lag stated for this column or another of its market. Another file is one market."""
+    # The target is known on its date, whatever lag a copy of it has.
+    own_prices = {bar[part] for part in PRICE_PARTS if part in bar} - {target}
+
+    def tells_of(lagged: str) -> bool:
+        if file or lagged == header:
+            return True
+        if header in bar.values():  # a late count of open interest does not hide the day's prices
+            return lagged in own_prices
+        return same_market(header, lagged) and lagged not in bar.values()
+
+    return max((f.lag or 0 for f in named if f.file == file and tells_of(str(f.values.name))), default=0)
+
+
+def _check_overlap(spec: str, values: "pd.Series[float]", dates: pd.Index, notes: list[str]) -> None:
+    if values.empty or values.index[0] > dates[-1] or values.index[-1] < dates[0]:
+        raise InputError(
+            f"--factor {spec}: it has no value between {dates[0]:%Y-%m-%d} and {dates[-1]:%Y-%m-%d}, "
+            "the dates of the prices. Give a factor that covers them."
+        )
+    if dates[-1] - values.index[-1] > _STALE_SPACINGS * values.index.to_series().diff().median():
+        notes.append(
+            f"--factor {spec} ends on {values.index[-1]:%Y-%m-%d}; its last value stands in after that."
+        )

@@ -2,18 +2,14 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any, Literal
-
-import typer
 
 from forecasting.errors import InputError
 from forecasting.tables.options import TableOptions, in_panel
 
 DEFAULT_MODEL = "vmd-jade-attention-bilstm"
 NO_CHANGE = "no-change"
-DEFAULT_LEVEL = 90.0
 FURTHEST = 250  # periods ahead
 LOOK_AHEAD_WARNING = (
     "The paper's protocol looks ahead: it decomposes and scales the whole series, test span included. "
@@ -31,40 +27,9 @@ _RANGES = {
 _question, _data = in_panel("What to forecast"), in_panel("Prices and factors")
 _method, _running, _output = in_panel("Method"), in_panel("Running"), in_panel("Output")
 
-PriceFile = Annotated[Path, typer.Argument(metavar="FILE", help="Prices as downloaded: CSV, text or Excel.")]
-PriceFiles = Annotated[
-    list[Path],
-    typer.Argument(
-        metavar="FILE...", help="Prices as downloaded: CSV, text or Excel. Several give one table."
-    ),
-]
-Save = Annotated[Path | None, _output("Save the model, to reuse on newer prices.", "F.json")]
-LoadOption = Annotated[Path | None, _method("Use a saved model instead of fitting one.", "F.json")]
-Predictions = Annotated[Path | None, _output("Write date,predicted,lower,upper,actual.", "F.csv")]
-
-
-class Protocol(StrEnum):
-    CAUSAL = "causal"
-    PAPER = "paper"
-
-
-class Effort(StrEnum):
-    QUICK = "quick"
-    DEFAULT = "default"
-    LONG = "long"
-
-
-class Period(StrEnum):
-    ROW = "row"
-    WEEK = "week"
-    MONTH = "month"
-
-
-class Case(StrEnum):
-    """The paper publishes network sizes for these two cases."""
-
-    PULP = "pulp"
-    CORN = "corn"
+Effort = Literal["quick", "default", "long"]
+Period = Literal["row", "week", "month"]
+Protocol = Literal["causal", "paper"]
 
 
 @dataclass(frozen=True)
@@ -116,80 +81,53 @@ def _date(name: str, text: str) -> Any:
     return _data(text, "YYYY-MM-DD", name, formats=["%Y-%m-%d", "%Y/%m/%d", "%Y%m%d"])
 
 
-ModelOption = Annotated[
-    str | None,
-    _method(f"One of {', '.join(MODELS)} (the default). no-change gives the range alone, at once.", "NAME"),
-]
-ModelNames = Annotated[
-    list[str] | None, _method(f"Only these; may be repeated. From {', '.join(MODELS)}.", "NAME")
-]
+_TARGET = "The column to forecast; by default the close. May be repeated."
+_HORIZON = f"How many trading days (or weeks, or months) ahead, up to {FURTHEST}; by default 1."
+_LEVEL = "The percentage of prices that an interval is to hold."
+_CLOSED = (
+    "Coming days on which the market is shut, beyond weekends and the holidays that fell on the "
+    "same date in earlier years. May be repeated."
+)
+_VALIDATE_FROM = "The search scores its candidates from here to the test span."
+_TEST_FROM = "The first price to test on; by default the last fifth, up to 250."
+_EVERY = "Forecast each row (the default), or each week's or month's last."
+_FACTOR = (
+    "A further input: COLUMN, FILE or FILE:COLUMN. Add @DAYS if it is published that many days "
+    "after its date. May be repeated."
+)
+_OTHER_COLUMNS = "Also use those of FILE's other columns that have led the price."
+_PROTOCOL = "causal uses the past alone; paper looks ahead, as the paper does."
+_MODES = "The number of modes; by default the residual ratio decides."
+_SIZES = "No search: train at the sizes and K that the paper publishes for this case."
+_CHECKPOINTS = "Keep the search here, so that the same command resumes it."
+_MODEL = f"One of {', '.join(MODELS)} (the default). no-change gives the range alone, at once."
 
 
 @dataclass(frozen=True)
-class Options(TableOptions):
-    target: Annotated[
-        list[str] | None,
-        _question("The column to forecast; by default the close. May be repeated.", "HEADER"),
-    ] = None
-    horizon: Annotated[
-        int | None,
-        _question(f"How many trading days (or weeks, or months) ahead, up to {FURTHEST}; by default 1.", "N"),
-    ] = None
-    level: Annotated[float, _question("The percentage of prices that an interval is to hold.", "P")] = (
-        DEFAULT_LEVEL
-    )
-    closed: Annotated[
-        list[str] | None,
-        _question(
-            "Coming days on which the market is shut, beyond weekends and the holidays that fell on the "
-            "same date in earlier years. May be repeated.",
-            "DATE[..DATE]",
-        ),
-    ] = None
+class CommonOptions(TableOptions):
+    """Every command has these options."""
+
+    target: Annotated[list[str] | None, _question(_TARGET, "HEADER")] = None
+    horizon: Annotated[int | None, _question(_HORIZON, "N")] = None
+    level: Annotated[float, _question(_LEVEL, "P")] = 90.0
+    closed: Annotated[list[str] | None, _question(_CLOSED, "DATE[..DATE]")] = None
     start: Annotated[datetime | None, _date("--from", "Ignore earlier prices.")] = None
     end: Annotated[datetime | None, _date("--to", "Ignore later prices.")] = None
-    validate_from: Annotated[
-        datetime | None,
-        _date("--validate-from", "The search scores its candidates from here to the test span."),
-    ] = None
-    test_from: Annotated[
-        datetime | None,
-        _date("--test-from", "The first price to test on; by default the last fifth, up to 250."),
-    ] = None
-    every: Annotated[
-        Period | None, _data("Forecast each row (the default), or each week's or month's last.")
-    ] = None
-    factor: Annotated[
-        list[str] | None,
-        _data(
-            "A further input: COLUMN, FILE or FILE:COLUMN. Add @DAYS if it is published that many days "
-            "after its date. May be repeated.",
-            "SOURCE",
-        ),
-    ] = None
-    other_columns: Annotated[
-        bool, _data("Also use those of FILE's other columns that have led the price.")
-    ] = True
-    budget: Annotated[Effort, _method("How long to search.")] = Effort.DEFAULT
-    protocol: Annotated[
-        Protocol, _method("causal uses the past alone; paper looks ahead, as the paper does.")
-    ] = Protocol.CAUSAL
+    validate_from: Annotated[datetime | None, _date("--validate-from", _VALIDATE_FROM)] = None
+    test_from: Annotated[datetime | None, _date("--test-from", _TEST_FROM)] = None
+    every: Annotated[Period | None, _data(_EVERY)] = None
+    factor: Annotated[list[str] | None, _data(_FACTOR, "SOURCE")] = None
+    other_columns: Annotated[bool, _data(_OTHER_COLUMNS)] = True
+    budget: Annotated[Effort, _method("How long to search.")] = "default"
+    protocol: Annotated[Protocol, _method(_PROTOCOL)] = "causal"
     seed: Annotated[int, _method("The same seed gives the same result.", "N")] = 0
-    modes: Annotated[
-        int | None, _method("The number of modes; by default the residual ratio decides.", "K")
-    ] = None
-    sizes: Annotated[
-        Case | None, _method("No search: train at the sizes and K that the paper publishes for this case.")
-    ] = None
+    modes: Annotated[int | None, _method(_MODES, "K")] = None
+    sizes: Annotated[Literal["pulp", "corn"] | None, _method(_SIZES)] = None
     jobs: Annotated[int | None, _running("Processes; by default one a core, up to 8.", "N")] = None
     cluster: Annotated[str | None, _running("A Dask scheduler to spread the work over.", "ADDRESS")] = None
-    checkpoints: Annotated[
-        Path | None, _running("Keep the search here, so that the same command resumes it.", "DIR")
-    ] = None
+    checkpoints: Annotated[Path | None, _running(_CHECKPOINTS, "DIR")] = None
     json: Annotated[bool, _output("Print JSON.", None, "--json")] = False
-    report: Annotated[Path | None, _output("Write a report with charts; it needs no network.", "F.html")] = (
-        None
-    )
+    report: Annotated[Path | None, _output("Write a report with charts. It works offline.", "F.html")] = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -197,3 +135,28 @@ class Options(TableOptions):
             if (value := getattr(self, name)) is not None and not least <= value <= most:
                 unit = "a percentage" if name == "level" else "a number"
                 raise InputError(f"--{name} {value}: give {unit} from {least} to {most}.")
+
+    @property
+    def looks_ahead(self) -> bool:
+        return self.protocol == "paper"
+
+    @property
+    def periods_ahead(self) -> int:
+        return self.horizon or 1
+
+
+@dataclass(frozen=True)
+class Options(CommonOptions):
+    """Says all that is needed to backtest one model."""
+
+    model: Annotated[str | None, _method(_MODEL, "NAME")] = None
+    save: Annotated[Path | None, _output("Save the model, to reuse on newer prices.", "F.json")] = None
+    load: Annotated[Path | None, _method("Use a saved model instead of fitting one.", "F.json")] = None
+
+    @property
+    def model_name(self) -> str:
+        return model_name(self.model or "default")
+
+    @property
+    def spec(self) -> ModelSpec:
+        return MODELS[self.model_name]

@@ -10,16 +10,9 @@ from forecasting.arrays import Floats, Integers
 from forecasting.decompose.vmd import choose_mode_count, residual_ratios
 from forecasting.errors import InputError
 from forecasting.futures.inputs import DECOMPOSED, STEPS, Factor, Inputs, choose_factors
-from forecasting.futures.learners import (
-    PUBLISHED_MODES,
-    ModelSettings,
-    SearchRecord,
-    Svrs,
-    TrainingData,
-    learn,
-)
+from forecasting.futures.learners import PUBLISHED_MODES, SearchRecord, Svrs, choose_settings, learn
 from forecasting.futures.market import Market
-from forecasting.futures.options import MODELS, Protocol
+from forecasting.futures.options import MODELS, Options, Protocol
 from forecasting.futures.skill import best_naive, trust
 from forecasting.neural.design import require_futures_extra
 from forecasting.optimisers.search import Progress
@@ -32,7 +25,7 @@ if TYPE_CHECKING:
 MOST_PRICES = 1500  # six years of trading days: older markets say little, and cost time
 FOLDS = 5
 _FEWEST_ROWS = 9  # to train or to validate on
-_VALIDATION_SHARE = {Protocol.CAUSAL: 0.2, Protocol.PAPER: 0.1}
+_VALIDATION_SHARE = {"causal": 0.2, "paper": 0.1}
 
 
 @dataclass(frozen=True)
@@ -54,6 +47,7 @@ class Training:
 class Forecasts:
     """Holds forecasts by the row from which each is issued."""
 
+    model: "PriceModel"
     first: int  # the first real forecast's row
     # For every row. Before `first` they only calibrate the intervals: held-out outputs, or NaN.
     predicted: Floats
@@ -77,7 +71,7 @@ class PriceModel:
 
     @property
     def looks_ahead(self) -> bool:
-        return self.protocol is Protocol.PAPER
+        return self.protocol == "paper"
 
     def rows_seen(self, market: Market) -> int:
         return market.rows_before(datetime.fromisoformat(self.training.last_day) + timedelta(days=1))
@@ -89,16 +83,14 @@ class PriceModel:
     def forecast(self, market: Market) -> Forecasts:
         """Walk forward from the last price that the model learnt from. Trust keeps learning."""
         first = self.first_row(market)
-        base, unit = self.inputs.base_and_unit(market)
         if not self.learner:
-            count = len(base) - first
-            return Forecasts(first, base, np.zeros(count), base[first:], np.empty((count, 0)))
+            base, count = market.latest(self.inputs.anchor), len(market.close) - first
+            return Forecasts(self, first, base, np.zeros(count), base[first:], np.empty((count, 0)))
         if self.looks_ahead:
-            start = market.rows_before(self.training.first_day)
-            samples = self.inputs.whole_series(market, start).between(first - start, None)
-            base, unit = np.full_like(base, samples.base[0]), np.full_like(unit, samples.unit[0])
+            samples = self.inputs.whole_series(market, first, market.rows_before(self.training.first_day))
         else:
             samples = self.inputs.past_only(market, first)
+        base, unit = samples.base, samples.unit
         outputs = self.learner.predict(samples.windows).mean(axis=0)
         weights = self._weights(outputs, samples.targets)
 
@@ -108,9 +100,8 @@ class PriceModel:
         record = self.outputs[max(len(self.outputs) - end, 0) :]
         said[end - len(record) : end] = weights[0] * record
         said[first:] = weights * outputs
-        return Forecasts(
-            first, base + unit * said, weights, samples.base + samples.unit * outputs, samples.modes
-        )
+        unshrunk = base[first:] + unit[first:] * outputs
+        return Forecasts(self, first, base + unit * said, weights, unshrunk, samples.modes)
 
     def _weights(self, outputs: Floats, outcomes: Floats) -> Floats:
         if self.looks_ahead:
@@ -124,57 +115,62 @@ class PriceModel:
 def fit(
     market: Market,
     rows: int,
-    settings: ModelSettings,
-    validate_from: datetime | str | None = None,
+    options: Options,
     progress: Progress | None = None,
+    tested: Training | None = None,
 ) -> PriceModel:
-    """Learn from the first `rows` prices. Only the paper's protocol lets any later one in."""
-    model, past, horizon = MODELS[settings.model], market.head(rows), settings.horizon
-    check(past, settings)
+    """Learn from the first `rows` prices. Only the paper's protocol lets any later one in.
+
+    A model that is fitted again keeps the settings with which it was `tested`.
+    """
+    model, past, horizon = options.spec, market.head(rows), options.periods_ahead
+    check(past, options)
     start, anchor = max(rows - MOST_PRICES, 0), best_naive(past)
     if model.learner == "none":
-        days = past.day(start), past.day(-1), past.day(-1)
-        training = Training(*days, settings.seed, settings.effort, SearchRecord(), [], {}, [])
+        days = past.day(start), tested.validated_from if tested else past.day(-1), past.day(-1)
+        training = Training(*days, options.seed, options.budget, SearchRecord(), [], {}, [])
         inputs, nothing = Inputs(None, 0, [], horizon, anchor), np.empty(0)
-        return PriceModel(settings.model, settings.protocol, inputs, None, nothing, nothing, training)
+        return PriceModel(options.model_name, options.protocol, inputs, None, nothing, nothing, training)
 
     # Sample i is issued at row first + i, once there is a full window, and is answered a horizon later.
     first = start + STEPS
     count = rows - first - horizon
-    split = _first_validated(past, first, count, settings, validate_from)
-    leaks = settings.protocol is Protocol.PAPER
-    factors = _factors(past, anchor, np.arange(first, rows - 1), settings)
-    modes, ratios = _mode_count((market if leaks else past).prices[start:], settings)
+    split = _first_validated(past, first, count, options)
+    factors = _factors(past, anchor, np.arange(first, rows - 1), options)
+    modes, ratios = _mode_count((market if options.looks_ahead else past).prices[start:], options)
     inputs = Inputs(model.decomposition, modes, factors, horizon, anchor)
-    if leaks:
-        samples = inputs.whole_series(market, start).between(STEPS, STEPS + count)
-    else:
-        samples = inputs.past_only(past, first).between(0, count)
+    samples = (
+        inputs.whole_series(market, first, start) if options.looks_ahead else inputs.past_only(past, first)
+    )
+    windows, targets = samples.windows[:count], samples.targets[:count]
 
-    members, held_out = _members(count, split, settings)
     fold = Fold(slice(0, split - horizon + 1), slice(split, count))
-    learner, search = learn(settings, TrainingData(samples.windows, samples.targets, fold, members), progress)
-    by_member = learner.predict(samples.windows)
-    outputs = np.concatenate([own[unseen] for own, unseen in zip(by_member, held_out, strict=True)])
-    outcomes = samples.targets[np.concatenate(held_out)]
-    ranking = {}
-    if model.attention and not isinstance(learner, Svrs):
-        shares = zip(samples.names, learner.attention(samples.windows).tolist(), strict=True)
-        ranking = dict(sorted(shares, key=lambda item: -item[1]))
-
+    search = tested.search if tested else choose_settings(options, windows, targets, fold, progress)
+    members, held_out = _members(count, split, options)
+    learner = learn(options, search, windows, targets, fold, members)
+    outputs = np.concatenate(
+        [own[unseen] for own, unseen in zip(learner.predict(windows), held_out, strict=True)]
+    )
+    outcomes = targets[np.concatenate(held_out)]
+    shares = learner.attention(windows).tolist() if model.attention and not isinstance(learner, Svrs) else []
+    # The names are matched from the last, since the paper's modes take the place of the price.
+    ranking = sorted(zip(reversed(inputs.names), reversed(shares), strict=False), key=lambda pair: -pair[1])
     used = {factor.name for factor in factors}
-    left_out = [str(name) for name in past.factors if name not in used and settings.screen]
-    days = past.day(start), past.day(first + split + horizon), past.day(-1)
-    training = Training(*days, settings.seed, settings.effort, search, ratios, ranking, left_out)
-    return PriceModel(settings.model, settings.protocol, inputs, learner, outputs, outcomes, training)
+    left_out = [str(name) for name in past.factors if name not in used and options.other_columns]
+    validated_from = past.day(first + split + horizon)
+    if tested:
+        validated_from, ratios = tested.validated_from, tested.residual_ratios
+    days = past.day(start), validated_from, past.day(-1)
+    training = Training(*days, options.seed, options.budget, search, ratios, dict(ranking), left_out)
+    return PriceModel(options.model_name, options.protocol, inputs, learner, outputs, outcomes, training)
 
 
-def check(past: Market, settings: ModelSettings) -> None:
-    model = MODELS[settings.model]
+def check(past: Market, options: Options) -> None:
+    model = options.spec
     if model.neural:
-        require_futures_extra(settings.model)
-    if len(past.close) < (fewest := model.fewest_prices(settings.horizon)):
-        shorter = ", or a shorter --horizon" if settings.horizon > 1 else ""
+        require_futures_extra(options.model_name)
+    if len(past.close) < (fewest := model.fewest_prices(options.periods_ahead)):
+        shorter = ", or a shorter --horizon" if options.periods_ahead > 1 else ""
         raise InputError(
             f"{past.source}: only {counted(len(past.close), 'price')} to learn from, and the model needs "
             f"{fewest}. Give a longer history, an earlier --from or a later --test-from{shorter}."
@@ -186,54 +182,52 @@ def check(past: Market, settings: ModelSettings) -> None:
         )
 
 
-def _first_validated(
-    past: Market, first: int, count: int, settings: ModelSettings, date: datetime | str | None
-) -> int:
-    horizon = settings.horizon
+def _first_validated(past: Market, first: int, count: int, options: Options) -> int:
+    horizon, date = options.periods_ahead, options.validate_from
     if date is None:
-        return count - max(round(_VALIDATION_SHARE[settings.protocol] * count), _FEWEST_ROWS)
+        return count - max(round(_VALIDATION_SHARE[options.protocol] * count), _FEWEST_ROWS)
     split = past.rows_before(date) - first - horizon
     if not _FEWEST_ROWS + horizon - 1 <= split <= count - _FEWEST_ROWS:
         earliest, latest = past.day(first + _FEWEST_ROWS + 2 * horizon - 1), past.day(-_FEWEST_ROWS)
         raise InputError(
-            f"{past.source}: --validate-from {str(date)[:10]} leaves too few prices before or after it. "
+            f"{past.source}: --validate-from {date:%Y-%m-%d} leaves too few prices before or after it. "
             f"Choose a date from {earliest} to {latest}."
         )
     return split
 
 
-def _factors(past: Market, anchor: str | None, rows: Integers, settings: ModelSettings) -> list[Factor]:
+def _factors(past: Market, anchor: str | None, rows: Integers, options: Options) -> list[Factor]:
     for name in past.named:
         if past.factors[name].nunique() < 2:
             raise InputError(
                 f"--factor {name}: it has fewer than two different values up to {past.day(-1)}, so there is "
                 "nothing to learn from it. Give a longer history of it, or leave it out."
             )
-    offered = past.factors if settings.screen else past.factors[past.named]
+    offered = past.factors if options.other_columns else past.factors[past.named]
     factors = choose_factors(past.prices, past.latest(anchor), offered, past.named, rows)
-    if settings.protocol is Protocol.PAPER:  # it feeds each factor's level as it stands
+    if options.looks_ahead:  # it feeds each factor's level as it stands
         return [Factor(factor.name, "level") for factor in factors]
     # The newer values of a factor that leads by several steps tell of the horizon's later steps.
-    return [replace(factor, shift=max(factor.shift - settings.horizon + 1, 0)) for factor in factors]
+    return [replace(factor, shift=max(factor.shift - options.periods_ahead + 1, 0)) for factor in factors]
 
 
-def _mode_count(prices: Floats, settings: ModelSettings) -> tuple[int, list[float]]:
-    decomposition = MODELS[settings.model].decomposition
+def _mode_count(prices: Floats, options: Options) -> tuple[int, list[float]]:
+    decomposition = options.spec.decomposition
     if decomposition is None:
         return 0, []
-    if settings.modes:
-        return settings.modes, []
-    if settings.sizes and decomposition == "vmd":
-        return PUBLISHED_MODES[settings.sizes], []
+    if options.modes:
+        return options.modes, []
+    if options.sizes and decomposition == "vmd":
+        return PUBLISHED_MODES[options.sizes], []
     if decomposition == "emd":
         from forecasting.decompose.emd import natural_mode_count
 
-        return natural_mode_count(prices if settings.protocol is Protocol.PAPER else prices[-DECOMPOSED:]), []
+        return natural_mode_count(prices if options.looks_ahead else prices[-DECOMPOSED:]), []
     ratios = residual_ratios(prices)
     return choose_mode_count(ratios), ratios
 
 
-def _members(count: int, split: int, settings: ModelSettings) -> tuple[list[Integers], list[Integers]]:
+def _members(count: int, split: int, options: Options) -> tuple[list[Integers], list[Integers]]:
     """For each member of the model, choose the rows that it trains on and those held out from it.
 
     A validation span is too short to tell skill from luck, and the search has already fitted it. So the
@@ -241,6 +235,6 @@ def _members(count: int, split: int, settings: ModelSettings) -> tuple[list[Inte
     member trains on a row whose horizon overlaps that of one held out from it.
     """
     rows = np.arange(count)
-    held_out = np.array_split(rows, FOLDS) if settings.protocol is Protocol.CAUSAL else [rows[split:]]
-    apart = settings.horizon
+    held_out = [rows[split:]] if options.looks_ahead else np.array_split(rows, FOLDS)
+    apart = options.periods_ahead
     return [rows[(rows <= unseen[0] - apart) | (rows >= unseen[-1] + apart)] for unseen in held_out], held_out

@@ -11,17 +11,9 @@ import numpy as np
 import pandas as pd
 
 from forecasting.errors import InputError
-from forecasting.tables.headers import (
-    distinct,
-    find_header,
-    is_label,
-    names_time,
-    no_such_column,
-    squashed,
-    without_brackets,
-)
+from forecasting.tables.headers import distinct, is_label, names_time, plain_name, require_header, squashed
 from forecasting.tables.options import TableOptions
-from forecasting.tables.reader import in_file, naming, read_table
+from forecasting.tables.reader import naming, read_table
 from forecasting.tables.wording import counted, listed
 
 _WORDS = {
@@ -60,12 +52,12 @@ class HeaderParts(NamedTuple):
     part: str | None
 
 
-def plain_name(header: str) -> str:
-    return squashed(without_brackets(header.split(" #")[0]))
+def _name(header: str) -> str:
+    return plain_name(header.split(" #")[0])
 
 
 def column(header: str) -> HeaderParts:
-    plain = plain_name(header)
+    plain = _name(header)
     for word, part in _PARTS:
         if plain.endswith(word):
             return HeaderParts(plain.removesuffix(word), part)
@@ -110,71 +102,52 @@ def _remark(header: str) -> list[str]:
 
 @dataclass(frozen=True)
 class Prices:
-    close: "pd.Series[float]"
-    """By date, oldest first, with no gaps in its values. Its name is the file's header."""
-    others: pd.DataFrame
-    """The file's other numbers, also on dates without a price: a weekly factor may be dated Sunday."""
+    close: "pd.Series[float]"  # by date, oldest first and with no gaps, under the file's header
+    others: pd.DataFrame  # also on dates without a price, since a weekly factor may be dated Sunday
     notes: tuple[str, ...]
     source: Path
-    contracts: "pd.Series[int] | None" = None
-    """A number for each price's contract, where a column names it."""
+    contracts: "pd.Series[int] | None"  # a number for each price's contract, where a column names it
 
 
 def read_prices(
-    path: Path | str,
-    target: str | None = None,
-    options: TableOptions | None = None,
-    *,
-    as_factor: bool = False,
+    path: Path | str, target: str | None = None, options: TableOptions | None = None, as_factor: bool = False
 ) -> Prices:
     """Read a price file. A factor may be rain or a spread, so it keeps its zeros unless it is a close."""
-    path = Path(path)
-    table = read_table(path, options)
+    table = read_table(Path(path), options)
     headers = [] if as_factor else contract_columns(table.frame, target)
     names = table.cells.reindex(table.lines, columns=headers).set_axis(table.frame.index)
     # That the reader found no numbers in those columns is no news.
     notes = [
-        each for each in map(str, in_file(path, table.notes)) if not any(repr(h) in each for h in headers)
+        each for each in dict.fromkeys(map(str, table.notes)) if not any(repr(h) in each for h in headers)
     ]
-    return prices_of(path, table.frame, names, target, notes, as_factor)
+    with naming(Path(path)):
+        return _prices_of(Path(path), table.frame, names, target, notes, as_factor)
 
 
-def prices_of(
+def _prices_of(
     source: Path,
     numbers: pd.DataFrame,
     names: pd.DataFrame,
     target: str | None,
-    earlier_notes: list[str],
+    notes: list[str],
     as_factor: bool,
 ) -> Prices:
     """Make prices from a table of numbers and a table of contracts' names, both by time."""
-    notes: list[str] = []
     numbers = numbers.drop(columns=names.columns, errors="ignore")
-    with naming(source):
-        header = _find_target(numbers, target)
-        others = [name for name in _measured(numbers) if name != header]
-        frame = _by_date(numbers[[header, *others]], header, notes)
-        close = frame[header]
-        # Vendors write 0 for a day without trades. A negative price, as of oil in April 2020, is real.
-        untraded = (close == 0) & (not as_factor or is_close(header))
-        for unusable, reason in ((close.isna(), "no"), (untraded, "a zero")):
-            if unusable.any():
-                notes.append(
-                    f"Left out {counted(int(unusable.sum()), 'row')} with {reason} {header!r} "
-                    f"(first: {unusable.idxmax():%Y-%m-%d})."
-                )
-        frame = frame[~untraded]
-        if frame[header].isna().all():
-            raise InputError(f"{header!r} holds no prices. Name the column that does with --target.")
-    close = frame[header].dropna()
-    contracts = _contracts(names, close)
-    return Prices(
-        close,
-        frame[others],
-        (*earlier_notes, *(f"{source.name}: {each}" for each in notes)),
-        source,
-        contracts,
-    )
+    header = _find_target(numbers, target)
+    others = [name for name in _measured(numbers) if name != header]
+    frame = _by_date(numbers[[header, *others]], header, notes)
+    # Vendors write 0 for a day without trades. A negative price, as of oil in April 2020, is real.
+    untraded = (frame[header] == 0) & (not as_factor or is_close(header))
+    for unusable, reason in ((frame[header].isna(), "no"), (untraded, "a zero")):
+        if unusable.any():
+            rows = counted(int(unusable.sum()), "row")
+            notes.append(f"Left out {rows} with {reason} {header!r} (first: {unusable.idxmax():%Y-%m-%d}).")
+    close = frame[header][~untraded].dropna()
+    if close.empty:
+        raise InputError(f"{header!r} holds no prices. Name the column that does with --target.")
+    said = tuple(f"{source.name}: {each}" for each in notes)
+    return Prices(close, frame[others][~untraded], said, source, _contracts(names, close))
 
 
 def contract_columns(frame: pd.DataFrame, target: str | None) -> list[str]:
@@ -225,18 +198,15 @@ def _by_date(frame: pd.DataFrame, close: str, notes: list[str]) -> pd.DataFrame:
 
 
 def is_close(header: str) -> bool:
-    plain = plain_name(header)
+    plain = _name(header)
     return "close" in plain or "收盘" in plain or any(plain in names for names in CLOSE_NAMES)
 
 
 def _find_target(frame: pd.DataFrame, wanted: str | None) -> str:
     headers = list(frame.columns)
     if wanted is not None:
-        header = find_header(wanted, headers)
-        if header is None:
-            raise no_such_column(wanted, headers, "--target")
-        return header
-    groups = [[header for header in headers if plain_name(header) in names] for names in CLOSE_NAMES]
+        return require_header(wanted, headers, "--target")
+    groups = [[header for header in headers if _name(header) in names] for names in CLOSE_NAMES]
     measured = _measured(frame)
     groups.append([header for header in measured if is_close(header)])
     candidates = next(filter(None, groups), measured)
@@ -254,16 +224,13 @@ def prices_in(data: "pd.DataFrame | pd.Series[float]", name: str, target: str | 
     frame = frame.set_axis(distinct(map(_flat_header, frame.columns)), axis=1)
     with naming(Path(name)):
         frame = _indexed_by_time(frame)
-    numbers = frame.select_dtypes(["number", "bool"]).astype(float).replace([np.inf, -np.inf], np.nan)
-    notes = []
-    names = frame[contract_columns(frame, target)]
-    if texts := [header for header in frame.columns if header not in numbers and header not in names]:
+        numbers = frame.select_dtypes(["number", "bool"]).astype(float).replace([np.inf, -np.inf], np.nan)
+        names = frame[contract_columns(frame, target)]
+        texts = [header for header in frame.columns if header not in numbers and header not in names]
         if any(is_close(header) or header == target for header in texts):
-            raise InputError(
-                f"{name}: there is text in {listed(texts)}. Convert it, or pass the file's path."
-            )
-        notes.append(f"{name}: Ignored the text in {listed(texts)}.")
-    return prices_of(Path(name), numbers, names, target, notes, as_factor=False)
+            raise InputError(f"there is text in {listed(texts)}. Convert it, or pass the file's path.")
+        notes = [f"Ignored the text in {listed(texts)}."] if texts else []
+        return _prices_of(Path(name), numbers, names, target, notes, as_factor=False)
 
 
 def _flat_header(header: object) -> str:

@@ -10,11 +10,11 @@ import jinja2
 import numpy as np
 
 from forecasting import charts
-from forecasting.charts import GREY, INK, IntervalBand, Json, Line, Marks, Panel
-from forecasting.futures import facts, wording
+from forecasting.charts import GREY, INK, IntervalBand, Json, Layer, Line, Marks, Panel
+from forecasting.futures import wording
 from forecasting.futures.intervals import fan
 from forecasting.futures.options import LOOK_AHEAD_WARNING, NO_CHANGE
-from forecasting.futures.study import Result, baseline_name
+from forecasting.futures.result import Result
 
 _FAN_HISTORY = 40  # prices, or three horizons
 _FAN_LEVELS = (50, 80)  # beside the one asked for
@@ -41,7 +41,7 @@ def write_report(path: Path, results: Sequence[Result]) -> None:
 
 def _part(results: Sequence[Result]) -> dict[str, Any]:
     main = results[-1]
-    leaks, (model, forecasts) = main.model.looks_ahead, main.newest
+    leaks = main.model.looks_ahead
     leak = " (looks ahead)" if leaks else ""
     return {
         "heading": wording.heading(main),
@@ -53,8 +53,8 @@ def _part(results: Sequence[Result]) -> dict[str, Any]:
         "scores": wording.model_table(results),
         "test": _forecasts(results) if len(main.scored.rows) else None,
         "leak": leak,
-        "model_summary": wording.model_summary(model, forecasts),
-        "ranking": model.training.ranking,
+        "model_summary": wording.model_summary(main.newest),
+        "ranking": main.newest.model.training.ranking,
         "ranking_caption": wording.ranking_caption(main) + leak,
         "details": list(_details(main, leak)),
         "notes": main.market.notes,
@@ -65,14 +65,13 @@ def _fan(result: Result) -> Json:
     market, ahead = result.market, result.next
     widths = fan(market, result.naive, result.horizon, result.level)
     centre, dates = result.naive[-1], widths.index.to_numpy()
-    layers: list[Line | IntervalBand | Marks] = [
+    levels = sorted({*_FAN_LEVELS, result.level}, reverse=True)
+    layers: list[Layer] = [
         IntervalBand(f"{level:g}%", dates, centre - widths[level], centre + widths[level], colour, opacity=1)
-        for level, colour in zip(
-            sorted({*_FAN_LEVELS, result.level}, reverse=True), _FAN_COLOURS, strict=False
-        )
+        for level, colour in zip(levels, _FAN_COLOURS, strict=False)
     ]
     past = market.close.iloc[-max(_FAN_HISTORY, 3 * result.horizon) :]
-    layers.append(Line(baseline_name(result.baseline), dates, [centre] * len(dates), INK, dash="dot"))
+    layers.append(Line(result.baseline_name, dates, [centre] * len(dates), INK, dash="dot"))
     layers.append(Line("actual", past.index, past, INK))
     if ahead.model != NO_CHANGE:  # it speaks of the horizon alone, so the fan stays the baseline's
         prices, texts = [ahead.lower, ahead.predicted, ahead.upper], ["lower", "forecast", "upper"]
@@ -83,15 +82,13 @@ def _fan(result: Result) -> Json:
 
 def _forecasts(results: Sequence[Result]) -> Json:
     *rivals, main = results
-    market, scored, dates = main.market, main.scored, facts.predictions(main).index
-    layers: list[Line | IntervalBand | Marks] = [
-        IntervalBand(f"{main.level:g}% interval", dates, scored.lower, scored.upper)
-    ]
+    market, scored, dates = main.market, main.scored, main.predictions.index
+    layers: list[Layer] = [IntervalBand(f"{main.level:g}% interval", dates, scored.lower, scored.upper)]
     for rival, colour in zip(rivals, cycle(charts.PALETTE[1:])):
         if rival.model.name != NO_CHANGE:
             layers.append(Line(rival.model.name, dates, rival.scored.predicted, colour, width=1))
     if main.model.name != NO_CHANGE:
-        layers.append(Line(baseline_name(main.baseline), dates, main.naive[scored.rows], GREY, 1, "dot"))
+        layers.append(Line(main.baseline_name, dates, main.naive[scored.rows], GREY, 1, "dot"))
     layers += [
         Line(main.model.name, dates, scored.predicted, width=2),
         Line("actual", dates, scored.actual, INK),
@@ -102,18 +99,15 @@ def _forecasts(results: Sequence[Result]) -> Json:
 
 
 def _details(result: Result, leak: str) -> Iterator[tuple[str, Json]]:
-    training, forecasts = result.newest[0].training, result.forecasts
+    training, forecasts = result.newest.model.training, result.tested
     if result.model.inputs.modes:
         dates = result.market.dates[forecasts.first :]
         panels = [
             Panel(f"S{k}", [Line(f"S{k}", dates, mode)], 60) for k, mode in enumerate(forecasts.modes.T, 1)
         ]
         yield "Modes" + (leak or ", each as it stood on its date"), charts.figure(panels, legend=False)
-    if training.residual_ratios:
-        yield (
-            "Choice of the number of modes",
-            _curve(training.residual_ratios, 1, "Modes", "Residual ratio, %"),
-        )
+    if ratios := training.residual_ratios:
+        yield "Choice of the number of modes", _curve(ratios, 1, "Modes", "Residual ratio, %")
     if training.search.curve:
         yield "Search", _curve(training.search.curve, 0, "Generation", "Best validation error")
 

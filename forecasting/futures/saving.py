@@ -17,10 +17,10 @@ from forecasting.errors import InputError
 from forecasting.futures.inputs import STEPS, Inputs
 from forecasting.futures.learners import SVR_STEPS, Svrs
 from forecasting.futures.market import Market
-from forecasting.futures.options import FURTHEST, MODELS, Options, Period, Protocol
+from forecasting.futures.options import FURTHEST, MODELS, Options, Period
 from forecasting.futures.price_model import PriceModel, Training
+from forecasting.futures.result import Result
 from forecasting.futures.scaling import volatility
-from forecasting.futures.study import Result
 from forecasting.neural.design import Design, Size, Weights, require_futures_extra
 from forecasting.saving import read_model_file, write_model_file
 from forecasting.svr import Svr
@@ -56,22 +56,13 @@ class SavedModel:
     origin: ReadingSettings
     refit: PriceModel | None = None  # for the next forecast; `model` is kept to be tested
 
-    @property
-    def subject(self) -> str:
-        source = f"of {self.origin.source}" if self.origin.source else "of a file whose name it did not keep"
-        return f"{self.origin.target!r} {source}"
-
     def options_for(self, given: Options) -> Options:
         """Return the options that read newer prices as the model's were read."""
         origin, horizon, last_day = self.origin, self.model.inputs.horizon, self.model.training.last_day
         if given.every not in (None, origin.every):
-            raise InputError(
-                f"--every {given.every}: it forecasts every {origin.every}. Leave the option out."
-            )
+            raise InputError(f"--every {given.every}: it forecasts every {origin.every}. Leave it out.")
         if given.horizon not in (None, horizon):
-            raise InputError(
-                f"--horizon {given.horizon}: it forecasts {horizon} ahead. Leave the option out."
-            )
+            raise InputError(f"--horizon {given.horizon}: it forecasts {horizon} ahead. Leave it out.")
         if given.test_from and f"{given.test_from:%Y-%m-%d}" <= last_day:
             raise InputError(f"--test-from: it learnt from prices up to {last_day}. Choose a later date.")
         target, factor = given.target or [origin.target], given.factor or origin.factors
@@ -105,15 +96,19 @@ class SavedModel:
 
     def _check_commodity(self, market: Market) -> None:
         if self.origin.prices:
-            same = same_prices(self.origin.prices, market)
-        else:
-            same = same_moves(self.model.outcomes, market.head(self.model.rows_seen(market)))
-        if same is None:
+            prices = [pd.Series(self.origin.prices), market.close.rename(lambda date: f"{date:%Y-%m-%d}")]
+            known, found = pd.concat(prices, axis=1, join="inner").diff().iloc[1:].to_numpy().T
+        else:  # A file of version 1 keeps no prices, but it has each change over its volatility.
+            learnt = market.prices[: self.model.rows_seen(market)]
+            moves = (np.diff(learnt) / volatility(learnt)[:-1])[2:]
+            count = min(len(moves), len(self.model.outcomes), _UNDATED_MOVES)
+            known, found = (each[len(each) - count :] for each in (self.model.outcomes, moves))
+        if len(known) < _FEWEST_MOVES:
             raise InputError(
                 f"{market.source} has too few of the dates that the model learnt from to show that it is the "
                 f"same commodity. Give a file that starts well before {self.model.training.last_day}."
             )
-        if not same:
+        if not _agree(known, found):
             raise InputError(
                 f"{market.close.name!r} of {market.source} is another series: on the same dates it moved "
                 "differently. Fit a model to it, without --load."
@@ -121,10 +116,11 @@ class SavedModel:
 
 
 def save_model(path: Path, result: Result, options: Options, *, with_refit: bool) -> None:
-    market, refit = result.market, result.newest[0] if with_refit else None
-    read = str(market.close.name), options.every or Period.ROW, options.factor or [], market.named
-    learnt = fingerprint(market.head((refit or result.model).rows_seen(market)))
-    saved = SavedModel(result.model, ReadingSettings(*read, market.source.name, learnt), refit)
+    market, refit = result.market, result.newest.model if with_refit else None
+    learnt = market.close.iloc[: (refit or result.model).rows_seen(market)].iloc[-_KEPT:]
+    prices = {f"{date:%Y-%m-%d}": price for date, price in learnt.items()}
+    read = str(market.close.name), options.every or "row", options.factor or [], market.named
+    saved = SavedModel(result.model, ReadingSettings(*read, market.source.name, prices), refit)
     write_model_file(path, KIND, VERSION, asdict(saved))
 
 
@@ -150,7 +146,7 @@ def _model(stored: dict[str, Any]) -> PriceModel:
     learner = _learner(stored["name"], stored["learner"], variables)
     if learner:  # weights that do not fit the inputs must fail here, where the file can be named
         learner.predict(np.zeros((1, STEPS, variables)))
-    return PriceModel(stored["name"], Protocol.CAUSAL, inputs, learner, outputs, outcomes, training)
+    return PriceModel(stored["name"], "causal", inputs, learner, outputs, outcomes, training)
 
 
 def _learner(name: str, stored: dict[str, Any], variables: int) -> "Networks | Svrs | None":
@@ -169,29 +165,7 @@ def _svr(width: int, vectors: list[list[float]], weights: list[float], intercept
     return Svr(np.reshape(vectors, (len(weights), width)), np.array(weights), intercept, gamma)
 
 
-def fingerprint(learnt: Market) -> dict[str, float]:
-    return {f"{date:%Y-%m-%d}": price for date, price in learnt.close.iloc[-_KEPT:].items()}
-
-
-def same_prices(known: dict[str, float], market: Market) -> bool | None:
-    """Say whether the known prices move as the market's do, or None if they share too few dates."""
-    found = market.close.set_axis(market.dates.strftime("%Y-%m-%d"))
-    moves = pd.concat([pd.Series(known), found], axis=1, join="inner").diff().iloc[1:]
-    return _agree(*moves.to_numpy().T)
-
-
-def same_moves(outcomes: Floats, learnt: Market) -> bool | None:
-    """Compare a model file of version 1, which keeps no prices but each change over its volatility."""
-    moves = (
-        (np.diff(learnt.prices) / volatility(learnt.prices)[:-1])[2:] if len(learnt.close) else np.empty(0)
-    )
-    count = min(len(moves), len(outcomes), _UNDATED_MOVES)
-    return _agree(outcomes[len(outcomes) - count :], moves[len(moves) - count :])
-
-
-def _agree(known: Floats, found: Floats) -> bool | None:
-    if len(known) < _FEWEST_MOVES:
-        return None
+def _agree(known: Floats, found: Floats) -> bool:
     moved = (known != 0) | (found != 0)
     if not moved.any():
         return True

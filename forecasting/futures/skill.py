@@ -104,12 +104,11 @@ def trust(outputs: Floats, outcomes: Floats, horizon: int = 1) -> float:
     """
     outputs, outcomes = outputs[-MEMORY:], outcomes[-MEMORY:]
     agreement, count = float(np.sum(outputs * outcomes)), len(outputs)
-    if agreement <= 0 or not degrees_of_freedom(count, horizon):
+    degrees = degrees_of_freedom(count, horizon)
+    if agreement <= 0 or not degrees:
         return 0.0
     slope = agreement / float(np.sum(outputs**2))
     scatter = (count - 1) * long_run_variance(outputs * (outcomes - slope * outputs), horizon)
-    # Overlap leaves fewer degrees of degrees_of_freedom, and then luck multiples a larger t.
-    threshold = (
-        LUCK_T * stdtrit(degrees_of_freedom(count, horizon), ndtr(LUCK_T)) / stdtrit(count - 1, ndtr(LUCK_T))
-    )
+    # Overlap leaves fewer degrees of freedom, and then luck reaches a larger t.
+    threshold = LUCK_T * stdtrit(degrees, ndtr(LUCK_T)) / stdtrit(count - 1, ndtr(LUCK_T))
     return min(slope, 1.0) * max(1 - float(threshold) ** 2 * scatter / agreement**2, 0.0)

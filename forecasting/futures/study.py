@@ -1,159 +1,228 @@
-"""Runs backtests, one or many side by side. Each has its verdict and the forecast that follows from it."""
+"""Runs the backtests that a command asks for, on this machine's cores or on a Dask cluster."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+import asyncio
+import math
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from datetime import datetime
-from functools import cached_property
+from pathlib import Path
 
-import numpy as np
-from joblib import Parallel, delayed, parallel_config
+from joblib import Parallel, cpu_count, delayed, parallel_config
 
-from forecasting.arrays import Floats
-from forecasting.backtest import Backtest, answers
 from forecasting.errors import InputError
-from forecasting.futures.intervals import (
-    MoveScale,
-    NextForecast,
-    VolatilityModel,
-    interval_multiple,
-    next_forecast,
+from forecasting.futures import terminal
+from forecasting.futures.market import Market, PriceSource, load_market, parse_factor
+from forecasting.futures.options import (
+    LOOK_AHEAD_WARNING,
+    MODELS,
+    NO_CHANGE,
+    CommonOptions,
+    Options,
+    model_name,
 )
-from forecasting.futures.learners import ModelSettings
-from forecasting.futures.market import Market
-from forecasting.futures.options import DEFAULT_LEVEL, NO_CHANGE
-from forecasting.futures.price_model import Forecasts, PriceModel, check, fit
-from forecasting.futures.skill import SkillVerdict, best_naive, judge
+from forecasting.futures.price_model import check, fit
+from forecasting.futures.result import Result, evaluate
+from forecasting.futures.saving import load_model, save_model
 from forecasting.optimisers.search import Progress
 
 TEST_SHARE = 0.2
 LONGEST_DEFAULT_TEST = 250
+_MOST_WORKERS = 8  # by default: each loads torch, and a generation has few more candidates than this
+_CONNECT_SECONDS = 20
 
 
-@dataclass(frozen=True)
-class Result:
-    market: Market
-    model: PriceModel  # the one tested
-    forecasts: Forecasts
-    level: float
-    scale: MoveScale
-    baseline: str | None  # the column whose latest value is the forecast to beat; None for the price's own
-    scored: Backtest  # the test span
-    verdict: SkillVerdict
-    refit: tuple[PriceModel, Forecasts] | None = None  # the same design, having learnt the test span too
-
-    @property
-    def horizon(self) -> int:
-        return self.model.inputs.horizon
-
-    @property
-    def days(self) -> list[str]:
-        """Return the date of the price that each scored forecast was for."""
-        return list(self.market.dates[self.scored.rows + self.horizon].strftime("%Y-%m-%d"))
-
-    @property
-    def naive(self) -> Floats:
-        """Return the baseline's forecast from every row."""
-        return self.market.latest(self.baseline)
-
-    @property
-    def newest(self) -> tuple[PriceModel, Forecasts]:
-        return self.refit or (self.model, self.forecasts)
-
-    @cached_property
-    def next(self) -> NextForecast:
-        """Use the newest fit if the test found skill and that fit is trusted, and the baseline otherwise."""
-        model, forecasts = self.newest
-        asked = self.scale, self.horizon, self.level
-        if self.verdict.outcome == "better" and forecasts.trust[-1]:
-            return next_forecast(
-                self.market, forecasts.predicted, *asked, model.name, model.training.last_day
-            )
-        return next_forecast(self.market, self.naive, *asked, NO_CHANGE, self.market.day(-1))
-
-    def with_refit(self, refit: PriceModel) -> "Result":
-        return replace(self, refit=(refit, refit.forecast(self.market)))
+def run(
+    sources: Sequence[PriceSource],
+    options: Options,
+    *,
+    for_next: bool = False,
+    predictions: Path | None = None,
+    verbose: bool = False,
+) -> list[Result]:
+    """Backtest one model on each target of each source, and write the files that were asked for."""
+    _check_outputs([predictions, options.save, options.report], [*sources, options.load], options)
+    if options.looks_ahead and for_next:
+        raise InputError(
+            "--protocol paper looks ahead: its modes need prices that have not happened yet, so it "
+            "cannot forecast the next period. Leave the option out."
+        )
+    if options.looks_ahead and (options.save or options.load):
+        raise InputError(
+            "--protocol paper looks ahead, so its models are never saved or loaded. Leave one out."
+        )
+    if (options.save or options.load) and _count_contracts(sources, options) > 1:
+        raise InputError("A saved model is for one contract. Give one FILE and one --target.")
+    if options.load:
+        results = [_reuse(options.load, sources, options, verbose)]
+    elif options.sizes and not options.spec.neural:
+        raise InputError(f"--sizes is for networks, and {options.model_name} is none. Leave one out.")
+    else:
+        cases = [(market, options) for market in _markets(sources, options, verbose)]
+        results = _backtest_all(cases, options, "Contracts", for_next, verbose)
+    if options.save:
+        save_model(options.save, results[0], options, with_refit=for_next)
+    return _reported(results, options)
 
 
-def baseline_name(header: str | None) -> str:
-    return "no change" if header is None else f"the latest {header!r}"
+def compare(
+    sources: Sequence[PriceSource], models: Iterable[str], options: CommonOptions, *, verbose: bool = False
+) -> list[Result]:
+    """Backtest those models, and no change, on one contract."""
+    _check_outputs([options.report], sources, options)
+    if _count_contracts(sources, options) > 1:
+        raise InputError("Models are compared on one contract. Give one FILE and one --target.")
+    asked, (market,) = {NO_CHANGE, *map(model_name, models)}, _markets(sources, options, verbose)
+    cases = [(market, Options(**vars(options), model=name)) for name in MODELS if name in asked]
+    return _reported(_backtest_all(cases, options, "Models", False, verbose), options)
 
 
-def first_tested(market: Market, test_from: datetime | str | None) -> int:
+def backtest(
+    market: Market, options: Options, for_next: bool = False, progress: Progress | None = None
+) -> Result:
+    """Test a model. If it wins, or is wanted for the next forecast, fit it again on every price."""
+    model = fit(market, _rows_to_learn(market, options), options, progress)
+    result = evaluate(model, market, options.level)
+    if model.looks_ahead or not (for_next or result.verdict.outcome == "better"):
+        return result
+    # The verdict is on these settings, so they are not searched for again.
+    settled = replace(options, modes=model.inputs.modes or None, validate_from=None)
+    return replace(
+        result, newest=fit(market, len(market.close), settled, tested=model.training).forecast(market)
+    )
+
+
+def _first_tested(market: Market, test_from: datetime | None) -> int:
     rows = len(market.close)
     if test_from is None:
         return rows - min(round(TEST_SHARE * rows), LONGEST_DEFAULT_TEST)
     if (first := market.rows_before(test_from)) == rows:
         raise InputError(
-            f"{market.source}: --test-from {str(test_from)[:10]} is after the last price ({market.day(-1)}). "
+            f"{market.source}: --test-from {test_from:%Y-%m-%d} is after the last price ({market.day(-1)}). "
             "Choose an earlier date."
         )
     return first
 
 
-def evaluate(model: PriceModel, market: Market, first: int = 0, level: float = DEFAULT_LEVEL) -> Result:
-    """Score the forecasts of prices from row `first` on, but none issued before the model had learnt."""
-    # A model file of version 1 names no baseline.
-    baseline = model.inputs.anchor or best_naive(market.head(model.first_row(market) + 1))
-    if not model.learner:
-        model = replace(model, inputs=replace(model.inputs, anchor=baseline))
-    horizon, forecasts = model.inputs.horizon, model.forecast(market)
-    predicted, actual = forecasts.predicted, answers(market.prices, horizon)
-    scale = VolatilityModel(market, horizon).scale(horizon)
-    width = scale.usual * interval_multiple(actual - predicted, scale.usual, horizon, level)
-    rows = np.arange(max(forecasts.first, first - horizon), len(actual) - horizon)
-    columns = predicted, predicted - width, predicted + width, market.prices, actual
-    scored = Backtest(rows, *(column[rows] for column in columns))
-    rival = market.latest(baseline)[rows], baseline_name(baseline)
-    verdict = judge(scored, *rival, horizon, looks_ahead=model.looks_ahead)
-    return Result(market, model, forecasts, level, scale, baseline, scored, verdict)
-
-
-def backtest(
-    market: Market,
-    settings: ModelSettings,
-    test_from: datetime | str | None = None,
-    validate_from: datetime | str | None = None,
-    progress: Progress | None = None,
-) -> Result:
-    model = fit(market, _rows_to_learn(market, settings, test_from), settings, validate_from, progress)
-    result = evaluate(model, market, level=settings.level)
-    if model.looks_ahead or not (settings.always_refit or result.verdict.outcome == "better"):
-        return result
-    # The verdict is on these settings, so they are not searched for again.
-    tested = model.training
-    refit = fit(market, len(market.close), replace(settings, modes=model.inputs.modes, found=tested.search))
-    training = replace(
-        refit.training, validated_from=tested.validated_from, residual_ratios=tested.residual_ratios
-    )
-    return result.with_refit(replace(refit, training=training))
-
-
-def _rows_to_learn(market: Market, settings: ModelSettings, test_from: datetime | str | None) -> int:
+def _rows_to_learn(market: Market, options: Options) -> int:
     """Count the rows up to the one from which the first price of the test span is forecast."""
-    return max(first_tested(market, test_from) - settings.horizon + 1, 0)
+    return max(_first_tested(market, options.test_from) - options.periods_ahead + 1, 0)
 
 
-def backtest_each(
-    cases: Sequence[tuple[Market, ModelSettings]],
-    test_from: datetime | None = None,
-    validate_from: datetime | None = None,
-) -> Iterator[tuple[int, Result]]:
-    """Yield each case's place and result as it is ready. Workers take whole cases, the last first."""
-    for market, settings in cases:  # now, so that one short file does not waste the others' searches
-        check(market.head(_rows_to_learn(market, settings, test_from)), settings)
-    jobs = [
-        delayed(_backtest_in_worker)(place, *case, test_from, validate_from)
-        for place, case in enumerate(cases)
-    ]
-    yield from Parallel(batch_size=1, return_as="generator_unordered")(jobs[::-1])
+def _count_contracts(sources: Sequence[PriceSource], options: CommonOptions) -> int:
+    return len(sources) * len(options.target or [None])
 
 
-def _backtest_in_worker(
-    place: int,
-    market: Market,
-    settings: ModelSettings,
-    test_from: datetime | None,
-    validate_from: datetime | None,
-) -> tuple[int, Result]:
+def _check_outputs(outputs: Iterable[Path | None], inputs: Iterable[object], options: CommonOptions) -> None:
+    """Check the output paths before the search, so that no work is lost and no input is overwritten."""
+    factor_files = [file for file, _, _ in map(parse_factor, options.factor or ())]
+    taken = {path.resolve() for path in (*inputs, *factor_files) if isinstance(path, Path)}
+    for path in filter(None, outputs):
+        if path.resolve() in taken:
+            raise InputError(f"{path}: this command already reads or writes that file. Choose another name.")
+        writable = os.access(path if path.exists() else path.parent, os.W_OK)
+        if path.is_dir() or not path.parent.is_dir() or not writable:
+            raise InputError(
+                f"{path}: cannot be written. Name a file in a folder that exists and is writable."
+            )
+        taken.add(path.resolve())
+
+
+def _markets(sources: Sequence[PriceSource], options: CommonOptions, verbose: bool) -> list[Market]:
+    if not sources:
+        raise InputError("There are no prices. Give a DataFrame or a path, or a list or dict of them.")
+    targets: Sequence[str | None] = options.target or (None,)
+    markets = [load_market(source, target, options) for source in sources for target in targets]
+    if verbose:
+        for note in dict.fromkeys(note for market in markets for note in market.notes):
+            terminal.warn(note)
+        if options.looks_ahead:
+            terminal.warn(LOOK_AHEAD_WARNING)
+    return markets
+
+
+def _reuse(file: Path, sources: Sequence[PriceSource], options: Options, verbose: bool) -> Result:
+    if options.model or options.modes or options.validate_from or options.sizes or options.save:
+        raise InputError(
+            "--load fits nothing. Leave out --model, --modes, --sizes, --validate-from and --save."
+        )
+    saved = load_model(file)
+    try:
+        (market,) = map(saved.prepare, _markets(sources, saved.options_for(options), verbose))
+    except InputError as error:
+        source = saved.origin.source or "a file whose name it did not keep"
+        raise InputError(f"{file} was fitted to {saved.origin.target!r} of {source}. {error}") from None
+    first = _first_tested(market, options.test_from) if options.test_from else 0
+    result = evaluate(saved.model, market, options.level, first)
+    # A file that ends sooner must not get a forecast from a fit that saw what came after.
+    if saved.refit and saved.refit.training.last_day <= market.day(-1):
+        return replace(result, newest=saved.refit.forecast(market))
+    return result
+
+
+def _reported(results: list[Result], options: CommonOptions) -> list[Result]:
+    if options.report:
+        from forecasting.futures.report import write_report
+
+        write_report(options.report, results)
+    return results
+
+
+def _backtest_all(
+    cases: Sequence[tuple[Market, Options]], options: CommonOptions, title: str, for_next: bool, verbose: bool
+) -> list[Result]:
+    """Spread a single case's search over the workers, or share several cases among them."""
+    for market, each in cases:  # now, so that one short file does not waste the others' searches
+        check(market.head(_rows_to_learn(market, each)), each)
+    # Starting a process takes longer than many baselines do.
+    alone = 1 if all(each.model_name == NO_CHANGE for _, each in cases) and not options.cluster else None
+    bar = terminal.progress_bar(title if len(cases) > 1 else "Searching") if verbose else nullcontext()
+    with _workers(options.jobs or alone, options.cluster), bar as progress:
+        if len(cases) == 1:
+            return [backtest(*cases[0], for_next, progress)]
+        # The last models are the slowest, so they start first.
+        jobs = [delayed(_backtest_in_worker)(*case, for_next) for case in reversed(cases)]
+        results: list[Result] = []
+        for result in Parallel(batch_size=1, return_as="generator")(jobs):
+            results.insert(0, result)
+            if progress:
+                progress(len(results), len(cases), math.nan)
+        return results
+
+
+def _backtest_in_worker(market: Market, options: Options, for_next: bool) -> Result:
     with parallel_config(backend="sequential"):
-        return place, backtest(market, settings, test_from, validate_from)
+        return backtest(market, options, for_next)
+
+
+@contextmanager
+def _workers(jobs: int | None, cluster: str | None) -> Iterator[None]:
+    if cluster is None:
+        with parallel_config("loky", n_jobs=jobs or min(cpu_count(), _MOST_WORKERS), inner_max_num_threads=1):
+            yield
+        return
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError(
+            "--cluster needs Dask. Install it with: pip install 'chamber-companion[cluster]'"
+        ) from None
+    try:
+        # Client's own timeout does not cover a port that accepts the connection and then says nothing.
+        staffed = asyncio.run(asyncio.wait_for(_has_workers(cluster), _CONNECT_SECONDS))
+    except (OSError, ValueError):
+        raise InputError(
+            f"--cluster {cluster}: no Dask scheduler answers there. Give its address as tcp://HOST:PORT."
+        ) from None
+    if not staffed:
+        raise InputError(f"--cluster {cluster}: the scheduler has no workers. Start some with `dask worker`.")
+    with Client(cluster), parallel_config("dask", n_jobs=jobs or -1):
+        yield
+
+
+async def _has_workers(address: str) -> bool:
+    from distributed import Security, rpc
+
+    async with rpc(address, connection_args=Security().get_connection_args("client")) as scheduler:
+        return bool((await scheduler.identity())["workers"])

@@ -1,6 +1,7 @@
 """Prints results on stdout and progress on stderr, and writes the predictions file."""
 
 import json
+import re
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -12,27 +13,22 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from forecasting.futures import facts, wording
-from forecasting.futures.jobs import Job
-from forecasting.futures.options import LOOK_AHEAD_WARNING, Options
-from forecasting.futures.study import Result
+from forecasting.futures import wording
+from forecasting.futures.options import LOOK_AHEAD_WARNING
+from forecasting.futures.result import Result, contract_names
 from forecasting.optimisers.search import Progress
 
 _TABLE_WIDTH = 500
 
 
-def job(files: Sequence[Path], options: Options) -> Job:
-    return Job(files, options, _warn, _progress_bar)
-
-
-def _warn(message: str) -> None:
+def warn(message: str) -> None:
     print(f"Note: {message}", file=sys.stderr)
 
 
 def print_results(results: Sequence[Result], *, as_json: bool, for_next: bool) -> None:
     """Print one contract in full, or several in one table."""
     if as_json:
-        data = [facts.as_data(result, for_next=for_next) for result in results]
+        data = [result.as_data(for_next=for_next) for result in results]
         print(json.dumps(data if len(data) > 1 else data[0], indent=2, allow_nan=False))
     elif len(results) > 1:
         _warn_of_look_ahead(results[0])
@@ -43,7 +39,7 @@ def print_results(results: Sequence[Result], *, as_json: bool, for_next: bool) -
 
 def print_comparison(results: Sequence[Result], *, as_json: bool) -> None:
     if as_json:
-        print(json.dumps([facts.as_data(result) for result in results], indent=2, allow_nan=False))
+        print(json.dumps([result.as_data() for result in results], indent=2, allow_nan=False))
     else:
         _print_scores(results)
         print("Among many models, one may beat the baseline by luck.")
@@ -61,11 +57,11 @@ def _print_result(result: Result, *, for_next: bool) -> None:
     if for_next:
         print(wording.headline(result), *wording.answer(result), sep="\n", end="\n\n")
     _print_scores([result])
-    model, forecasts = result.newest if for_next else (result.model, result.forecasts)
+    forecasts = result.newest if for_next else result.tested
     verdict = [] if for_next else [wording.verdict(result)]
-    for line in (*verdict, *wording.rolls(result), *wording.model_summary(model, forecasts)):
+    for line in (*verdict, *wording.rolls(result), *wording.model_summary(forecasts)):
         print(line)
-    if ranking := model.training.ranking:
+    if ranking := forecasts.model.training.ranking:
         print(f"\n{wording.ranking_caption(result)}:")
         for place, (name, share) in enumerate(ranking.items(), 1):
             print(f"{place:3}. {share:6.1%}  {name}")
@@ -77,41 +73,33 @@ def _warn_of_look_ahead(result: Result) -> None:
 
 
 def _print_table(content: wording.TextTable) -> None:
-    table = Table(*content.headers, box=box.SIMPLE_HEAD, pad_edge=False)
+    table = Table(*content.rows[0], box=box.SIMPLE_HEAD, pad_edge=False)
     for column in table.columns[1:-1]:
         column.justify = "right"
     for row in content.rows:
-        table.add_row(*map(Text, row))  # or Rich would read [brackets] in a name as markup
+        table.add_row(*map(Text, row.values()))  # or Rich would read [brackets] in a name as markup
     # A fixed width: on a narrow terminal a wrapped line is better than a figure cut short.
     Console(width=_TABLE_WIDTH).print(table)
     print(*content.key, sep="\n")
 
 
 def write_predictions(path: Path, results: Sequence[Result]) -> None:
-    frames = [facts.predictions(result) for result in results]
+    frames = [result.predictions for result in results]
     if len(frames) > 1:
         # A spreadsheet would run a name that starts like a formula.
-        names = [
-            f"'{name}" if name.startswith(tuple("=+-@\t\r")) else name
-            for name in facts.contract_names(results)
-        ]
+        names = [re.sub(r"^(?=[-=+@\t\r])", "'", name) for name in contract_names(results)]
         frames = [frame.assign(contract=name) for frame, name in zip(frames, names, strict=True)]
     with path.open("w", newline="", encoding="utf-8") as file:
         pd.concat(frames).to_csv(file, lineterminator="\n")
     if results[0].model.looks_ahead:
-        _warn(f"The forecasts in {path} look ahead.")
+        warn(f"The forecasts in {path} look ahead.")
 
 
 @contextmanager
-def _progress_bar(title: str) -> Iterator[Progress]:
+def progress_bar(title: str) -> Iterator[Progress]:
     """Show a bar on a terminal, or write a line at each tenth to a log."""
     console = Console(stderr=True)
-    columns = (
-        progress.TextColumn(title),
-        progress.BarColumn(),
-        progress.MofNCompleteColumn(),
-        progress.TimeElapsedColumn(),
-    )
+    columns = title, progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeElapsedColumn()
     logged = 0
     with progress.Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
         task = bar.add_task(title, total=None)

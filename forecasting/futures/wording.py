@@ -2,22 +2,19 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from forecasting.futures import facts
 from forecasting.futures.options import NO_CHANGE
-from forecasting.futures.price_model import Forecasts, PriceModel
-from forecasting.futures.study import Result, baseline_name
+from forecasting.futures.price_model import Forecasts
+from forecasting.futures.result import Result, contract_names
 from forecasting.tables.wording import counted
-
-_OUTCOMES = {"better": "better", "worse": "worse", "no-skill": "no skill", "too-few": "too few"}
 
 
 class TextTable(NamedTuple):
-    headers: list[str]
-    rows: list[list[str]]
+    rows: list[dict[str, str]]  # each has the same headers
     key: list[str]
 
 
@@ -35,66 +32,58 @@ def _price(result: Result, value: float) -> str:
     return _figure(value, min(max(2 - math.floor(math.log10(move)), 0), 10) if move else 2)
 
 
-def _outcome(result: Result) -> str:
-    if result.model.name == NO_CHANGE:
-        return "baseline"
-    return "looks ahead" if result.model.looks_ahead else _OUTCOMES[result.verdict.outcome]
+def _errors(result: Result, prefix: str = "") -> dict[str, str]:
+    """Write the model's errors, or those of the naive forecast whose scores have that prefix."""
+    mape, mae, rmse = (result.scores[prefix + name] for name in ("mape", "mae", "rmse"))
+    return {
+        "MAPE %": _figure(mape, 2),
+        "MAE": _price(result, mae),
+        "RMSE": _price(result, rmse),
+        "Ratio": _figure(rmse / (result.scores["baseline_rmse"] or math.nan), 3),
+    }
+
+
+def _score_cells(result: Result) -> dict[str, str]:
+    outcome = "looks ahead" if result.model.looks_ahead else result.verdict.outcome.replace("-", " ")
+    return {
+        **_errors(result),
+        "Unshrunk": _figure(result.scores["unshrunk_rmse_ratio"], 3),
+        "DM p": _probability(result.verdict.p_value),
+        "Coverage %": _figure(100 * result.scores["coverage"], 0),
+        "Winkler": _price(result, result.scores["winkler"]),
+        "Verdict": "baseline" if result.model.name == NO_CHANGE else outcome,
+    }
 
 
 def model_table(results: Sequence[Result]) -> TextTable:
     """Tabulate the models of one contract, after the naive forecasts that are not among them."""
-    first = results[0]
-
-    def errors(scores: dict[str, float], prefix: str = "") -> list[str]:
-        ratio = scores[f"{prefix}rmse"] / (scores["baseline_rmse"] or math.nan)
-        absolute = (_price(first, scores[prefix + name]) for name in ("mae", "rmse"))
-        return [_figure(scores[f"{prefix}mape"], 2), *absolute, _figure(ratio, 3)]
-
-    rows = []
-    if first.baseline:
-        rows.append(
-            [f"last {first.market.close.name}", *errors(facts.scores(first), "no_change_"), *[""] * 5]
-        )
+    first, rows = results[0], [{"Model": result.model.name, **_score_cells(result)} for result in results]
+    blank = dict.fromkeys(rows[0], "")
     if first.model.name != NO_CHANGE:
-        rows.append([NO_CHANGE, *errors(facts.scores(first), "baseline_"), *[""] * 4, "baseline"])
-    for result in results:
-        scores = facts.scores(result)
-        skill = _figure(scores["unshrunk_rmse_ratio"], 3), _probability(result.verdict.p_value)
-        intervals = _figure(100 * scores["coverage"], 0), _price(first, scores["winkler"])
-        rows.append([result.model.name, *errors(scores), *skill, *intervals, _outcome(result)])
-    headers = [
-        "Model",
-        "MAPE %",
-        "MAE",
-        "RMSE",
-        "Ratio",
-        "Unshrunk",
-        "DM p",
-        "Coverage %",
-        "Winkler",
-        "Verdict",
-    ]
+        rows.insert(0, blank | {"Model": NO_CHANGE, **_errors(first, "baseline_"), "Verdict": "baseline"})
+    if first.baseline:
+        rows.insert(0, blank | {"Model": f"last {first.market.close.name}", **_errors(first, "no_change_")})
     key = [
-        f"Ratio: RMSE over that of the baseline, {baseline_name(first.baseline)}. "
+        f"Ratio: RMSE over that of the baseline, {first.baseline_name}. "
         "Unshrunk: the same, had the model been trusted in full.",
         f"DM p: the Diebold-Mariano test against the baseline. Coverage: of the {first.level:g}% intervals. "
         "Winkler: their width plus a charge for misses.",
     ]
-    return TextTable(headers, rows, key)
+    return TextTable(rows, key)
 
 
 def contract_table(results: Sequence[Result], *, with_next: bool) -> TextTable:
-    headers = ["Tested", "MAPE %", "Ratio", "DM p", "Coverage %", "Verdict"]
     rows = []
-    for name, result in zip(facts.contract_names(results), results, strict=True):
-        scores, answer = facts.scores(result), []
+    for name, result in zip(contract_names(results), results, strict=True):
+        row, cells = {"Contract": name}, _score_cells(result)
         if with_next:
-            ahead = result.next
-            prices = result.market.prices[-1], ahead.predicted, ahead.lower, ahead.upper
-            answer = [ahead.date, *(_price(result, price) for price in prices)]
-        skill = _figure(scores["mape"], 2), _figure(scores["rmse_ratio"], 3)
-        checks = _probability(result.verdict.p_value), _figure(100 * scores["coverage"], 0)
-        rows.append([name, *answer, str(scores["count"]), *skill, *checks, _outcome(result)])
+            ahead, last = result.next, result.market.prices[-1]
+            prices = {"Last": last, "Forecast": ahead.predicted, "Lower": ahead.lower, "Upper": ahead.upper}
+            row |= {"Date": ahead.date} | {header: _price(result, price) for header, price in prices.items()}
+        row["Tested"] = str(result.scores["count"])
+        rows.append(
+            row | {header: cells[header] for header in ("MAPE %", "Ratio", "DM p", "Coverage %", "Verdict")}
+        )
     first, horizons = results[0], " or ".join(dict.fromkeys(map(_ahead, results)))
     key = [
         f"{first.model.name}, {horizons}, with {first.level:g}% intervals. Ratio: RMSE over that of "
@@ -102,12 +91,11 @@ def contract_table(results: Sequence[Result], *, with_next: bool) -> TextTable:
     ]
     if first.model.name != NO_CHANGE:
         key.append("Among many contracts, one may beat its baseline by luck.")
-    answers = ["Date", "Last", "Forecast", "Lower", "Upper"] if with_next else []
-    return TextTable(["Contract", *answers, *headers], rows, key)
+    return TextTable(rows, key)
 
 
 def heading(result: Result) -> str:
-    return f"{result.market.title}, {result.model.protocol} protocol"
+    return f"{result.market.source.name}: {result.market.close.name}, {result.model.protocol} protocol"
 
 
 def _ahead(result: Result) -> str:
@@ -115,7 +103,7 @@ def _ahead(result: Result) -> str:
 
 
 def spans(result: Result) -> str:
-    training, days = result.model.training, result.days
+    training, days = result.model.training, [f"{date:%Y-%m-%d}" for date in result.predictions.index]
     validated = f", validating from {training.validated_from}" if training.search.candidates else ""
     learnt = f"Learnt from {training.first_day} to {training.last_day}{validated}."
     if not days:
@@ -126,24 +114,19 @@ def spans(result: Result) -> str:
 def verdict(result: Result) -> str:
     test = result.verdict
     if result.model.name == NO_CHANGE:
-        return f"No model was tried: the forecasts are the baseline's, {baseline_name(result.baseline)}."
+        return f"No model was tried: the forecasts are the baseline's, {result.baseline_name}."
     if math.isnan(test.p_value):
         return test.text
     return f"{test.text} (Diebold-Mariano statistic {test.statistic:.2f}, p {_probability(test.p_value)})"
 
 
 def headline(result: Result) -> str:
-    ahead, last = result.next, result.market.prices[-1]
-    predicted, lower, upper, no_change = (
-        _price(result, value) for value in (ahead.predicted, ahead.lower, ahead.upper, last)
-    )
-    subject = (
-        "Next price" if result.horizon == 1 else f"Price {counted(result.horizon, result.market.period)}"
-    )
-    naive = f"The last {result.market.close.name!r} was" if result.baseline else "No change would be"
+    ahead, market, price = result.next, result.market, partial(_price, result)
+    subject = "Next price" if result.horizon == 1 else f"Price {counted(result.horizon, market.period)}"
+    naive = f"The last {market.close.name!r} was" if result.baseline else "No change would be"
     return (
-        f"{subject} after {result.market.day(-1)}: {predicted}, with a {result.level:g}% interval of "
-        f"{lower} to {upper}. {naive} {no_change}."
+        f"{subject} after {market.day(-1)}: {price(ahead.predicted)}, with a {result.level:g}% interval of "
+        f"{price(ahead.lower)} to {price(ahead.upper)}. {naive} {price(market.prices[-1])}."
     )
 
 
@@ -166,7 +149,7 @@ def answer(result: Result) -> list[str]:
 
 
 def rolls(result: Result) -> list[str]:
-    market, scores = result.market, facts.scores(result)
+    market, scores = result.market, result.scores
     rows = np.flatnonzero(market.steps["rolls"])
     if not len(rows):
         return []
@@ -180,9 +163,9 @@ def rolls(result: Result) -> list[str]:
     return [line]
 
 
-def model_summary(model: PriceModel, forecasts: Forecasts) -> list[str]:
+def model_summary(forecasts: Forecasts) -> list[str]:
     """Say what the model chose, in one sentence for each choice."""
-    training = model.training
+    model, training = forecasts.model, forecasts.model.training
     if not model.learner:
         return []
     search, inputs, lines = training.search, model.inputs, []
@@ -217,6 +200,5 @@ def ranking_caption(result: Result) -> str:
 
 
 def quantile_table(result: Result) -> TextTable:
-    quantiles = result.next.quantiles
-    headers = ["Quantile", *(f"{100 * float(probability):g}%" for probability in quantiles)]
-    return TextTable(headers, [["Price", *(_price(result, price) for price in quantiles.values())]], [])
+    cells = {f"{100 * float(p):g}%": _price(result, price) for p, price in result.next.quantiles.items()}
+    return TextTable([{"Quantile": "Price", **cells}], [])

@@ -46,6 +46,11 @@ def squashed(header: str) -> str:
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", header).casefold())
 
 
+def plain_name(header: str) -> str:
+    """Keep only the letters and digits outside brackets."""
+    return squashed(without_brackets(header))
+
+
 def names_time(header: str) -> bool:
     words = re.sub(r"[\W_\d]+", " ", without_brackets(header).casefold())
     return _TIME.search(words.strip()) is not None
@@ -53,7 +58,7 @@ def names_time(header: str) -> bool:
 
 def is_label(header: str, values: NDArray[np.float64]) -> bool:
     """Say whether a column numbers, names or dates the rows, instead of measuring something."""
-    if _LABEL.fullmatch(squashed(without_brackets(header))):
+    if _LABEL.fullmatch(plain_name(header)):
         return True
     values = values[:100]  # few, so that a backtest's test span has no say in what is learnt from
     steps = np.diff(values)
@@ -69,11 +74,17 @@ def counts_rows(values: NDArray[np.float64]) -> bool:
 
 def find_header(wanted: str, headers: Sequence[str]) -> str | None:
     """Return the one header that a user's spelling stands for."""
-    for simplify in (str, squashed, lambda header: squashed(without_brackets(header))):
+    for simplify in (str, squashed, plain_name):
         matches = [header for header in headers if simplify(header) == simplify(wanted)]
         if len(matches) == 1:
             return matches[0]
     return None
+
+
+def require_header(wanted: str, headers: Sequence[str], option: str) -> str:
+    if header := find_header(wanted, headers):
+        return header
+    raise InputError(f"no single usable column is named {wanted!r}. Give {option} one of {listed(headers)}.")
 
 
 def no_such_column(wanted: str, headers: Iterable[str], option: str) -> InputError:

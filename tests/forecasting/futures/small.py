@@ -1,12 +1,15 @@
 """Small searches and in-memory markets, so that whole pipelines run in a moment."""
 
+from functools import partial
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 
 from forecasting.decompose import emd, vmd
 from forecasting.futures import learners
 from forecasting.futures.market import load_market
-from forecasting.futures.options import Effort
+from forecasting.futures.options import Options
 from forecasting.futures.prices import prices_in
 from forecasting.neural.design import Budget, Size
 
@@ -31,12 +34,13 @@ def shrink_searches(monkeypatch, epochs, batch=48):
     monkeypatch.setattr(vmd, "vmd", VMD)
     monkeypatch.setattr(emd, "_oscillations", SIFT)
     budget = Budget(4, 1, smallest=Size(3, batch, epochs, 4), largest=Size(4, batch, epochs, 8))
-    monkeypatch.setattr(learners, "BUDGETS", dict.fromkeys(Effort, budget))
+    monkeypatch.setattr(learners, "BUDGETS", dict.fromkeys(learners.BUDGETS, budget))
     monkeypatch.setattr(learners, "UNTUNED", budget.largest)
 
 
-def market_of(frame, target=None, **options):
-    return load_market(prices_in(frame, "prices", target), **options)
+def market_of(prices, target=None, **options):
+    source = prices if isinstance(prices, Path) else partial(prices_in, prices, "prices")
+    return load_market(source, target, Options(**options))
 
 
 def bars(rows=600, seed=0, spread=10.0, dates=None):

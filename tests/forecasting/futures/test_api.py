@@ -8,7 +8,6 @@ import pytest
 from forecasting.errors import InputError
 from forecasting.futures.api import backtest, compare, forecast
 from forecasting.futures.example import simulate
-from forecasting.futures.options import Effort, Period, Protocol
 from forecasting.futures.prices import read_prices
 from forecasting.futures.saving import load_model
 from tests.forecasting.futures.small import bars, shrink_searches
@@ -65,17 +64,14 @@ def test_several_contracts_and_models_are_rows():
     }
 
 
-def test_strings_do_what_paths_and_choices_do():
+def test_strings_do_what_paths_do():
     assert read_prices("pulp.csv").close.equals(read_prices(Path("pulp.csv")).close)
     options = {"model": "jade-bilstm", "test_from": "2021-09-01", "validate_from": "2021-07-01", "jobs": 1}
     plain = backtest("pulp.csv", protocol="causal", budget="quick", checkpoints="searches", **options)
-    assert (
-        plain.attrs
-        == backtest(Path("pulp.csv"), protocol=Protocol.CAUSAL, budget=Effort.QUICK, **options).attrs
-    )
+    assert plain.attrs == backtest(Path("pulp.csv"), budget="quick", **options).attrs
 
     saved = forecast("pulp.csv", model="no-change", every="week", save="m.json", report="r.html")
-    assert load_model(Path("m.json")).origin.every is Period.WEEK
+    assert load_model(Path("m.json")).origin.every == "week"
     assert forecast(FRAME, load="m.json").iloc[0].equals(saved.iloc[0])
 
 

@@ -332,7 +332,7 @@ def test_a_search_a_comparison_and_several_contracts_spread_over_a_dask_cluster(
 
 def test_a_cluster_that_does_not_answer_is_named(futures, monkeypatch):
     pytest.importorskip("distributed")
-    monkeypatch.setattr("forecasting.futures.jobs._CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr("forecasting.futures.study._CONNECT_SECONDS", 0.2)
     with socket.create_server(("127.0.0.1", 0)) as mute:
         address = f"tcp://127.0.0.1:{mute.getsockname()[1]}"
 

@@ -5,8 +5,6 @@ import pandas as pd
 import pytest
 
 from forecasting.errors import InputError
-from forecasting.futures.market import load_market
-from forecasting.futures.options import Period
 from forecasting.futures.prices import bar_of
 from forecasting.futures.skill import best_naive
 from tests.forecasting.futures.small import bars, market_of
@@ -25,12 +23,12 @@ def prices(tmp_path):
 
 
 def test_a_week_is_its_last_bar_under_that_bars_date(prices):
-    market = load_market(prices, every=Period.WEEK, end=datetime.fromisoformat("2024-01-17"))
+    market = market_of(prices, every="week", end=datetime.fromisoformat("2024-01-17"))
 
     assert [market.day(row) for row in range(3)] == ["2024-01-05", "2024-01-12", "2024-01-17"]
     assert market.prices.tolist() == [5.5, 12.5, 17.5]
     assert "2024-01-17" in market.notes[0]
-    assert load_market(prices, every=Period.WEEK).notes == []
+    assert market_of(prices, every="week").notes == []
 
 
 def test_a_figure_dated_sunday_is_not_known_on_the_friday_before(prices, tmp_path):
@@ -38,14 +36,14 @@ def test_a_figure_dated_sunday_is_not_known_on_the_friday_before(prices, tmp_pat
         tmp_path / "hogs.csv", ["2024-01-07", "2024-01-14", "2024-01-21"], 生猪=[7.5, 14.5, 21.5], 玉米=1.5
     )
 
-    market = load_market(prices, every=Period.WEEK, factors=[f"{hogs}:生猪"])
+    market = market_of(prices, every="week", factor=[f"{hogs}:生猪"])
 
     assert market.named == ["hogs:生猪"]
     assert np.array_equal(market.factors["hogs:生猪"], [np.nan, 7.5, 14.5], equal_nan=True)
 
 
 def test_each_factor_has_its_own_lag_in_days(prices):
-    factors = load_market(prices, factors=["cbot@1", f"{prices}@7"]).factors
+    factors = market_of(prices, factor=["cbot@1", f"{prices}@7"]).factors
 
     assert factors.loc["2024-01-12"].to_dict() == {"cbot": 11.5, "corn:close": 5.5}
     assert factors.loc["2024-01-15", "cbot"] == 12.5  # on Monday, Friday's
@@ -63,7 +61,7 @@ def test_a_lag_holds_for_every_column_that_could_give_it_away(tmp_path):
     oil = write(tmp_path / "oil.csv", days, close=days.day + 0.5, high=days.day + 0.5)
 
     def lagged(*factors):
-        market = load_market(file, target="corn_close", factors=factors)
+        market = market_of(file, target="corn_close", factor=factors)
         names = {name for name, value in market.factors.loc["2024-01-12"].items() if value < 12}
         assert not names & {*market.quotes, *market.bar.values()}
         return names
@@ -123,14 +121,14 @@ def test_a_factor_file_keeps_its_zeros_unless_they_are_closes(tmp_path):
     for name, header in (("corn", "close"), ("rain", "mm"), ("oil", "Price")):
         second = 6.5 if name == "corn" else 0
         (tmp_path / f"{name}.csv").write_text(f"date,{header}\n2024-01-30,5.5\n2024-01-31,{second}\n")
-    market = load_market(tmp_path / "corn.csv", factors=[f"{tmp_path}/rain.csv", f"{tmp_path}/oil.csv"])
+    market = market_of(tmp_path / "corn.csv", factor=[f"{tmp_path}/rain.csv", f"{tmp_path}/oil.csv"])
     assert market.factors.iloc[-1].to_dict() == {"rain:mm": 0, "oil:Price": 5.5}
 
 
 def test_a_factor_that_has_stopped_is_flagged(prices, tmp_path):
     oil = write(tmp_path / "oil.csv", pd.date_range("2023-12-20", "2024-01-03"), close=70.5)
 
-    assert "ends on 2024-01-03" in load_market(prices, factors=[str(oil)]).notes[0]
+    assert "ends on 2024-01-03" in market_of(prices, factor=[str(oil)]).notes[0]
 
 
 def test_factors_that_cannot_be_used_are_named(prices, tmp_path):
@@ -143,4 +141,4 @@ def test_factors_that_cannot_be_used_are_named(prices, tmp_path):
         ([f"{old}:settle"], "settle.*--factor"),
     ]:
         with pytest.raises(InputError, match=message):
-            load_market(prices, factors=factors)
+            market_of(prices, factor=factors)

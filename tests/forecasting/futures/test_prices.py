@@ -1,8 +1,8 @@
 import pytest
 
 from forecasting.errors import InputError
-from forecasting.futures.market import load_market
 from forecasting.futures.prices import read_prices
+from tests.forecasting.futures.small import market_of
 from tests.forecasting.tables.saving import save
 
 
@@ -67,7 +67,7 @@ def test_row_numbers_are_no_factor_but_a_steady_rise_is_a_price(tmp_path):
 
 def test_a_factor_dated_on_a_day_without_a_price_is_known_at_the_next_price(tmp_path):
     text = "date,close,hogs\n2024-01-21,,14.5\n2024-01-26,5.5,\n2024-01-28,,15.5\n2024-01-29,6.5,\n"
-    market = load_market(save(tmp_path, text), factors=["hogs"])
+    market = market_of(save(tmp_path, text), factor=["hogs"])
     assert market.factors["hogs"].tolist() == [14.5, 15.5]
 
 

@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 
 from forecasting.futures.api import backtest, forecast
-from forecasting.futures.market import load_market
 from forecasting.futures.trading_days import closed_days, upcoming
 from forecasting.metrics import winkler
 from tests.forecasting.futures.small import bars, market_of
@@ -177,7 +176,7 @@ def test_a_files_contract_column_is_read_in_any_order_and_is_no_factor(tmp_path)
         ("dominant_contract", codes.drop_duplicates()),
     ):
         frame.assign(**{header: names})[::-1].to_csv(tmp_path / "pulp.csv", date_format="%d/%m/%Y")
-        market = load_market(tmp_path / "pulp.csv")
+        market = market_of(tmp_path / "pulp.csv")
 
         assert market.dates[market.steps["rolls"] > 0].tolist() == rolls.tolist()
         assert (list(market.factors), market.notes) == (PRICES[:3], [])
@@ -202,7 +201,7 @@ def test_bars_are_known_in_french_and_spanish(tmp_path):
     for headers in (["Ouv.", "Plus Haut", "Plus Bas", "Dernier"], ["Apertura", "Máximo", "Mínimo", "Último"]):
         frame.set_axis(headers, axis=1).to_csv(tmp_path / "pulp.csv")
 
-        assert load_market(tmp_path / "pulp.csv").bar == dict(zip(frame, headers, strict=True))
+        assert market_of(tmp_path / "pulp.csv").bar == dict(zip(frame, headers, strict=True))
 
 
 def test_a_column_of_prices_that_is_named_like_a_contract_stays_a_price():

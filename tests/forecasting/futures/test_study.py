@@ -1,13 +1,15 @@
 """Whole pipelines: they never look ahead, find what is planted, and find nothing in a random walk."""
 
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 
-from forecasting.futures import facts, learners, study
+from forecasting.futures import price_model, study
 from forecasting.futures.example import simulate
-from forecasting.futures.learners import ModelSettings
-from forecasting.futures.options import DEFAULT_MODEL, MODELS, Effort, Protocol
+from forecasting.futures.options import DEFAULT_MODEL, MODELS, Options
 from forecasting.futures.price_model import fit
+from forecasting.futures.result import evaluate
 from tests.forecasting.futures.small import bars, market_of, shrink_searches
 
 
@@ -24,8 +26,8 @@ def rmse_ratio(result):
 def issued(frame, settings, test_from, count, **options):
     """The first forecasts of the test span. The refit, which comes after them, is left out to save time."""
     market = market_of(frame, **options)
-    model = fit(market, test_from - settings.horizon + 1, settings)
-    scored = study.evaluate(model, market).scored
+    model = fit(market, test_from - settings.periods_ahead + 1, settings)
+    scored = evaluate(model, market, settings.level).scored
     return np.array([scored.predicted, scored.lower, scored.upper])[:, :count]
 
 
@@ -38,7 +40,7 @@ def altered_from(frame, row):
 @pytest.mark.parametrize("model", MODELS)
 def test_altering_later_prices_and_factors_changes_no_earlier_forecast(model, monkeypatch):
     shrink_searches(monkeypatch, epochs=40)
-    frame, settings = simulate(91, lead=0.98), ModelSettings(model, effort=Effort.QUICK)
+    frame, settings = simulate(91, lead=0.98), Options(model=model, budget="quick")
 
     original = issued(frame, settings, 85, count=5)
     altered = issued(altered_from(frame, 88), settings, 85, count=5)
@@ -53,7 +55,7 @@ def test_altering_later_prices_and_factors_changes_no_earlier_forecast(model, mo
 def test_several_periods_ahead_no_later_bar_or_roll_changes_an_earlier_forecast(model):
     frame = bars(200).assign(hold=9000 - 200 * (np.arange(200) % 30))
     frame[["open", "high", "low", "close"]] += 150 * np.sin(np.arange(200) / 2)[:, None]
-    altered, settings = frame.drop(columns="settle"), ModelSettings(model, horizon=3)
+    altered, settings = frame.drop(columns="settle"), Options(model=model, horizon=3)
     altered.iloc[183:] *= 3
 
     original, altered = (issued(each, settings, 180, 7) for each in (frame.drop(columns="settle"), altered))
@@ -71,39 +73,35 @@ def test_nothing_that_a_lag_hides_gets_in_by_another_column():
     altered.iloc[102:, 1:] *= 3
 
     def forecasts(**options):
-        return (issued(each, ModelSettings("rnn"), 100, 4, **options) for each in (frame, altered))
+        return (issued(each, Options(model="rnn"), 100, 4, **options) for each in (frame, altered))
 
     # The fourth is issued from row 102, whose factors are known only on the next day.
-    assert np.array_equal(*forecasts(factors=["cbot_close@1"]))
+    assert np.array_equal(*forecasts(factor=["cbot_close@1"]))
     assert not np.array_equal(*forecasts())
 
 
 def test_no_network_trains_on_a_horizon_that_overlaps_one_it_is_judged_on(monkeypatch):
-    lessons = []
-    monkeypatch.setattr(
-        "forecasting.futures.price_model.learn",
-        lambda *given: lessons.append(given[1]) or learners.learn(*given),
-    )
+    learn = Mock(wraps=price_model.learn)
+    monkeypatch.setattr(price_model, "learn", learn)
 
-    fit(market_of(simulate(120)), 120, ModelSettings("bpnn", horizon=10))
+    fit(market_of(simulate(120)), 120, Options(model="bpnn", horizon=10))
 
-    (data,) = lessons
-    assert not np.isnan(data.targets).any()
-    assert data.fold.validate.start - (data.fold.train.stop - 1) == 10
-    for trained, unseen in zip(data.members, np.array_split(np.arange(100), 5), strict=True):
+    learn.assert_called_once()
+    *_, targets, fold, members = learn.call_args.args
+    assert not np.isnan(targets).any()
+    assert fold.validate.start - (fold.train.stop - 1) == 10
+    for trained, unseen in zip(members, np.array_split(np.arange(100), 5), strict=True):
         assert np.abs(trained[:, None] - unseen).min() == 10
 
 
 def test_forecasts_are_the_same_if_the_file_ends_sooner():
     frame = simulate(130, cycles=60, lead=0.9)
 
-    assert np.array_equal(
-        issued(frame, ModelSettings(), 100, 2), issued(frame[:102], ModelSettings(), 100, 2)
-    )
+    assert np.array_equal(issued(frame, Options(), 100, 2), issued(frame[:102], Options(), 100, 2))
 
 
 def test_the_papers_protocol_fails_that_test():
-    frame, settings = simulate(110), ModelSettings(protocol=Protocol.PAPER, modes=4)
+    frame, settings = simulate(110), Options(protocol="paper", modes=4)
 
     assert (issued(frame, settings, 100, 4) != issued(altered_from(frame, 103), settings, 100, 4)).all()
 
@@ -114,14 +112,14 @@ def test_the_papers_protocol_beats_a_random_walk_and_says_why(monkeypatch):
     # The paper's network maps levels to a level, so it fails outside the range that it learnt.
     assert walk["close"][200:].between(*walk["close"][:180].agg(["min", "max"])).all()
 
-    result = study.backtest(market_of(walk), ModelSettings(protocol=Protocol.PAPER, modes=7))
+    result = study.backtest(market_of(walk), Options(protocol="paper", modes=7))
 
     assert rmse_ratio(result) < 0.85
     assert "look-ahead" in result.verdict.text
 
 
 def test_a_leading_factor_wins_and_is_ranked_first():
-    result = study.backtest(market_of(simulate(300, lead=0.85)), ModelSettings())
+    result = study.backtest(market_of(simulate(300, lead=0.85)), Options())
 
     assert rmse_ratio(result) < 0.7
     assert result.verdict.outcome == "better"
@@ -134,21 +132,21 @@ def test_planted_cycles_win_and_narrow_the_interval(horizon):
     market = market_of(simulate(300, cycles=100))
 
     result, naive = (
-        study.backtest(market, ModelSettings(name, horizon=horizon)) for name in (DEFAULT_MODEL, "no-change")
+        study.backtest(market, Options(model=name, horizon=horizon)) for name in (DEFAULT_MODEL, "no-change")
     )
 
     assert rmse_ratio(result) < 0.7
     assert result.verdict.outcome == "better"
-    assert facts.scores(result)["winkler"] < 0.85 * facts.scores(naive)["winkler"]
+    assert result.scores["winkler"] < 0.85 * naive.scores["winkler"]
     assert result.scored.summary()["coverage"] > 0.8
 
 
 def test_a_settlement_is_held_against_the_close_and_gets_no_claim_of_skill():
     frame = bars(400)
 
-    result = study.backtest(market_of(frame, "settle"), ModelSettings("rnn"))
+    result = study.backtest(market_of(frame, "settle"), Options(model="rnn"))
 
-    scores = facts.scores(result)
+    scores = result.scores
     assert (result.baseline, result.verdict.outcome) == ("close", "no-skill")
     assert scores["baseline_rmse"] < 0.8 * scores["no_change_rmse"]
     assert scores["rmse_ratio"] == pytest.approx(1, abs=0.02)
@@ -159,12 +157,12 @@ def test_a_settlement_is_held_against_the_close_and_gets_no_claim_of_skill():
 def test_a_random_walk_gets_no_claim_of_skill_and_honest_intervals(seed):
     frame = simulate(400, seed=seed)
 
-    result = study.backtest(market_of(frame), ModelSettings(), test_from=frame.index[200])
+    result = study.backtest(market_of(frame), Options(test_from=frame.index[200]))
 
     assert result.verdict.outcome == "no-skill"
     assert rmse_ratio(result) == pytest.approx(1, abs=0.02)
     assert 0.85 <= result.scored.summary()["coverage"] <= 0.95
-    naive = study.backtest(market_of(frame), ModelSettings("no-change"), test_from=frame.index[200])
+    naive = study.backtest(market_of(frame), Options(model="no-change", test_from=frame.index[200]))
     widths = [each.scored.upper - each.scored.lower for each in (result, naive)]
     assert widths[0] == pytest.approx(widths[1], rel=0.1)
 
@@ -173,7 +171,7 @@ def test_a_crash_below_zero_breaks_nothing_and_the_intervals_recover():
     frame = simulate(200, lead=0.9)
     frame.iloc[[80, 165], 0] = -2000
 
-    scored = study.backtest(market_of(frame), ModelSettings()).scored
+    scored = study.backtest(market_of(frame), Options()).scored
 
     assert np.isfinite([scored.predicted, scored.lower, scored.upper]).all()
     assert (scored.upper - scored.lower)[-1] < 150
@@ -182,6 +180,6 @@ def test_a_crash_below_zero_breaks_nothing_and_the_intervals_recover():
 def test_a_seed_repeats_and_another_differs():
     frame = simulate(80, lead=0.98)
 
-    first, again, other = (issued(frame, ModelSettings(seed=seed), 70, 3).tolist() for seed in (1, 1, 2))
+    first, again, other = (issued(frame, Options(seed=seed), 70, 3).tolist() for seed in (1, 1, 2))
 
     assert first == again != other

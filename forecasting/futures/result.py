@@ -1,0 +1,180 @@
+"""Scores a model on the test span, and gives the verdict and the forecast that follows from it."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pydantic_core import to_jsonable_python
+
+from forecasting import metrics
+from forecasting.arrays import Floats
+from forecasting.backtest import Backtest, answers
+from forecasting.futures.intervals import MoveScale, VolatilityModel, interval_multiple, latest_multiples
+from forecasting.futures.market import Market
+from forecasting.futures.options import LOOK_AHEAD_WARNING, NO_CHANGE
+from forecasting.futures.price_model import Forecasts, PriceModel
+from forecasting.futures.rolls import rolls_ahead
+from forecasting.futures.skill import SkillVerdict, best_naive, judge
+
+
+@dataclass(frozen=True)
+class NextForecast:
+    date: str
+    model: str  # whose forecast this is: the one asked for only if it beat the baseline
+    learnt_to: str
+    predicted: float
+    lower: float
+    upper: float
+    quantiles: dict[str, float]  # by probability
+    across_roll: tuple[float, float] | None  # the interval should the contract change; None if it never has
+
+
+@dataclass(frozen=True)
+class Result:
+    market: Market
+    tested: Forecasts
+    newest: Forecasts  # of the same design, having learnt the test span too; or else the tested ones
+    level: float
+    scale: MoveScale
+    baseline: str | None  # the column whose latest value is the forecast to beat; None for the price's own
+    scored: Backtest  # the test span
+
+    @property
+    def model(self) -> PriceModel:
+        return self.tested.model
+
+    @property
+    def horizon(self) -> int:
+        return self.model.inputs.horizon
+
+    @property
+    def naive(self) -> Floats:
+        """Return the baseline's forecast from every row."""
+        return self.market.latest(self.baseline)
+
+    @property
+    def baseline_name(self) -> str:
+        return "no change" if self.baseline is None else f"the latest {self.baseline!r}"
+
+    @cached_property
+    def verdict(self) -> SkillVerdict:
+        naive, looks_ahead = self.naive[self.scored.rows], self.model.looks_ahead
+        return judge(self.scored, naive, self.baseline_name, self.horizon, looks_ahead=looks_ahead)
+
+    @property
+    def predictions(self) -> pd.DataFrame:
+        """Tabulate the tested forecasts by the date of the price that each was for."""
+        columns = {name: getattr(self.scored, name) for name in ("predicted", "lower", "upper", "actual")}
+        return pd.DataFrame(columns, self.market.dates[self.scored.rows + self.horizon])
+
+    @cached_property
+    def scores(self) -> dict[str, float]:
+        scored = self.scored
+        summary, actual, naive = scored.summary(), scored.actual, self.naive[scored.rows]
+        unshrunk = self.tested.unshrunk[scored.rows - self.tested.first]
+        to_beat = metrics.rmse(actual, naive)
+        rolled = rolls_ahead(self.market.steps, self.horizon)[scored.rows] > 0
+        widened = (scored.upper - scored.predicted) * (self.scale.across_roll / self.scale.usual)[scored.rows]
+        return {
+            **summary,
+            "baseline_mape": metrics.mape(actual, naive),
+            "baseline_mae": metrics.mae(actual, naive),
+            "baseline_rmse": to_beat,
+            "rmse_ratio": summary["rmse"] / (to_beat or math.nan),
+            "unshrunk_rmse_ratio": metrics.rmse(actual, unshrunk) / (to_beat or math.nan),
+            "unshrunk_mape": metrics.mape(actual, unshrunk),
+            "winkler": metrics.winkler(actual, scored.lower, scored.upper, self.level),
+            "roll_count": int(rolled.sum()),
+            "roll_coverage": metrics.coverage(actual[rolled], scored.lower[rolled], scored.upper[rolled]),
+            "roll_interval_coverage": metrics.coverage(
+                (actual - scored.predicted)[rolled], -widened[rolled], widened[rolled]
+            ),
+        }
+
+    @cached_property
+    def next(self) -> NextForecast:
+        """Use the newest fit if the test found skill and that fit is trusted, and the baseline otherwise."""
+        market, model = self.market, self.newest.model
+        if self.verdict.outcome == "better" and self.newest.trust[-1]:
+            predicted, name, learnt_to = self.newest.predicted, model.name, model.training.last_day
+        else:
+            predicted, name, learnt_to = self.naive, NO_CHANGE, market.day(-1)
+        multiples = latest_multiples(market, predicted, self.scale.usual, self.horizon, self.level)
+        centre, usual = float(predicted[-1]), float(self.scale.usual[-1])
+        quantiles = {
+            round(0.5 + side * level / 200, 6): centre + side * usual * multiple
+            for level, multiple in {0: 0.0, **multiples}.items()
+            for side in (-1, 1)
+        }
+        width, wider = (
+            usual * multiples[self.level],
+            float(self.scale.across_roll[-1]) * multiples[self.level],
+        )
+        return NextForecast(
+            f"{market.upcoming(self.horizon)[-1]:%Y-%m-%d}",
+            name,
+            learnt_to,
+            centre,
+            centre - width,
+            centre + width,
+            {f"{probability:g}": quantiles[probability] for probability in sorted(quantiles)},
+            (centre - wider, centre + wider) if market.steps["rolls"].any() else None,
+        )
+
+    def as_data(self, *, for_next: bool = False) -> dict[str, Any]:
+        """Describe the model tested, or with `for_next` its refit, for JSON. What is undefined is None."""
+        market, forecasts = self.market, self.newest if for_next else self.tested
+        model, days = forecasts.model, [f"{date:%Y-%m-%d}" for date in self.predictions.index]
+        span = {"first_day": min(days, default=None), "last_day": max(days, default=None)}
+        data = {
+            "file": str(market.source),
+            "target": market.close.name,
+            "model": model.name,
+            "protocol": model.protocol,
+            "level": self.level,
+            "baseline": self.baseline or market.close.name,
+            "looks_ahead": model.looks_ahead,
+            "warning": LOOK_AHEAD_WARNING if model.looks_ahead else None,
+            "test": {**span, "learnt_to": self.model.training.last_day, **self.scores},
+            "verdict": self.verdict,
+            "trust": forecasts.trust[-1],
+            **asdict(model.inputs),
+            "training": model.training,
+            "rolls": list(market.dates[market.steps["rolls"] > 0].strftime("%Y-%m-%d")),
+            "notes": market.notes,
+        }
+        if not model.looks_ahead:
+            naive = {"no_change": market.prices[-1], "baseline": self.naive[-1]}
+            data["next"] = {"after": market.day(-1), **naive, **asdict(self.next)}
+        return dict(to_jsonable_python(data, inf_nan_mode="null"))
+
+
+def evaluate(model: PriceModel, market: Market, level: float, first: int = 0) -> Result:
+    """Score the forecasts of prices from row `first` on, but none issued before the model had learnt."""
+    # A model file of version 1 names no baseline.
+    baseline = model.inputs.anchor or best_naive(market.head(model.first_row(market) + 1))
+    if not model.learner:
+        model = replace(model, inputs=replace(model.inputs, anchor=baseline))
+    horizon, forecasts = model.inputs.horizon, model.forecast(market)
+    predicted, actual = forecasts.predicted, answers(market.prices, horizon)
+    scale = VolatilityModel(market, horizon).scale(horizon)
+    width = scale.usual * interval_multiple(actual - predicted, scale.usual, horizon, level)
+    rows = np.arange(max(forecasts.first, first - horizon), len(actual) - horizon)
+    columns = predicted, predicted - width, predicted + width, market.prices, actual
+    scored = Backtest(rows, *(column[rows] for column in columns))
+    return Result(market, forecasts, forecasts, level, scale, baseline, scored)
+
+
+def contract_names(results: Sequence[Result]) -> list[str]:
+    """Name the contracts as briefly as will tell them apart."""
+    markets = [result.market for result in results]
+    files = [market.source.name for market in markets]
+    if len(set(files)) < len({market.source for market in markets}):
+        files = [str(market.source) for market in markets]
+    if len(set(files)) == len(files):
+        return files
+    return [f"{file}: {market.close.name}" for file, market in zip(files, markets, strict=True)]
