@@ -15,16 +15,15 @@ from pydantic_core import to_jsonable_python
 from chamber.config.alarms import AlarmConfig, Rule
 from chamber.config.chamber import ChamberConfig
 from chamber.config.control import REQUIRED_FOR_AUTO, ControlConfig
+from chamber.config.devices import PROTOCOLS, ChannelSettings, DeviceSettings, Flag
 from chamber.config.forecast import ForecastConfig
 from chamber.config.lab import LabConfig
+from chamber.config.links import PORTS
 from chamber.config.outputs import InfluxConfig, MqttOutputConfig, NotifyConfig, Route
 from chamber.config.root import Config, WebConfig
 from chamber.config.standards import SamplingPlan, Standard, SteadyRule
 from chamber.config.table import Secret
 from chamber.config.target import Target
-from chamber.devices.drivers import driver_for
-from chamber.devices.drivers.modbus import Flag
-from chamber.devices.settings import DRIVERS, ChannelSettings, DeviceSettings
 
 PAGE = Path(__file__).with_name("configuration.md")
 MARK = "<!-- Written by `python -m docs.reference` from here on. -->\n"
@@ -51,10 +50,10 @@ def tables() -> Iterator[tuple[str, Table]]:
         "## Every device": DeviceSettings,
         "### Every channel": ChannelSettings,
     }.items()
-    for schemes in DRIVERS.values():
-        driver = driver_for(next(iter(schemes)))
-        yield f"### {', '.join(f'`{scheme}`' for scheme in schemes)}", driver.Settings
-        yield "Its channels:", driver.Channel
+    for protocol, (device, channel) in PROTOCOLS.items():
+        schemes = [scheme for scheme in PORTS if scheme.startswith(protocol)]
+        yield f"### {', '.join(f'`{scheme}`' for scheme in schemes)}", device
+        yield "Its channels:", channel
     yield "### A Modbus flag", Flag
     yield "## Alarms\n\nEach kind has a table, `[chamber.alarms.KIND]`.", Rule
 

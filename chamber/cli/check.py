@@ -25,18 +25,16 @@ def command(
 
     from chamber.config.load import load_config
     from chamber.devices.survey import readings, survey
-    from chamber.devices.wiring import check_wiring_by_address
+    from chamber.devices.wiring import check_wiring
     from chamber.outputs.trial import try_outputs
     from chamber.runtime.preflight import wiring_complaint
 
-    settings = load_config(config, for_devices=True)
-    if chamber is not None:
-        check_wiring_by_address(settings.chambers)  # it may collide with one that is left out
-        settings = settings.model_copy(update={"chambers": (settings.chamber(chamber),)})
+    settings = load_config(config)
+    check_wiring(settings, config)
+    chambers = settings.chambers if chamber is None else [settings.chamber(chamber)]
     failed = False
-    for name, findings in asyncio.run(survey(settings)).items():
-        show_findings(settings.chamber(name), findings)
-        failed |= any(finding.problem for finding in findings)
+    for name, findings in asyncio.run(survey(settings, chambers)).items():
+        failed |= not show_findings(settings.chamber(name), findings)
         if complaint := wiring_complaint(settings.chamber(name), readings(findings)):
             print(f"Control is wired unsafely: {complaint}\n")
             failed = True
@@ -48,7 +46,8 @@ def command(
     print("Every channel has a reading. Compare them with the chamber's own display.")
 
 
-def show_findings(chamber: "ChamberConfig", findings: "list[ChannelInspection]") -> None:
+def show_findings(chamber: "ChamberConfig", findings: "list[ChannelInspection]") -> bool:
+    """Print what was read, and return whether every channel has a reading."""
     from rich.console import Console
     from rich.table import Table
 
@@ -58,14 +57,10 @@ def show_findings(chamber: "ChamberConfig", findings: "list[ChannelInspection]")
     table = Table("Channel", "Device", "Source", "Raw", "Value", box=None, padding=(0, 0, 0, 2))
     remarks: dict[str, list[str]] = {}
     for finding in findings:
-        name = finding.channel
-        value = (
-            "missing"
-            if finding.problem
-            else f"{finding.value:.10g} {chamber.channels[name].unit or unit(name)}"
-        )
+        name, channel = finding.channel, chamber.channels[finding.channel]
+        value = "missing" if finding.problem else f"{finding.value:.10g} {channel.unit or unit(name)}"
         raw = "".join(letter for letter in finding.raw if letter.isprintable())
-        table.add_row(name, chamber.channels[name].device, finding.source, raw, value)
+        table.add_row(name, channel.device, finding.source, raw, value)
         if remark := f"{finding.problem and f'{finding.problem}. '}{finding.hint}".strip():
             remarks.setdefault(remark, []).append(name)
     print(chamber.name)
@@ -76,3 +71,4 @@ def show_findings(chamber: "ChamberConfig", findings: "list[ChannelInspection]")
         if preset := presets().get(getattr(device, "preset", "")):
             print(f"  {name}: the {preset['title']} preset was not tried on hardware. {preset['note']}")
     print()
+    return not any(finding.problem for finding in findings)

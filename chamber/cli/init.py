@@ -43,7 +43,7 @@ def command(
 
     Example: chamber init chamber.toml --preset weiss --address 192.168.1.20
     """
-    from chamber.cli.interview import Interview
+    from chamber.cli.interview import interview
     from chamber.config import starter
     from chamber.config.load import read_config
 
@@ -54,15 +54,15 @@ def command(
             return
     path = config or Path("chamber.toml")
     if not add:
-        starter.refuse_existing([path], "give --add to add a chamber to it")
+        starter.refuse_existing(path, "give --add to add a chamber to it")
     answers = starter.Answers(
         preset or "", address or "", name, standard, unit, baud, parity, rh, temp, type, scale
     )
-    worked = Interview(answers, path, read_config(path) if add else None).run()
-    if add:
-        starter.append_chamber(path, answers)
-    else:
-        starter.write_starter(path, starter.starter_text(answers))
+    worked = interview(answers, path, read_config(path) if add else None)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    # Appending leaves a file's text, owner and mode as they are.
+    with path.open("ab" if add else "xb") as file:
+        file.write(starter.starter_text(answers, existing="" if add else None).encode())
     if worked:
         print(f"Wrote {path}. Compare the readings with the chamber's own display; then: chamber run {path}")
     elif worked is None:

@@ -3,7 +3,6 @@
 import asyncio
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +10,13 @@ import typer
 
 from chamber.cli.check import show_findings
 from chamber.config import starter
-from chamber.config.links import SERIAL
+from chamber.config.links import PORTS, SERIAL
 from chamber.config.load import parse_config
 from chamber.config.root import Config
 from chamber.config.standards import built_in
-from chamber.devices.settings import PORTS
+from chamber.config.starter import Answers
 from chamber.devices.survey import survey
+from chamber.devices.wiring import check_wiring
 from forecasting.errors import InputError
 
 _PLACES = {
@@ -26,73 +26,61 @@ _PLACES = {
 }
 
 
-@dataclass
-class Interview:
-    answers: starter.Answers
-    path: Path
-    existing: str | None  # the text of the file that the chamber is added to
+def interview(answers: Answers, path: Path, existing: str | None) -> bool | None:
+    """Return whether the trial worked. The simulator is not tried unless its address is given.
 
-    def run(self) -> bool | None:
-        """Return whether the trial worked. The simulator is not tried unless its address is given."""
-        answers = self.answers
-        if answers.preset and answers.address:
-            return self._try()
-        if sys.stdin.isatty():
-            return self._ask_until_it_works()
+    `existing` is the text of the file that the chamber is added to.
+    """
+
+    def configure(given: Answers) -> Config:
+        return parse_config(starter.starter_text(given, existing), path)
+
+    if answers.preset and answers.address:
+        return _try(configure(answers), path)
+    if not sys.stdin.isatty():
         starter.find_choice(answers.preset or starter.SIMULATOR)
         if answers.address or answers.preset not in ("", starter.SIMULATOR):
             raise InputError("Give both --preset and --address, or run this in a terminal to be asked.")
         answers.preset, answers.address = starter.SIMULATOR, starter.SIMULATOR_ADDRESS
-        self._config(answers)
+        check_wiring(configure(answers), path)
         return None
-
-    def _ask_until_it_works(self) -> bool:
-        answers = self.answers
-        if self.existing is not None:
-            parse_config(self.existing, self.path)  # no answer could mend a mistake in it
-        answers.name = _ask(
-            "The chamber's name", answers.name, lambda it: self._config(starter.Answers(name=it))
-        )
-        print(f"Standards: {', '.join(built_in())}", file=sys.stderr)
-        answers.standard = _ask(
-            "Standard",
-            answers.standard,
-            lambda it: self._config(starter.Answers(name=answers.name, standard=it)),
-        )
-        for name, choice in starter.choices().items():
-            print(f"  {name:<16}{choice['title']}", file=sys.stderr)
-        while True:
-            try:
-                _ask_about_the_device(answers)
-                if self._try():
-                    return True
-            except InputError as error:
-                print(error, file=sys.stderr)
-                continue
+    if existing is not None:
+        check_wiring(parse_config(existing, path), path)  # no answer could mend a mistake in it
+    _ask_about_the_chamber(answers, configure)
+    while True:
+        try:
+            _ask_about_the_device(answers)
+            if _try(configure(answers), path):
+                return True
             if not typer.confirm("Change the answers and try again?", default=True, err=True):
                 return False
-
-    def _try(self) -> bool:
-        config = self._config(self.answers)
-        chamber = config.chamber(self.answers.name)
-        findings = asyncio.run(survey(config.model_copy(update={"chambers": (chamber,)})))[chamber.name]
-        show_findings(chamber, findings)
-        return not any(finding.problem for finding in findings)
-
-    def _config(self, answers: starter.Answers) -> Config:
-        # While only the name and the standard are known, the simulator stands in for the device.
-        text = starter.starter_text(answers, self.existing)
-        return parse_config(text, self.path, for_devices=answers is self.answers)
+        except InputError as error:
+            print(error, file=sys.stderr)
 
 
-def _ask_about_the_device(answers: starter.Answers) -> None:
+def _try(config: Config, path: Path) -> bool:
+    """Read the new chamber, which is the last."""
+    check_wiring(config, path)
+    chamber = config.chambers[-1]
+    return show_findings(chamber, asyncio.run(survey(config, [chamber]))[chamber.name])
+
+
+def _ask_about_the_chamber(answers: Answers, configure: Callable[[Answers], object]) -> None:
+    # While only the name and the standard are known, the simulator stands in for the device.
+    answers.name = name = _ask("The chamber's name", answers.name, lambda it: configure(Answers(name=it)))
+    print(f"Standards: {', '.join(built_in())}", file=sys.stderr)
+    answers.standard = _ask(
+        "Standard", answers.standard, lambda it: configure(Answers(name=name, standard=it))
+    )
+    for preset, choice in starter.choices().items():
+        print(f"  {preset:<16}{choice['title']}", file=sys.stderr)
+
+
+def _ask_about_the_device(answers: Answers) -> None:
     answers.preset = preset = _ask("Preset", answers.preset, starter.find_choice)
     usual = starter.SIMULATOR_ADDRESS if preset == starter.SIMULATOR else ""
-    answers.address = _ask(
-        "Address (a host, HOST:PORT or serial port)",
-        answers.address or usual,
-        lambda it: starter.url_for(preset, it),
-    )
+    question = "Address (a host, HOST:PORT or serial port)"
+    answers.address = _ask(question, answers.address or usual, lambda it: starter.url_for(preset, it))
     choice, scheme = starter.find_choice(preset), starter.url_for(preset, answers.address).partition("://")[0]
     factory = {"unit": 1, "baud": 9600, "parity": "N"} | choice.get("device", {}) | choice.get("serial", {})
     if choice.get("needs_unit"):
@@ -114,7 +102,7 @@ def _ask_about_the_device(answers: starter.Answers) -> None:
         answers.rh = answers.temp = answers.type = answers.scale = None
 
 
-def _ask_about_the_channels(answers: starter.Answers, place: str) -> None:
+def _ask_about_the_channels(answers: Answers, place: str) -> None:
     answers.rh = _ask(f"Humidity's {place}", answers.rh)
     temp = _ask(f"Temperature's {place} (- for none)", answers.temp)
     answers.temp = None if temp == "-" else temp

@@ -11,7 +11,10 @@ def command(config: ConfigPath) -> None:
 
     from chamber.config.load import load_config
     from chamber.daemon import serve
+    from chamber.devices.wiring import check_wiring
 
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", datefmt="%Y-%m-%dT%H:%M:%S%z")
     logging.getLogger("chamber").setLevel(logging.INFO)
-    asyncio.run(serve(load_config(config, for_devices=True), asyncio.Event()))
+    settings = load_config(config)
+    check_wiring(settings, config)
+    asyncio.run(serve(settings, asyncio.Event()))

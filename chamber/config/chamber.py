@@ -52,6 +52,11 @@ class ChamberConfig(ConfigTable):
     def is_controlled(self) -> bool:
         return self.control is not None and self.control.mode == "auto"
 
+    @property
+    def written_channels(self) -> tuple[str, ...]:
+        """Return every channel that the daemon may write."""
+        return self.control.written_channels() if self.control else ()
+
     def period_s(self, channel: str) -> float:
         """Return the seconds between two readings of a channel."""
         return self.devices[self.channels[channel].device].period
@@ -83,9 +88,8 @@ class ChamberConfig(ConfigTable):
             raise ValueError(f"add {RH} to [chamber.channels]; it is the one required channel")
         if "time" in self.channels:
             raise ValueError("rename the channel 'time': exports use that name for the time")
-        written = self.control.written_channels() if self.control else ()
-        if unknown := [channel for channel in written if channel not in self.channels]:
+        if unknown := [channel for channel in self.written_channels if channel not in self.channels]:
             raise ValueError(f"add {unknown[0]} to [chamber.channels]; [chamber.control] names it")
-        if written and self.target is None and self.standard is None:
+        if self.is_controlled and self.target is None and self.standard is None:
             raise ValueError("add target or standard; [chamber.control] needs one to aim at")
         return self

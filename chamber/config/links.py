@@ -10,7 +10,17 @@ from chamber.config.table import ConfigTable, LocalPath, Secret
 
 SERIAL = 0  # in place of a port
 MQTT_PORTS = {"mqtt": 1883, "mqtts": 8883}
-_SHARE = re.compile(r"\$share/[^/]+/")
+# The kinds of URL that a device may have, with their default ports. Each begins with its protocol's name.
+PORTS = {
+    "modbus-tcp": 502,
+    "modbus-rtu-tcp": 502,
+    "modbus-rtu": SERIAL,
+    **MQTT_PORTS,
+    "s7": 102,
+    "weiss": 2049,
+    "espec": 10001,
+    "espec-serial": SERIAL,
+}
 
 
 class Endpoint(NamedTuple):
@@ -55,18 +65,6 @@ def one_topic(topic: str) -> str:
     if topic.split("/")[0] == "$share":
         raise ValueError("$share is for reading only, and is written $share/GROUP/TOPIC")
     return topic
-
-
-def published_topic(subscription: str) -> str:
-    """Return the topic that messages carry. For a shared subscription, it lacks the share's name."""
-    share = _SHARE.match(subscription)
-    return subscription[share.end() :] if share else subscription
-
-
-def one_subscription(subscription: str) -> str:
-    one_topic(published_topic(subscription))
-    one_topic(subscription.removeprefix("$"))
-    return subscription
 
 
 class BrokerLogin(ConfigTable):

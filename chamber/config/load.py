@@ -7,7 +7,6 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from chamber.config.root import Config
-from chamber.devices.wiring import check_wiring
 from forecasting.errors import InputError
 
 REMEDIES = {
@@ -19,9 +18,8 @@ REMEDIES = {
 }
 
 
-def load_config(path: Path | str, *, for_devices: bool = False) -> Config:
-    """Load a file. Only a command that opens devices refuses it for how they are wired."""
-    return parse_config(read_config(Path(path)), Path(path), for_devices=for_devices)
+def load_config(path: Path | str) -> Config:
+    return parse_config(read_config(Path(path)), Path(path))
 
 
 def read_config(path: Path) -> str:
@@ -33,21 +31,16 @@ def read_config(path: Path) -> str:
         raise InputError(f"{path}: not UTF-8 text, which TOML requires. Save it as UTF-8.") from None
 
 
-def parse_config(text: str, path: Path, *, for_devices: bool = True) -> Config:
+def parse_config(text: str, path: Path) -> Config:
     """Return the configuration that `text` would be if it were saved at `path`."""
     try:
-        config = Config.model_validate(tomllib.loads(text), context={"folder": path.absolute().parent})
-        if for_devices:
-            check_wiring(config.chambers)
+        return Config.model_validate(tomllib.loads(text), context={"folder": path.absolute().parent})
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path}: not valid TOML: {error}. Mend that line.") from None
     except ValidationError as error:
         # A list whose only item is wrong is also reported as too short, which would mislead.
         problems = [each for each in error.errors() if each["type"] != "too_short" or not each["input"]]
         raise InputError("\n".join(f"{path}: {_describe(problem)}" for problem in problems)) from None
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
-    return config
 
 
 def _describe(problem: ErrorDetails) -> str:

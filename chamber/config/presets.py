@@ -5,8 +5,7 @@ from functools import cache
 from importlib.resources import files
 from typing import Any
 
-from chamber.config.links import SERIAL
-from chamber.devices.settings import PORTS
+from chamber.config.links import PORTS, SERIAL
 
 MODBUS = ["modbus-tcp", "modbus-rtu-tcp", "modbus-rtu"]
 Raw = dict[str, Any]

@@ -15,6 +15,8 @@ from chamber.config.table import ConfigTable, LocalPath
 from chamber.config.web import WebConfig
 from forecasting.errors import InputError
 
+Chambers = tuple[ChamberConfig, ...]
+
 
 class Config(ConfigTable):
     data_dir: LocalPath = Field(default=Path("data"), validate_default=True)
@@ -39,32 +41,19 @@ class Config(ConfigTable):
     """Tells people of alarms."""
     standards: dict[str, Standard] = Field(default_factory=dict)
     """The lab's own profiles of limits, by the name that `standard` gives."""
-    chambers: tuple[ChamberConfig, ...] = Field(alias="chamber", min_length=1)
+    chambers: Chambers = Field(alias="chamber", min_length=1)
     """One table for each chamber."""
 
     @field_validator("chambers")
     @classmethod
-    def _have_own_names(cls, chambers: tuple[ChamberConfig, ...]) -> tuple[ChamberConfig, ...]:
-        name, count = Counter(chamber.name for chamber in chambers).most_common(1)[0]
+    def _fit_together(cls, chambers: Chambers, info: ValidationInfo) -> Chambers:
+        names = [chamber.name for chamber in chambers]
+        name, count = Counter(names).most_common(1)[0]
         if count > 1:
             raise ValueError(f"{count} chambers are named {name!r}; give each its own name")
-        return chambers
-
-    @field_validator("chambers")
-    @classmethod
-    def _with_targets(
-        cls, chambers: tuple[ChamberConfig, ...], info: ValidationInfo
-    ) -> tuple[ChamberConfig, ...]:
-        return tuple(_with_target(chamber, info.data.get("standards", {})) for chamber in chambers)
-
-    @field_validator("chambers")
-    @classmethod
-    def _are_routed(
-        cls, chambers: tuple[ChamberConfig, ...], info: ValidationInfo
-    ) -> tuple[ChamberConfig, ...]:
         if notify := info.data.get("notify"):
-            notify.check_against([chamber.name for chamber in chambers])
-        return chambers
+            notify.check_against(names)
+        return tuple(_with_target(chamber, info.data.get("standards", {})) for chamber in chambers)
 
     def chamber(self, name: str | None) -> ChamberConfig:
         """Return the chamber that a command's --chamber option means."""

@@ -2,14 +2,12 @@
 
 import json
 import os
-from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from string import Template
 
-from chamber.config.links import SERIAL
+from chamber.config.links import PORTS, SERIAL
 from chamber.config.presets import MODBUS, Raw, presets
-from chamber.devices.settings import PORTS
 from forecasting.errors import InputError
 
 SIMULATOR = "simulator"
@@ -47,19 +45,14 @@ def needs_channels(preset: str) -> bool:
 def url_for(preset: str, address: str) -> str:
     """Return the URL that a host, HOST:PORT or serial port stands for. A URL stands for itself."""
     choice, address = find_choice(preset), address.strip()
-    if "://" in address:
-        schemes = [scheme for scheme in choice["links"] if address.startswith(f"{scheme}://")]
-    else:
-        schemes = [
-            scheme for scheme in choice["links"] if (PORTS[scheme] == SERIAL) == address.startswith("/")
-        ]
-    if not schemes:
-        links = " or ".join(f"{link}://" for link in choice["links"])
-        raise InputError(f"That address does not suit {preset}, which is reached by {links}.")
-    if "://" in address:
-        return address
     port = f":{choice['port']}" if "port" in choice and not set(address) & {":", "/"} else ""
-    return f"{schemes[0]}://{address}{port}"
+    for scheme in choice["links"]:
+        if address.startswith(f"{scheme}://"):
+            return address
+        if "://" not in address and (PORTS[scheme] == SERIAL) == address.startswith("/"):
+            return f"{scheme}://{address}{port}"
+    links = " or ".join(f"{link}://" for link in choice["links"])
+    raise InputError(f"That address does not suit {preset}, which is reached by {links}.")
 
 
 @dataclass
@@ -82,14 +75,8 @@ class Answers:
 def starter_text(answers: Answers, existing: str | None = None) -> str:
     """Return a new file's text, or the `existing` text with one more chamber after it."""
     preset = answers.preset if answers.preset in presets() else None
-    url = url_for(answers.preset, answers.address)
-    settings = {
-        "url": url,
-        "preset": preset,
-        "unit": answers.unit,
-        "baud": answers.baud,
-        "parity": answers.parity,
-    }
+    link = {"url": url_for(answers.preset, answers.address), "preset": preset}
+    settings = link | {"unit": answers.unit, "baud": answers.baud, "parity": answers.parity}
     device = "broker" if answers.preset == "mqtt" else "plc"
     lines = [
         f"{name:<18} = {{ {', '.join(_pairs({'device': device} | keys))} }}"
@@ -118,12 +105,9 @@ def _channels(answers: Answers) -> dict[str, Raw]:
     if not answers.rh:
         raise InputError(f"{answers.preset} has no fixed map. Say where the humidity is, with --rh.")
     key = "topic" if answers.preset == "mqtt" else "address"
+    decoding = {"type": answers.type, "scale": answers.scale}
     return {
-        name: {
-            key: _register(at) if answers.preset == "modbus" else at,
-            "type": answers.type,
-            "scale": answers.scale,
-        }
+        name: {key: _register(at) if answers.preset == "modbus" else at} | decoding
         for name, at in (("chamber_rh", answers.rh), ("chamber_temp", answers.temp))
         if at
     }
@@ -145,38 +129,23 @@ def _toml(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def write_starter(path: Path, text: str) -> None:
-    _write({path: text.encode()})
-
-
-def append_chamber(path: Path, answers: Answers) -> None:
-    """Append, so that the file's text, owner and mode stay as they are."""
-    with path.open("ab") as file:
-        file.write(starter_text(answers, existing="").encode())
-
-
 def copy_deployment(folder: Path) -> None:
+    """Copy deploy/, unless that would overwrite any file."""
     # A wheel has deploy/ inside the package; a checkout has it alongside.
     source = next(path for path in (_PACKAGE / "deploy", _PACKAGE.parent / "deploy") if path.is_dir())
-    copies = {folder / each.relative_to(source): each for each in source.rglob("*")}
+    copies = {folder / each.relative_to(source): each for each in source.rglob("*") if each.is_file()}
+    for copy in copies:
+        refuse_existing(copy, "remove it first")
     # The containers run as other users. None of these files holds a secret.
     umask = os.umask(0o022)
     try:
-        _write({copy: each.read_bytes() for copy, each in copies.items() if each.is_file()})
+        for copy, original in copies.items():
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            copy.write_bytes(original.read_bytes())
     finally:
         os.umask(umask)
 
 
-def refuse_existing(paths: Iterable[Path], remedy: str = "remove it first") -> None:
-    for path in paths:
-        if path.exists() or path.is_symlink():
-            raise InputError(f"{path} exists and was left alone. Name another path, or {remedy}.")
-
-
-def _write(contents: dict[Path, bytes]) -> None:
-    """Write nothing unless every file is new."""
-    refuse_existing(contents)
-    for path, content in contents.items():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open("xb") as file:
-            file.write(content)
+def refuse_existing(path: Path, remedy: str) -> None:
+    if os.path.lexists(path):
+        raise InputError(f"{path} exists and was left alone. Name another path, or {remedy}.")

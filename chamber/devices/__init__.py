@@ -1,1 +1,1 @@
-"""Reading and writing real devices. `fleet` is the daemon's way in, and `drivers` has the protocols."""
+"""Reading and writing real devices. `fleet` is the daemon's way in, and names each protocol's driver."""

@@ -5,57 +5,43 @@ reading that lies on a limit is never pushed over it.
 """
 
 import math
-import re
 import struct
 from decimal import Decimal
 from fractions import Fraction
-from functools import cache
-from typing import Literal
 
 import numpy as np
 
-from chamber.devices.errors import BadReadingError, FaultCodeError
-from chamber.devices.settings import ChannelSettings
+from chamber.config.devices import ChannelSettings, ModbusChannel, Order, S7Channel
+from chamber.devices.device import BadReadingError, Change, FaultCodeError
 
-Order = Literal["big", "little"]
-
-FORMATS = {
-    "int8": "b",
-    "uint8": "B",
-    "int16": "h",
-    "uint16": "H",
-    "int32": "i",
-    "uint32": "I",
-    "float32": "f",
-}
-
-# The ends of each type's range, which devices use for "no sensor", "too high" and "too low".
-_USUAL_FAULT_CODES = {
-    "int16": {-0x8000, -0x7FFF, 0x7FFF},
-    "uint16": {0x7FFF, 0x8000, 0xFFFF},
-    "int32": {-0x8000_0000, 0x7FFF_FFFF},
-    "uint32": {0x7FFF_FFFF, 0x8000_0000, 0xFFFF_FFFF},
+# Each type's letter for `struct`, and the ends of its range, by which devices say that they have no value.
+_TYPES = {
+    "int8": ("b", ()),
+    "uint8": ("B", ()),
+    "int16": ("h", (-0x8000, -0x7FFF, 0x7FFF)),
+    "uint16": ("H", (0x7FFF, 0x8000, 0xFFFF)),
+    "int32": ("i", (-0x8000_0000, 0x7FFF_FFFF)),
+    "uint32": ("I", (0x7FFF_FFFF, 0x8000_0000, 0xFFFF_FFFF)),
+    "float32": ("f", ()),
 }
 # JUMO controllers report faults as floats from 1e37 up.
 _LARGEST_FLOAT = 1e30
 # What swapped words make of a round number; it would otherwise pass for 0 °C.
 _SMALLEST_FLOAT = 1e-9
 _FAULT = "the device reports a fault instead of a value"
-_NUMBER = re.compile(rb"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*")
 
 
-class RawScaling:
+class Scaling:
     """value = raw x scale / 10**decimals + offset, then from °F if need be."""
 
-    def __init__(self, scale: float, offset: float, decimals: int, fahrenheit: bool, invert: bool) -> None:
-        self._invert = invert
-        self._slope, self._intercept = _exact(scale) / int(10**decimals), _exact(offset)
-        if fahrenheit:
-            self._slope, self._intercept = self._slope * 5 / 9, (self._intercept - 32) * 5 / 9
+    def __init__(self, channel: ChannelSettings, decimals: int = 0, fahrenheit: bool = False) -> None:
+        self._invert, self._fault_codes = channel.invert, channel.fault_codes
+        slope, intercept = _exact(channel.scale) / 10**decimals, _exact(channel.offset)
+        if fahrenheit or channel.fahrenheit is True:
+            slope, intercept = slope * 5 / 9, (intercept - 32) * 5 / 9
         # Whole numbers over one denominator are as exact as fractions, and many times quicker.
-        self._gain = self._slope.numerator * self._intercept.denominator
-        self._shift = self._intercept.numerator * self._slope.denominator
-        self._denominator = self._slope.denominator * self._intercept.denominator
+        self._denominator: int = slope.denominator * intercept.denominator
+        self._gain, self._shift = int(slope * self._denominator), int(intercept * self._denominator)
 
     def value(self, raw: float) -> float:
         if self._invert:
@@ -65,35 +51,19 @@ class RawScaling:
         top, bottom = Decimal(repr(raw)).as_integer_ratio()
         return (top * self._gain + bottom * self._shift) / (bottom * self._denominator)
 
+    def checked_value(self, raw: float) -> float:
+        """Scale a number that came as text, unless it is a fault code, NaN or absurdly large."""
+        if raw in self._fault_codes or not abs(raw) < _LARGEST_FLOAT:
+            raise BadReadingError(_FAULT)
+        return self.value(raw)
+
     def raw(self, value: float) -> float:
-        return float((_exact(value) - self._intercept) / self._slope)
-
-
-_scaling = cache(RawScaling)
-
-
-def scaling(channel: ChannelSettings, decimals: int = 0, fahrenheit: bool = False) -> RawScaling:
-    """Return the channel's scaling, with the decimal places and the unit that the device reports."""
-    fahrenheit = fahrenheit or channel.fahrenheit is True
-    return _scaling(channel.scale, channel.offset, decimals, fahrenheit, channel.invert)
+        return float((_exact(value) * self._denominator - self._shift) / self._gain)
 
 
 def _exact(number: float) -> Fraction:
     """Return the decimal that the number was written as."""
     return Fraction(repr(float(number)))
-
-
-def scaled(raw: float, channel: ChannelSettings) -> float:
-    """Scale a number that came as text, unless it is a fault code, NaN or absurdly large."""
-    if raw in channel.fault_codes or not abs(raw) < _LARGEST_FLOAT:
-        raise BadReadingError(_FAULT)
-    return scaling(channel).value(raw)
-
-
-def parse_number(field: bytes) -> float:
-    if not _NUMBER.fullmatch(field):
-        raise BadReadingError("the controller gives no number for it")
-    return float(field)
 
 
 def dew_point_of(dew_or_frost_point: float) -> float:
@@ -108,14 +78,20 @@ class Codec:
     """Converts between bytes, as on the wire, and one channel's raw number."""
 
     def __init__(
-        self, type: str, word_order: Order, byte_order: Order, fault_codes: tuple[float, ...], usual: bool
+        self,
+        channel: ModbusChannel | S7Channel,
+        type: str,
+        word_order: Order = "big",
+        byte_order: Order = "big",
     ) -> None:
-        self._type = type
-        self._number = struct.Struct((">" if byte_order == "big" else "<") + FORMATS[type])
+        self.type = type
+        letter, usual_codes = _TYPES[type]
+        self._number = struct.Struct((">" if byte_order == "big" else "<") + letter)
         self._swaps_words = word_order != byte_order and self._number.size == 4
-        self._smallest = _SMALLEST_FLOAT if usual else 0.0
-        usual_codes = _USUAL_FAULT_CODES.get(type, ()) if usual else ()
-        self._fault_codes = frozenset([*usual_codes, *map(self._as_decoded, fault_codes)])
+        self._smallest = _SMALLEST_FLOAT if channel.usual_fault_codes else 0.0
+        self._fault_codes = set(map(self._as_decoded, channel.fault_codes))
+        if channel.usual_fault_codes:
+            self._fault_codes.update(usual_codes)
 
     def measurement(self, data: bytes) -> float:
         """Return the number, unless it is the device's way of saying that it has none."""
@@ -132,18 +108,20 @@ class Codec:
 
     def encode(self, raw: float) -> bytes:
         try:
-            data = self._number.pack(raw if self._type == "float32" else round(raw))
+            data = self._number.pack(raw if self.type == "float32" else round(raw))
         except (struct.error, OverflowError):
-            raise BadReadingError(f"the raw value {raw:g} does not fit the type {self._type}") from None
+            raise BadReadingError(f"the raw value {raw:g} does not fit the type {self.type}") from None
         return data[2:] + data[:2] if self._swaps_words else data
+
+    def sign_and_scale_corrections(self, has_fixed_scale: bool) -> list[list[Change]]:
+        signs: list[Change] = [{"type": self.type.removeprefix("u")}] if self.type.startswith("u") else []
+        scales: list[Change] = [{"scale": scale} for scale in (1, 0.1, 0.01, 0.001)]
+        return [signs, scales] if has_fixed_scale and self.type != "float32" else [signs]
 
     def _as_decoded(self, code: float) -> float:
         """Return a fault code as the type decodes it, so that 0xFFFE and -2 both work for an int16."""
-        if self._type == "float32":
+        if self.type == "float32":
             return float(np.float32(code)) if abs(code) < _LARGEST_FLOAT else math.inf
         span: int = 256**self._number.size
-        lowest = 0 if self._type.startswith("u") else -span // 2
+        lowest = 0 if self.type.startswith("u") else -span // 2
         return (code - lowest) % span + lowest if -span // 2 <= code < span else code
-
-
-codec = cache(Codec)

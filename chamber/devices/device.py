@@ -1,23 +1,59 @@
-"""The one interface behind which every protocol sits."""
+"""The one interface behind which every protocol sits, and the ways in which a device can fail."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Hashable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Protocol, TypeVar, cast
-from zoneinfo import ZoneInfo
 
-from chamber.devices.errors import DeviceError
-from chamber.devices.settings import ChannelSettings, DeviceSettings
-from chamber.problems import Problem
+from chamber.problems import Kind, Problem
 
 # A reading that has waited this long for its tick belongs to no second that is still open.
 STALE_AFTER_S = 3.0
 
 Change = dict[str, str | float]  # of a channel's keys
-Guesses = list[list[tuple[Change, float]]]  # what each would make of a reading, in groups, likeliest first
 
 
-@dataclass(frozen=True)
+class DeviceError(Exception):
+    """A read or write did not succeed. To the daemon that is data, never a reason to stop."""
+
+    def __init__(self, kind: Kind, detail: str) -> None:
+        super().__init__(detail)
+        self.problem = Problem(kind, detail)
+
+
+class UnreachableError(DeviceError):
+    """The link itself could not be opened."""
+
+
+class MalformedReplyError(DeviceError):
+    """An answer of the wrong length or shape, which may have been meant for another request."""
+
+
+class RefusalError(DeviceError):
+    """The device answered, with an error."""
+
+    def __init__(self, detail: str, *, of_address: bool = False) -> None:
+        super().__init__("rejected", detail)
+        self.of_address = of_address  # so a part of the same request may yet succeed
+
+
+class BadReadingError(DeviceError):
+    """The device answered, but not with a measurement."""
+
+    def __init__(self, detail: str, kind: Kind = "bad_value") -> None:
+        super().__init__(kind, detail)
+
+
+class FaultCodeError(BadReadingError):
+    """The device gave the number by which it says that it has no measurement."""
+
+
+def combined(problems: Iterable[Problem]) -> Problem | None:
+    """Combine several problems into one, of the first one's kind."""
+    distinct = list(dict.fromkeys(problems))
+    return Problem(distinct[0].kind, "; ".join(each.detail for each in distinct)) if distinct else None
+
+
+@dataclass
 class ChannelInspection:
     """One channel, read once for a person."""
 
@@ -27,52 +63,13 @@ class ChannelInspection:
     value: float | None = None
     problem: str = ""  # why the daemon would record nothing
     hint: str = ""
-    guesses: Guesses = field(default_factory=list)
-
-
-class Connection(Protocol):
-    """A bus or a broker, which several devices may share."""
-
-    def start(self) -> None: ...
-
-    def poll(self) -> None:
-        """Begin this second's work, without waiting for it."""
-
-    def settled(self) -> Awaitable[None]:
-        """Wait for that work, unless nothing on the connection answers."""
-
-    def stop(self) -> Awaitable[None]: ...
-
-
-C = TypeVar("C", bound=Connection)
-
-
-@dataclass
-class DriverContext:
-    """What a driver may know of its surroundings."""
-
-    speed: float
-    timezone: ZoneInfo | None
-    connections: dict[Hashable, Connection] = field(default_factory=dict)
-
-    def share(self, key: Hashable, make: Callable[[], C]) -> C:
-        """Return the connection that other devices have under this key, or else a new one."""
-        if key not in self.connections:
-            self.connections[key] = make()
-        return cast(C, self.connections[key])
+    # What other keys would make of the same bytes, in groups, the likeliest first.
+    guesses: list[list[tuple[Change, float]]] = field(default_factory=list)
 
 
 class Device(ABC):
     """One controller, probe or broker. A driver that must ask for its readings extends `PolledDevice`."""
 
-    Settings: ClassVar[type[DeviceSettings]]  # the keys of [chamber.devices.NAME]
-    Channel: ClassVar[type[ChannelSettings]]  # the keys of each of its channels
-
-    @abstractmethod
-    def __init__(self, settings: Any, channels: Mapping[str, Any], context: DriverContext) -> None:
-        """Take a connection from the context, and contact nothing."""
-
-    @property
     @abstractmethod
     def problem(self) -> Problem | None:
         """Say why it is failing now, wholly or in part. A sensor's fault code does not count."""
@@ -86,8 +83,8 @@ class Device(ABC):
         """Read each channel once, and write nothing."""
 
     @abstractmethod
-    async def why_not_the_simulator(self, timeout: float) -> str:
-        """Return nothing if it identifies itself as `chamber-sim serve` in time, or else the reason."""
+    async def is_simulator(self) -> bool:
+        """Return whether it identifies itself as `chamber-sim serve`. Raises DeviceError if it is silent."""
 
     async def write(self, channel: str, value: float) -> float:
         """Write once, and return what the device then shows. Raises DeviceError."""

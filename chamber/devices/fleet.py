@@ -3,20 +3,32 @@
 import asyncio
 import ipaddress
 import math
+import time
+from collections.abc import Hashable
 from contextlib import suppress
+from pkgutil import resolve_name
+from typing import Any
 
 from chamber.config.chamber import ChamberConfig
+from chamber.config.devices import SIMULATOR_TOPICS, MqttChannel, MqttSettings, published_topic
+from chamber.config.links import BrokerLogin
 from chamber.config.root import Config
-from chamber.devices.device import Device, DriverContext
-from chamber.devices.drivers import driver_for
-from chamber.devices.errors import DeviceError
+from chamber.devices.device import Device, DeviceError
+from chamber.devices.mqtt import MqttDevice, Subscriber
 from chamber.devices.network import canonical_host, is_address
-from chamber.devices.wiring import check_wiring_by_address
+from chamber.devices.polled import Bus, PolledDevice
 from chamber.problems import Problem
 from forecasting.errors import InputError
 
 __all__ = ["DeviceError", "Fleet"]
 
+# Each is imported on first use, so that no lab pays for a protocol that it does not have.
+_POLLED_DRIVERS = {
+    "modbus": "chamber.devices.modbus:ModbusDevice",
+    "s7": "chamber.devices.s7:S7Device",
+    "weiss": "chamber.devices.text:WeissDevice",
+    "espec": "chamber.devices.text:EspecDevice",
+}
 _SIMULATOR_TIMEOUT_S = 5.0
 
 
@@ -24,36 +36,36 @@ class Fleet:
     """Use it from one event loop. Only `write`, and `start` under accelerated time, wait for a device."""
 
     def __init__(self, config: Config) -> None:
-        self._context = DriverContext(config.speed, config.timezone)
+        self._config = config
         self._chambers = {chamber.name: chamber for chamber in config.chambers}
+        self._buses: dict[Hashable, Bus] = {}
+        self._brokers: dict[Hashable, Subscriber] = {}
         self.devices = {chamber.name: self._wire(chamber) for chamber in config.chambers}
-        self._connections = list(self._context.connections.values())
 
     async def start(self) -> None:
         """Open the connections. A device that is absent is no obstacle, except under accelerated time."""
         # Against a real chamber, accelerated time would falsify both the record and control.
-        if self._context.speed != 1:
+        if self._config.speed != 1:
             self._refuse_unless_configured_for_simulator()
-        await asyncio.to_thread(check_wiring_by_address, list(self._chambers.values()))
-        for connection in self._connections:
-            connection.start()
-        if self._context.speed != 1:
+        for broker in self._brokers.values():
+            broker.start()
+        if self._config.speed != 1:
             await self._refuse_unless_simulator_answers()
 
     async def stop(self) -> None:
-        await asyncio.gather(*(connection.stop() for connection in self._connections))
+        await asyncio.gather(*(each.stop() for each in (*self._buses.values(), *self._brokers.values())))
 
     def poll(self) -> None:
         """Begin this second's reads."""
-        for connection in self._connections:
-            connection.poll()
+        for bus in self._buses.values():
+            bus.poll()
 
     async def settled(self, timeout: float) -> None:
         """Wait for the reads that `poll` began, except on links where nothing answers."""
         with suppress(TimeoutError):
             async with asyncio.timeout(timeout):
-                for connection in self._connections:
-                    await connection.settled()
+                for bus in self._buses.values():
+                    await bus.settled()
 
     def take(self) -> dict[str, dict[str, float]]:
         """Return the readings that have arrived since the last call, by chamber and channel."""
@@ -66,18 +78,35 @@ class Fleet:
 
     def link_errors(self, chamber: str) -> dict[str, Problem]:
         """Return the devices that are failing now, and why."""
-        return {name: problem for name, each in self.devices[chamber].items() if (problem := each.problem)}
+        return {name: problem for name, each in self.devices[chamber].items() if (problem := each.problem())}
 
     async def write(self, chamber: str, channel: str, value: float) -> float:
         """Write once, and return what the device then shows. Raises DeviceError."""
         config = self._chambers[chamber]
-        if config.control is None or channel not in config.control.written_channels():
-            raise DeviceError(
-                "denied", f'{channel} is read-only: no [chamber.control] with mode = "auto" names it'
-            )
+        if channel not in config.written_channels:
+            reason = 'no [chamber.control] with mode = "auto" names it'
+            raise DeviceError("denied", f"{channel} is read-only: {reason}")
         if not math.isfinite(value):
             raise DeviceError("bad_value", f"{value} cannot be written to {channel}")
         return await self.devices[chamber][config.channels[channel].device].write(channel, value)
+
+    def _wire(self, chamber: ChamberConfig) -> dict[str, Device]:
+        devices: dict[str, Device] = {}
+        for name, settings in chamber.devices.items():
+            channels: dict[str, Any] = {
+                key: one for key, one in chamber.channels.items() if one.device == name
+            }
+            if channels and isinstance(settings, MqttSettings):
+                login = tuple(getattr(settings, key) for key in BrokerLogin.model_fields)
+                if login not in self._brokers:
+                    self._brokers[login] = Subscriber(settings, self._config.speed)
+                devices[name] = MqttDevice(settings, channels, self._brokers[login], self._config)
+            elif channels:
+                device: PolledDevice = resolve_name(_POLLED_DRIVERS[settings.protocol])(settings, channels)
+                address = settings.endpoint._replace(host=canonical_host(settings.endpoint))
+                self._buses.setdefault((address, device.bus_key), Bus(device.link)).join(device)
+                devices[name] = device
+        return devices
 
     def _refuse_unless_configured_for_simulator(self) -> None:
         """Refuse, without contacting it, any device that cannot be the simulator."""
@@ -87,29 +116,32 @@ class Fleet:
                 is_loopback = is_address(host) and ipaddress.ip_address(host).is_loopback
                 if not (is_loopback or host.startswith("/dev/pts/")):
                     raise self._refusal(name, channel.device, "is not on loopback or a pseudo-terminal")
-                if reason := channel.why_not_simulated():
-                    raise self._refusal(name, channel.device, reason)
+                # A broker on loopback may well carry a real chamber too.
+                for topic in (channel.topic, channel.write_topic) if isinstance(channel, MqttChannel) else ():
+                    if topic and not published_topic(topic).startswith(SIMULATOR_TOPICS):
+                        reason = f"uses the topic {topic}, which is not under {SIMULATOR_TOPICS}"
+                        raise self._refusal(name, channel.device, reason)
 
     async def _refuse_unless_simulator_answers(self) -> None:
-        asked = {
-            (chamber, name): device.why_not_the_simulator(_SIMULATOR_TIMEOUT_S)
-            for chamber, devices in self.devices.items()
-            for name, device in devices.items()
-        }
-        for (chamber, name), reason in zip(asked, await asyncio.gather(*asked.values()), strict=True):
-            if reason:
-                await self.stop()
-                raise self._refusal(chamber, name, reason)
+        for chamber, devices in self.devices.items():
+            for name, device in devices.items():
+                if reason := await _why_not_the_simulator(device):
+                    await self.stop()
+                    raise self._refusal(chamber, name, reason)
 
     def _refusal(self, chamber: str, device: str, reason: str) -> InputError:
         return InputError(
-            f"speed = {self._context.speed:g} is only for the simulator on this computer, but the device "
+            f"speed = {self._config.speed:g} is only for the simulator on this computer, but the device "
             f"{device} of {chamber} {reason}. Remove speed, or use `chamber-sim serve`."
         )
 
-    def _wire(self, chamber: ChamberConfig) -> dict[str, Device]:
-        devices = {}
-        for name, settings in chamber.devices.items():
-            if channels := {key: each for key, each in chamber.channels.items() if each.device == name}:
-                devices[name] = driver_for(settings.endpoint.scheme)(settings, channels, self._context)
-        return devices
+
+async def _why_not_the_simulator(device: Device) -> str:
+    deadline = time.monotonic() + _SIMULATOR_TIMEOUT_S
+    while True:
+        try:
+            return "" if await device.is_simulator() else "does not identify itself as the simulator"
+        except DeviceError as error:
+            if time.monotonic() >= deadline:
+                return f"shows no simulator: {error}"
+        await asyncio.sleep(0.05)  # it may be starting alongside us

@@ -2,17 +2,20 @@
 
 import asyncio
 import errno
-import re
+import socket
 import time
 from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable
+from concurrent.futures import Future
 from typing import NamedTuple
 
-from chamber.devices.errors import MalformedReplyError, SilenceError, UnreachableError, plain_reason
-from chamber.devices.network import MAY_BE_BUSY, Connector, reset_on_close
-from chamber.devices.settings import LineSettings, StreamSettings
+from chamber.config.devices import LineSettings, PolledSettings
+from chamber.devices.device import DeviceError, MalformedReplyError, UnreachableError
+from chamber.devices.network import diagnose, look_up, reset_on_close
 from chamber.problems import Problem
 
 _MOST_BYTES = 4096  # many times the longest reply of any protocol here
+_MAY_BE_BUSY = "a device that takes only one client does this while busy with another"
 
 
 class UnitSettings(NamedTuple):
@@ -34,15 +37,36 @@ class Link(ABC):
     late one. The rest of the bus goes on meanwhile, except for units that could take the reply for their own.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, settings: PolledSettings) -> None:
         self.lock = asyncio.Lock()
         self.anonymous: list[UnitSettings] = []
         self.desynced: set[int | None] = set()
         self._resting_until: dict[int | None, float] = {}
+        self._endpoint = settings.endpoint
+        self._lookup: Future[list[str]] | None = None
 
     @abstractmethod
     async def close(self) -> None:
         """Close the link. The next request opens it again."""
+
+    async def connect(self, attempt: Callable[[str, int], Awaitable[None]], timeout: float) -> None:
+        """Try each of the host's addresses. A look-up that outlasts the timeout serves the next call."""
+        host, port = self._endpoint.host, self._endpoint.port
+        self._lookup = self._lookup or look_up(host)
+        failure: OSError = socket.gaierror()
+        try:
+            async with asyncio.timeout(timeout):
+                addresses, self._lookup = await asyncio.wrap_future(self._lookup), None
+                for address in addresses:
+                    try:
+                        return await attempt(address, port)
+                    except OSError as error:
+                        failure = error
+        except TimeoutError as error:
+            failure = error
+        kind, reason = diagnose(failure)
+        hint = f"; check the port, though {_MAY_BE_BUSY}" if isinstance(failure, ConnectionError) else ""
+        raise UnreachableError(kind, f"cannot connect to {host}:{port}: {reason}{hint}")
 
     def rest_left(self, unit: UnitSettings) -> float:
         """Return the seconds until the unit may be asked anything."""
@@ -52,16 +76,19 @@ class Link(ABC):
         for each in (unit, *self.anonymous):
             if each.late_reply is not None:
                 self.desynced.add(each.id)
-                rest = max(each.late_reply, unit.late_reply or 0)
-                self._resting_until[each.id] = time.monotonic() + rest
+                self._resting_until[each.id] = time.monotonic() + max(each.late_reply, unit.late_reply or 0)
 
     def mark_synced(self, unit: UnitSettings) -> None:
         """Note that the link is in sync again. Call this once an answer has been thrown away."""
         self.desynced.discard(unit.id)
         self._resting_until[unit.id] = time.monotonic() + unit.timeout
 
+    def malformed(self, unit: UnitSettings, detail: str) -> MalformedReplyError:
+        self.mark_desynced(unit)
+        return MalformedReplyError("garbled", detail)
 
-class StreamProtocol(asyncio.BufferedProtocol):
+
+class Stream(asyncio.BufferedProtocol):
     """One open connection. A serial port calls `data_received` itself."""
 
     transport: asyncio.Transport
@@ -104,15 +131,15 @@ class StreamProtocol(asyncio.BufferedProtocol):
 
 
 class StreamLink(Link):
+    """A link whose replies must be picked out of a stream of bytes."""
+
     # A peer that lost power leaves a connection that looks open for many minutes.
     silences_before_reconnect = 2
 
-    def __init__(self, settings: StreamSettings) -> None:
-        super().__init__()
-        endpoint = settings.endpoint
-        self._connector = Connector(endpoint)
-        self._line = settings if isinstance(settings, LineSettings) and endpoint.is_serial else None
-        self._stream: StreamProtocol | None = None
+    def __init__(self, settings: PolledSettings) -> None:
+        super().__init__(settings)
+        self._line = settings if isinstance(settings, LineSettings) and self._endpoint.is_serial else None
+        self._stream: Stream | None = None
         self._silences = 0
         # RTU tells frames apart by 3.5 characters of silence, of 11 bits each.
         self._frame_gap = max(38.5 / self._line.baud, 0.00175) if self._line else 0.0
@@ -120,17 +147,16 @@ class StreamLink(Link):
         self._last_pause = 0.0
 
     @abstractmethod
-    def find_reply(self, request: bytes, received: bytes) -> bytes | None:
+    def find_reply(self, unit: UnitSettings, request: bytes, received: bytes) -> bytes | None:
         """Return the reply, once the whole of it has been received."""
 
-    def explain(self, request: bytes, received: bytes) -> Problem | None:
+    def explain(self, unit: UnitSettings, request: bytes, received: bytes) -> Problem | None:
         """Describe what came in place of a reply, if anything did."""
         if not (others := received.replace(request, b"").strip(b"\0")):
             return None
+        start = others[:4].hex(" ")
         remedy = "baud, parity, stop_bits and the wiring" if self._line else "the port and the kind of URL"
-        return Problem(
-            "garbled", f"bytes came, beginning {others[:4].hex(' ')}, but no reply; check {remedy}"
-        )
+        return Problem("garbled", f"bytes came, beginning {start}, but no reply; check {remedy}")
 
     async def close(self) -> None:
         stream, self._stream, self._silences = self._stream, None, 0
@@ -139,7 +165,7 @@ class StreamLink(Link):
             await asyncio.sleep(0)  # asyncio closes the socket on its next turn
 
     async def exchange(self, unit: UnitSettings, request: bytes) -> bytes:
-        stream = await self._opened(unit)
+        stream = self._stream if self._stream and self._stream.is_open else await self._opened(unit)
         # A device that needs a pause needs it after its own turn and after its neighbours'.
         if pause := max(self._frame_gap, self._last_pause, unit.pause):
             await asyncio.sleep(self._last_exchange + pause - time.monotonic())
@@ -152,14 +178,18 @@ class StreamLink(Link):
             while reply is None and stream.is_open and not stream.is_overdue:
                 stream.changed = loop.create_future()
                 await stream.changed
-                reply = self.find_reply(request, stream.received)
+                reply = self.find_reply(unit, request, stream.received)
         finally:
             timer.cancel()
             self._last_exchange, self._last_pause = time.monotonic(), unit.pause
             if reply is None:
                 self.mark_desynced(unit)
         if reply is None:
-            raise await self._silence(unit, request, stream)
+            problem = self.explain(unit, request, stream.received) or self._silence(unit, stream)
+            self._silences += 1
+            if self._silences >= self.silences_before_reconnect:
+                await self.close()
+            raise DeviceError(*problem)
         self._silences = 0
         return reply
 
@@ -176,70 +206,42 @@ class StreamLink(Link):
         reset_on_close(connection, False)
         return reply
 
-    async def _opened(self, unit: UnitSettings) -> StreamProtocol:
-        if self._stream is not None and self._stream.is_open:
-            return self._stream
-        await self.close()
-        if self._line:
-            stream = StreamProtocol()
-            stream.transport = _open_port(self._line, stream)
-        else:
-            stream = await self._connector.open(_connect, unit.timeout)
-        self._stream = stream
-        return stream
-
-    async def _silence(self, unit: UnitSettings, request: bytes, stream: StreamProtocol) -> SilenceError:
-        problem = self.explain(request, stream.received)
-        if not stream.is_open:
-            cause = "the serial port went away" if self._line else f"the device hung up; {MAY_BE_BUSY}"
-            return SilenceError(*(problem or Problem("disconnected", cause)))
-        self._silences += 1
-        if self._silences >= self.silences_before_reconnect:
+    async def _opened(self, unit: UnitSettings) -> Stream:
+        if self._stream is None or not self._stream.is_open:
             await self.close()
-        who = "" if unit.id is None else f" from unit {unit.id}"
-        return SilenceError(*(problem or Problem("timeout", f"no answer{who} within {unit.timeout:g} s")))
+            if self._line:
+                self._stream = _open_port(self._line)
+            else:
+                await self.connect(self._open_socket, unit.timeout)
+        assert self._stream is not None
+        return self._stream
+
+    async def _open_socket(self, address: str, port: int) -> None:
+        transport, self._stream = await asyncio.get_running_loop().create_connection(Stream, address, port)
+        self._stream.transport = transport
+
+    def _silence(self, unit: UnitSettings, stream: Stream) -> Problem:
+        if stream.is_open:
+            who = "" if unit.id is None else f" from unit {unit.id}"
+            return Problem("timeout", f"no answer{who} within {unit.timeout:g} s")
+        cause = "the serial port went away" if self._line else f"the device hung up; {_MAY_BE_BUSY}"
+        return Problem("disconnected", cause)
 
 
-async def _connect(address: str, port: int) -> StreamProtocol:
-    transport, stream = await asyncio.get_running_loop().create_connection(StreamProtocol, address, port)
-    stream.transport = transport
-    return stream
-
-
-def _open_port(line: LineSettings, protocol: asyncio.BaseProtocol) -> asyncio.Transport:
+def _open_port(line: LineSettings) -> Stream:
     from pymodbus.transport.serialtransport import SerialTransport
 
-    path, loop = line.endpoint.host, asyncio.get_running_loop()
+    path, loop, stream = line.endpoint.host, asyncio.get_running_loop(), Stream()
     try:
-        port = SerialTransport(loop, protocol, path, line.baud, 8, line.parity, line.stop_bits, 0)
+        stream.transport = SerialTransport(loop, stream, path, line.baud, 8, line.parity, line.stop_bits, 0)
     except OSError as error:
         hint = "; add the user to the group dialout" if error.errno == errno.EACCES else ""
-        reason = f"cannot open {path}: {plain_reason(error)}{hint}"
+        reason = f"cannot open {path}: {diagnose(error).detail}{hint}"
         if error.errno in (errno.EAGAIN, errno.EBUSY):
             reason = f"{path} is in use by another program, perhaps the daemon"
     except Exception:  # a serial driver's refusal of a setting has no narrower type
         reason = f"{path} does not accept this baud, parity and stop_bits"
     else:
-        port.setup()
-        return port
+        stream.transport.setup()
+        return stream
     raise UnreachableError("serial_port", reason)
-
-
-class TextLink(StreamLink):
-    """A reply is one line. It names neither its request nor its unit."""
-
-    silences_before_reconnect = 1
-
-    def find_reply(self, request: bytes, received: bytes) -> bytes | None:
-        *lines, _unfinished = re.split(rb"[\r\n]", received)
-        # An adapter may echo the request, and ESPEC's echo mode sends it back after "OK:".
-        replies = (line.strip(b"\0 ") for line in lines if not line.lstrip(b"\0 ").startswith(b"OK:"))
-        return next((reply for reply in replies if reply and reply != request.strip()), None)
-
-    def malformed(self, unit: UnitSettings, command: str, reply: bytes) -> MalformedReplyError:
-        self.mark_desynced(unit)
-        return MalformedReplyError(f'{command} was answered "{readable(reply[:40])}", which does not fit it')
-
-
-def readable(reply: bytes) -> str:
-    return "".join(letter if letter.isprintable() else "?" for letter in reply.decode("latin-1"))

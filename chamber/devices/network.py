@@ -1,22 +1,16 @@
-"""Host names, their look-up, and opening a TCP connection."""
+"""Host names, their look-up, and the reasons for which a connection fails."""
 
-import asyncio
 import ipaddress
 import os
 import socket
+import ssl
 import struct
 import threading
-from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
 from contextlib import suppress
-from typing import TypeVar
 
 from chamber.config.links import Endpoint
-from chamber.devices.errors import UnreachableError, connection_failure, plain_reason
-
-MAY_BE_BUSY = "a device that takes only one client does this while busy with another"
-
-T = TypeVar("T")
+from chamber.problems import Problem
 
 
 def is_address(host: str) -> bool:
@@ -50,42 +44,13 @@ def look_up(host: str) -> Future[list[str]]:
             entries = socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)
         except OSError:
             entries = []
-        found.set_result([str(entry[4][0]) for entry in entries])
+        found.set_result([str(address) for *_, (address, *_) in entries])
 
-    threading.Thread(target=ask, name="look-up", daemon=True).start()
+    if is_address(host):
+        found.set_result([host])
+    else:
+        threading.Thread(target=ask, name="look-up", daemon=True).start()
     return found
-
-
-class Connector:
-    """Connects to one host. A look-up that outlasts the timeout goes on, and serves the next attempt."""
-
-    def __init__(self, endpoint: Endpoint) -> None:
-        self._host, self._port = endpoint.host, endpoint.port
-        self._lookup: Future[list[str]] | None = None
-
-    async def open(self, connect: Callable[[str, int], Awaitable[T]], timeout: float) -> T:
-        """Try `connect` at each of the host's addresses, and return the first result."""
-        try:
-            async with asyncio.timeout(timeout):
-                *others, last = await self._addresses()
-                for address in others:
-                    with suppress(OSError):
-                        return await connect(address, self._port)
-                return await connect(last, self._port)
-        except OSError as error:
-            hint = f"; check the port, though {MAY_BE_BUSY}" if isinstance(error, ConnectionError) else ""
-            reason = f"cannot connect to {self._host}:{self._port}: {plain_reason(error)}{hint}"
-            raise UnreachableError(connection_failure(error), reason) from None
-
-    async def _addresses(self) -> list[str]:
-        if is_address(self._host):
-            return [self._host]
-        self._lookup = self._lookup or look_up(self._host)
-        found = await asyncio.wrap_future(self._lookup)
-        self._lookup = None
-        if not found:
-            raise socket.gaierror
-        return found
 
 
 def reset_on_close(connection: socket.socket | None, reset: bool = True) -> None:
@@ -93,3 +58,20 @@ def reset_on_close(connection: socket.socket | None, reset: bool = True) -> None
     if connection is not None:
         with suppress(OSError):  # it is closed already
             connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", reset, 0))
+
+
+def diagnose(error: object) -> Problem:
+    """Say why a connection failed, without the library's wrapping."""
+    if isinstance(error, ssl.SSLCertVerificationError):
+        remedy = "check ca_file and the host name"
+        return Problem("tls", f"its certificate is not trusted ({error.verify_message}); {remedy}")
+    if isinstance(error, ssl.SSLError):
+        return Problem("tls", f"TLS failed ({error.reason})")
+    if isinstance(error, socket.gaierror):
+        return Problem("unknown_host", "the host name is unknown")
+    if isinstance(error, TimeoutError):
+        return Problem("timeout", "no answer")
+    reason = os.strerror(error.errno).lower() if isinstance(error, OSError) and error.errno else str(error)
+    if isinstance(error, ConnectionRefusedError):
+        return Problem("refused", reason)
+    return Problem("disconnected" if isinstance(error, ConnectionError) else "unreachable", reason)

@@ -5,9 +5,8 @@ import re
 from contextlib import suppress
 from datetime import datetime, tzinfo
 from functools import cache
-from typing import NamedTuple
 
-from chamber.devices.errors import BadReadingError
+from chamber.devices.device import BadReadingError
 
 # Later than this as seconds is the year 5138, so the number must be in a finer unit.
 _LATEST_SECOND = 1e11
@@ -18,13 +17,6 @@ _STRING_OR_NAN = re.compile(
 # One step of a path: a key in quotes within brackets, or else whatever lies between dots and brackets.
 _STEP = re.compile(r"""\['([^']*)'\]|\["([^"]*)"\]|([^.\[\]]+)""")
 _SWITCH_WORDS = {"on": 1.0, "off": 0.0, "open": 1.0, "closed": 0.0, "true": 1.0, "false": 0.0}
-
-
-class ReceivedMessage(NamedTuple):
-    payload: bytes
-    document: object  # the payload, parsed
-    retained: bool  # kept by the broker from before we subscribed
-    arrived: float  # monotonic
 
 
 def parse(payload: bytes) -> object:

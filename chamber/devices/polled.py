@@ -2,27 +2,26 @@
 
 import asyncio
 import time
-from abc import abstractmethod
-from collections.abc import AsyncIterator, Callable, Hashable, Mapping
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator, Hashable, Iterable, Mapping
 from contextlib import asynccontextmanager, suppress
-from dataclasses import replace
-from typing import ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, NamedTuple
 
-from chamber.devices.device import STALE_AFTER_S, ChannelInspection, Device, DriverContext
-from chamber.devices.errors import (
+from chamber.config.devices import PolledSettings
+from chamber.devices.device import (
+    STALE_AFTER_S,
     BadReadingError,
+    Change,
+    ChannelInspection,
+    Device,
     DeviceError,
     FaultCodeError,
     MalformedReplyError,
     RefusalError,
-    SilenceError,
     UnreachableError,
     combined,
 )
 from chamber.devices.link import Link, UnitSettings
-from chamber.devices.network import canonical_host
-from chamber.devices.settings import PolledSettings
-from chamber.devices.sources import AddressRange, Source, plan_blocks
 from chamber.problems import Problem
 
 # After waiting in vain for a dead device, leave the link to the others for a whole round.
@@ -30,42 +29,105 @@ _RETRY_AFTER_S = 1.0
 # Longer, where each vain wait desyncs those others for some seconds.
 _RETRY_BESIDE_ANONYMOUS_S = 30.0
 
-L = TypeVar("L", bound=Link)
+
+class AddressRange(NamedTuple):
+    """Addresses that are read in one request. A text command is an area of its own, with one address."""
+
+    area: str
+    address: int = 0
+    size: int = 1
+
+    def __str__(self) -> str:
+        if self.size == 1:
+            return f"{self.area} {self.address}"
+        return f"{self.area}s {self.address}-{self.address + self.size - 1}"
 
 
-class PolledDevice(Device, Generic[L]):
+Replies = Mapping[AddressRange, bytes]
+
+
+def plan_blocks(
+    spans: Iterable[AddressRange], max_gap: int, longest: int
+) -> dict[AddressRange, list[AddressRange]]:
+    """Join neighbouring spans into requests. No more than `max_gap` unlisted addresses in a row are read."""
+    blocks: dict[AddressRange, list[AddressRange]] = {}
+    for span in sorted(set(spans)):
+        last = next(reversed(blocks), None)
+        if last and span.area == last.area and span.address <= last.address + last.size + max_gap:
+            joined = last._replace(size=max(last.size, span.address + span.size - last.address))
+            if joined.size <= longest:
+                blocks[joined] = [*blocks.pop(last), span]
+                continue
+        blocks[span] = [span]
+    return blocks
+
+
+class Source(ABC):
+    """One channel of a polled device."""
+
+    where: str  # for a person
+    span: AddressRange
+    other_spans: tuple[AddressRange, ...] = ()  # which the value also depends on
+
+    def __init__(self, channel: Any) -> None:
+        self.channel = channel
+
+    @abstractmethod
+    def value(self, replies: Replies) -> float:
+        """Decode the reading. Raises BadReadingError if there is none, and KeyError for a span not read."""
+
+    def show(self, replies: Replies) -> str:
+        """Return the raw data, for a person."""
+        return replies[self.span].hex(" ", -2).upper()
+
+    def usual_corrections(self) -> list[list[Change]]:
+        """List the changes of keys that mend the usual mistakes, in groups, the likeliest first."""
+        return []
+
+    def inspect(self, name: str, replies: Replies) -> ChannelInspection:
+        found = ChannelInspection(name, self.where, self.show(replies))
+        try:
+            found.value = self.value(replies)
+        except BadReadingError as error:
+            found.problem = str(error)
+            if isinstance(error, FaultCodeError):  # another type would only disguise it
+                return found
+        for group in self.usual_corrections():
+            found.guesses.append(guesses := [])
+            for change in group:
+                with suppress(BadReadingError):
+                    changed = type(self)(self.channel.model_copy(update=change))
+                    guesses.append((change, changed.value(replies)))
+        return found
+
+
+class PolledDevice(Device):
     """Polls and inspects for any protocol. A driver supplies `fetch`, and a `Source` for each channel."""
 
+    link: Link  # on joining a bus, it is exchanged for the one that the bus has
     signature: ClassVar[AddressRange]  # where the simulator has its name
     longest_read: ClassVar[int] = 1  # addresses in one request
     address_hint: ClassVar[str] = ""  # for a person whose address was refused
+    bus_key: Hashable = None  # devices at one address share a link, unless they differ in this
 
     def __init__(
-        self,
-        settings: PolledSettings,
-        sources: Mapping[str, Source],
-        bus: "Bus[L]",
-        unit: UnitSettings,
-        max_gap: int = 0,
+        self, settings: PolledSettings, sources: Mapping[str, Source], unit: UnitSettings, max_gap: int = 0
     ) -> None:
         self.unit = unit
-        self.link = bus.link
         self.failure: Problem | None = None  # of the last poll, wholly or in part
+        self.is_dead = False  # the last poll failed wholly
         self._sources = sources
         self._closes_after_poll = settings.close_after_poll
-        spans = [span for source in sources.values() for span in (source.span, *source.other_spans)]
-        self._blocks = plan_blocks(spans, max_gap, self.longest_read)
-        self._first_span = spans[0]
+        self._spans = [span for source in sources.values() for span in (source.span, *source.other_spans)]
+        self._blocks = plan_blocks(self._spans, max_gap, self.longest_read)
         self._replies: dict[AddressRange, bytes] = {}  # what the last poll read
         self._refusals: dict[AddressRange, RefusalError] = {}  # and what it was refused
         self._fresh_until = 0.0
-        bus.join(self)
 
     @abstractmethod
     async def fetch(self, span: AddressRange) -> bytes:
         """Ask once, and return the same number of bytes for each address. Raises DeviceError."""
 
-    @property
     def problem(self) -> Problem | None:
         return self.failure
 
@@ -80,44 +142,15 @@ class PolledDevice(Device, Generic[L]):
                     continue
         return readings
 
-    async def poll(self) -> bool:
-        """Read every channel, or raise DeviceError. Return False if the turn was spent on resyncing."""
+    async def poll(self) -> None:
+        """Read every channel, unless the turn must be spent on resyncing. Raises DeviceError."""
         async with self.link.lock:
             try:
-                if not await self._resync():
-                    return False
-                await self._read_blocks()
+                if await self._resync():
+                    await self._read_blocks()
             finally:
                 if self._closes_after_poll:
                     await self.link.close()
-        self._fresh_until = time.monotonic() + STALE_AFTER_S
-        self.failure = combined(each.problem for each in self._refusals.values()) if self._refusals else None
-        return True
-
-    async def inspect(self) -> list[ChannelInspection]:
-        try:
-            while not await self.poll():
-                await asyncio.sleep(self.link.rest_left(self.unit))
-        except DeviceError as error:
-            return [
-                ChannelInspection(name, one.where, problem=str(error)) for name, one in self._sources.items()
-            ]
-        return [self._inspection(name, source) for name, source in self._sources.items()]
-
-    async def why_not_the_simulator(self, timeout: float) -> str:
-        deadline = time.monotonic() + timeout
-        while True:
-            try:
-                async with self.turn():
-                    name = await self.fetch(self.signature)
-            except RefusalError:
-                name = b""
-            except DeviceError as error:
-                if time.monotonic() >= deadline:
-                    return f"shows no simulator: {error}"
-                await asyncio.sleep(0.2)  # it may be starting alongside us
-                continue
-            return "" if name == b"CHAMBERSIM" else "does not identify itself as the simulator"
 
     @asynccontextmanager
     async def turn(self) -> AsyncIterator[None]:
@@ -133,9 +166,20 @@ class PolledDevice(Device, Generic[L]):
                     if self._closes_after_poll:
                         await self.link.close()
 
-    def forget(self, span: AddressRange) -> None:
-        """Withhold what the last poll read there."""
-        self._replies.pop(span, None)
+    async def inspect(self) -> list[ChannelInspection]:
+        sources = self._sources.items()
+        try:
+            async with self.turn():
+                await self._read_blocks()
+        except DeviceError as error:
+            return [ChannelInspection(name, source.where, problem=str(error)) for name, source in sources]
+        return [self._inspection(name, source) for name, source in sources]
+
+    async def is_simulator(self) -> bool:
+        with suppress(RefusalError):
+            async with self.turn():
+                return await self.fetch(self.signature) == b"CHAMBERSIM"
+        return False
 
     async def _resync(self) -> bool:
         """Return True if the unit is in sync. Otherwise take the next step towards that."""
@@ -144,7 +188,7 @@ class PolledDevice(Device, Generic[L]):
         if self.unit.id not in self.link.desynced:
             return True
         with suppress(RefusalError, MalformedReplyError):  # an answer all the same
-            await self.fetch(self._first_span)
+            await self.fetch(self._spans[0])
         self.link.mark_synced(self.unit)
         return False
 
@@ -169,41 +213,33 @@ class PolledDevice(Device, Generic[L]):
             for span in spans:
                 start = (span.address - first) * width
                 replies[span] = found[start : start + span.size * width]
-        self._replies, self._refusals = replies, refusals
+        self._replies, self._refusals, self.is_dead = replies, refusals, False
+        self._fresh_until = time.monotonic() + STALE_AFTER_S
+        self.failure = combined(each.problem for each in refusals.values()) if refusals else None
 
     def _inspection(self, name: str, source: Source) -> ChannelInspection:
         for span in (source.span, *source.other_spans):
             if refusal := self._refusals.get(span):
                 hint = self.address_hint if refusal.of_address else ""
                 return ChannelInspection(name, source.where, problem=str(refusal), hint=hint)
-        replies = self._replies
-        found = ChannelInspection(name, source.where, source.show(replies), guesses=source.guesses(replies))
-        try:
-            return replace(found, value=source.value(replies))
-        except FaultCodeError as error:  # another type would only disguise it
-            return replace(found, problem=str(error), guesses=[])
-        except BadReadingError as error:
-            return replace(found, problem=str(error))
+        return source.inspect(name, self._replies)
 
 
-class Bus(Generic[L]):
+class Bus:
     """Each round reads the devices that answered last time, then spends at most one timeout on the rest."""
 
-    def __init__(self, link: L) -> None:
-        self.link = link
-        self._answering: list[PolledDevice[L]] = []
-        self._dead: list[PolledDevice[L]] = []  # the one tried longest ago comes first
-        self._round: asyncio.Task[None] | None = None
+    def __init__(self, link: Link) -> None:
+        self._link = link
+        self._devices: list[PolledDevice] = []  # of the dead ones, that tried longest ago comes first
         self._retry_at = 0.0
+        self._round: asyncio.Task[None] | None = None
         self._is_due = False
 
-    def join(self, device: PolledDevice[L]) -> None:
-        self._answering.append(device)
+    def join(self, device: PolledDevice) -> None:
+        device.link = self._link
+        self._devices.append(device)
         if device.unit.is_anonymous:
-            self.link.anonymous.append(device.unit)
-
-    def start(self) -> None:
-        """Do nothing, as the first request opens the link."""
+            self._link.anonymous.append(device.unit)
 
     def poll(self) -> None:
         """Begin a round, or, if one is under way, another as soon as it ends."""
@@ -211,62 +247,50 @@ class Bus(Generic[L]):
         if self._round is None or self._round.done():
             if self._round is not None:
                 self._round.result()  # a bug must stop the daemon, not just this bus
-            self._round = asyncio.create_task(self._rounds())
+            self._round = asyncio.create_task(self._run_rounds())
 
     async def settled(self) -> None:
-        if self._round is not None and self._answering and not self._round.done():
+        """Wait for the round, unless nothing on the link answers."""
+        if self._round and not self._round.done() and not all(each.is_dead for each in self._devices):
             await asyncio.wait([self._round])
 
     async def stop(self) -> None:
-        self._is_due = False
         if self._round is not None:
             self._round.cancel()
             await asyncio.wait([self._round])
             self._round = None
-        await self.link.close()
+        await self._link.close()
 
-    async def _rounds(self) -> None:
+    async def _run_rounds(self) -> None:
         while self._is_due:
             self._is_due = False
-            retry = self._dead.copy() if self._dead and time.monotonic() >= self._retry_at else ()
-            for device in self._answering.copy():
-                if device in self._answering:
+            dead = [each for each in self._devices if each.is_dead and time.monotonic() >= self._retry_at]
+            for device in self._devices.copy():
+                if not device.is_dead:
                     await self._ask(device)
-            for device in retry:
-                if device in self._dead and not await self._ask(device):
+            for device in dead:
+                if not await self._ask(device):
                     break
 
-    async def _ask(self, device: PolledDevice[L]) -> bool:
+    async def _ask(self, device: PolledDevice) -> bool:
         """Poll one device. Return False if that failed, and so used up this round's spare time."""
         try:
-            complete = await device.poll()
+            await device.poll()
         except DeviceError as error:
-            self._mark_dead(device, error)
+            affects_all = isinstance(error, UnreachableError)
+            if device.is_dead and not affects_all:
+                self._retry_at = time.monotonic() + self._rest_after(device.unit.timeout)
+            for other in self._devices.copy():
+                if affects_all or other.unit.id == device.unit.id:
+                    other.failure, other.is_dead = error.problem, True
+                    self._devices.remove(other)
+                    self._devices.append(other)
             return False
-        if complete and device in self._dead:
-            self._dead.remove(device)
-            self._answering.append(device)
         return True
 
     def _rest_after(self, timeout: float) -> float:
         """Return how long to leave dead devices alone. Each wait for one may cost the others readings."""
-        if any(each.unit.is_anonymous and each.unit.late_reply is not None for each in self._answering):
+        answering = [each.unit for each in self._devices if not each.is_dead]
+        if any(unit.is_anonymous and unit.late_reply is not None for unit in answering):
             return _RETRY_BESIDE_ANONYMOUS_S
-        return 10 * timeout if timeout >= 1 and self._answering else _RETRY_AFTER_S
-
-    def _mark_dead(self, device: PolledDevice[L], error: DeviceError) -> None:
-        if isinstance(error, SilenceError) and device in self._dead:
-            self._retry_at = time.monotonic() + self._rest_after(device.unit.timeout)
-        for other in (*self._answering, *self._dead):
-            if isinstance(error, UnreachableError) or other.unit.id == device.unit.id:
-                other.failure = error.problem
-                (self._dead if other in self._dead else self._answering).remove(other)
-                self._dead.append(other)
-
-
-def bus_for(
-    settings: PolledSettings, context: DriverContext, link: Callable[[], L], apart: Hashable = None
-) -> Bus[L]:
-    """Return the device's bus. Devices at one address share one, unless they differ in `apart`."""
-    endpoint = settings.endpoint
-    return context.share((endpoint._replace(host=canonical_host(endpoint)), apart), lambda: Bus(link()))
+        return 10 * timeout if timeout >= 1 and answering else _RETRY_AFTER_S

@@ -1,28 +1,27 @@
 """Reads every channel once, for a person who is commissioning a chamber."""
 
 import asyncio
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
 
 from chamber import channels
 from chamber.config.chamber import ChamberConfig
 from chamber.config.root import Config
-from chamber.devices.device import ChannelInspection, Device, Guesses
+from chamber.devices.device import ChannelInspection
 from chamber.devices.fleet import Fleet
 
 _NEAR_TARGET_RH = (channels.RH, channels.RH_SETPOINT, channels.AMBIENT_RH)
 _NEAR_TARGET_TEMP = (channels.TEMP, channels.TEMP_SETPOINT, channels.TEMP_TANK, channels.AMBIENT_TEMP)
 
 
-async def survey(config: Config) -> dict[str, list[ChannelInspection]]:
+async def survey(config: Config, chambers: Sequence[ChamberConfig]) -> dict[str, list[ChannelInspection]]:
     """Read each channel once, and return the results by chamber. Nothing is written to any device."""
-    fleet = Fleet(config)
+    fleet = Fleet(config.model_copy(update={"chambers": tuple(chambers)}))
     await fleet.start()
     try:
-        found = await asyncio.gather(*(_chamber(each, fleet.devices[each.name]) for each in config.chambers))
+        found = await asyncio.gather(*(_inspect(each, fleet) for each in chambers))
     finally:
         await fleet.stop()
-    return {chamber.name: findings for chamber, findings in zip(config.chambers, found, strict=True)}
+    return dict(zip(fleet.devices, found, strict=True))
 
 
 def readings(findings: Iterable[ChannelInspection]) -> dict[str, float]:
@@ -30,32 +29,28 @@ def readings(findings: Iterable[ChannelInspection]) -> dict[str, float]:
     return {each.channel: each.value for each in findings if each.value is not None and not each.problem}
 
 
-async def _chamber(chamber: ChamberConfig, devices: dict[str, Device]) -> list[ChannelInspection]:
-    visits = await asyncio.gather(*(device.inspect() for device in devices.values()))
+async def _inspect(chamber: ChamberConfig, fleet: Fleet) -> list[ChannelInspection]:
+    visits = await asyncio.gather(*(device.inspect() for device in fleet.devices[chamber.name].values()))
     found = {finding.channel: finding for visit in visits for finding in visit}
-    return [_judged(chamber, found[name]) for name in chamber.channels]
+    for finding in found.values():
+        _judge(chamber, finding)
+    return [found[name] for name in chamber.channels]
 
 
-def _judged(chamber: ChamberConfig, finding: ChannelInspection) -> ChannelInspection:
-    name, value = finding.channel, finding.value
-    usual = _usual(chamber, name)
+def _judge(chamber: ChamberConfig, finding: ChannelInspection) -> None:
+    name, value, usual = finding.channel, finding.value, None
+    if chamber.target and name in (*_NEAR_TARGET_RH, *_NEAR_TARGET_TEMP):
+        usual = chamber.target.rh if name in _NEAR_TARGET_RH else chamber.target.temp
     if value is None or not _is_likely(name, value):
-        finding = replace(finding, hint=finding.hint or _suggestion(name, finding.guesses, usual))
+        finding.hint = finding.hint or _suggestion(finding, usual)
     if value is None:
-        return finding
+        return
     lowest, highest = chamber.channels[name].plausible(name)
-    if not lowest <= value <= highest:
-        return replace(finding, problem=f"{value:g} is outside the valid range, {lowest:g} to {highest:g}")
     celsius = (value - 32) * 5 / 9
-    if name in _NEAR_TARGET_TEMP and usual is not None and abs(celsius - usual) < 8 < value - usual:
-        return replace(finding, hint=f"With fahrenheit = true it would read {celsius:.2f} °C.")
-    return finding
-
-
-def _usual(chamber: ChamberConfig, name: str) -> float | None:
-    if chamber.target is None or name not in (*_NEAR_TARGET_RH, *_NEAR_TARGET_TEMP):
-        return None
-    return chamber.target.rh if name in _NEAR_TARGET_RH else chamber.target.temp
+    if not lowest <= value <= highest:
+        finding.problem = f"{value:g} is outside the valid range, {lowest:g} to {highest:g}"
+    elif name in _NEAR_TARGET_TEMP and usual is not None and abs(celsius - usual) < 8 < value - usual:
+        finding.hint = f"With fahrenheit = true it would read {celsius:.2f} °C."
 
 
 def _is_likely(name: str, value: float) -> bool:
@@ -67,9 +62,10 @@ def _is_likely(name: str, value: float) -> bool:
     return value == 0 or 1e-4 <= abs(value) <= 1e6
 
 
-def _suggestion(name: str, guesses: Guesses, usual: float | None) -> str:
+def _suggestion(finding: ChannelInspection, usual: float | None) -> str:
     """Name the setting that gives a likely value, if one does. Of several, take the nearest to `usual`."""
-    for group in guesses:
+    name = finding.channel
+    for group in finding.guesses:
         if likely := [(change, value) for change, value in group if _is_likely(name, value)]:
             change, value = min(likely, key=lambda pair: abs(pair[1] - (usual or 30)))
             keys = " and ".join(f"{key} = {setting!r}".replace("'", '"') for key, setting in change.items())

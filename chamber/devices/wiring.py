@@ -1,19 +1,38 @@
 """Mistakes that show only when devices and channels are laid side by side, above all around writes."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import wait
-from typing import NamedTuple
+from pathlib import Path
+from typing import Literal, NamedTuple
 
 from chamber.config.chamber import ChamberConfig
+from chamber.config.devices import (
+    MODBUS_AREAS,
+    ChannelSettings,
+    DeviceSettings,
+    LineSettings,
+    ModbusChannel,
+    ModbusSettings,
+    MqttChannel,
+    published_topic,
+)
 from chamber.config.links import Endpoint
-from chamber.devices.network import canonical_host, is_address, look_up
-from chamber.devices.settings import LineSettings, Place
+from chamber.config.root import Config
+from chamber.devices import payloads
+from chamber.devices.network import canonical_host, look_up
 from forecasting.errors import InputError
 
 _LOOK_UP_TIMEOUT_S = 2.0
 
-Hosts = Callable[[Endpoint], list[str]]  # every spelling that a host is known by, the best first
+
+class Place(NamedTuple):
+    """A register or topic that a channel uses."""
+
+    key: str  # the channel's key that names it
+    name: str
+    role: Literal["value", "setting", "write"]  # a setting, such as the decimal places, serves many channels
+    part: str = ""  # one value among the several that a topic carries
 
 
 class Use(NamedTuple):
@@ -26,16 +45,11 @@ class Use(NamedTuple):
         return f"channels.{self.channel}.{self.place.key} of {self.chamber}"
 
 
-def check_wiring(chambers: Sequence[ChamberConfig]) -> None:
-    """Raise InputError, naming the keys, for a mistake. This contacts nothing, not even a name server."""
-    _check(chambers, lambda endpoint: [canonical_host(endpoint)])
-
-
-def check_wiring_by_address(chambers: Sequence[ChamberConfig]) -> None:
-    """Check the wiring with host names looked up, which can take two seconds if anything is written."""
-    writes = any(map(_written, chambers))
-    endpoints = [device.endpoint for chamber in chambers for device in chamber.devices.values() if writes]
-    _check(chambers, _look_up_all(endpoints))
+def check_wiring(config: Config, path: Path) -> None:
+    """Refuse a mistake. Call this before opening devices. Looking up host names can take two seconds."""
+    for find in (_differing_serial_ports, _unwritable_channels, _collisions):
+        for mistake in find(config.chambers):
+            raise InputError(f"{path}: {mistake}")
 
 
 def write_identity(chamber: ChamberConfig, channel: str) -> str:
@@ -45,28 +59,12 @@ def write_identity(chamber: ChamberConfig, channel: str) -> str:
     """
     settings = chamber.channels[channel]
     device = chamber.devices[settings.device]
-    host = _look_up_all([device.endpoint])(device.endpoint)[0]
-    return f"{device.identity(host)}, {next(each.name for each in settings.places() if each.role == 'write')}"
+    host, *_ = _look_up_all({device.endpoint})[device.endpoint]
+    place = next(each.name for each in _places(settings) if each.role == "write")
+    return f"{device.identity(host)}, {place}"
 
 
-def _check(chambers: Sequence[ChamberConfig], hosts: Hosts) -> None:
-    _check_serial_ports(chambers)
-    for chamber in chambers:
-        for name in _written(chamber):
-            channel = chamber.channels[name]
-            if objection := channel.why_not_writable(chamber.devices[channel.device]):
-                raise InputError(
-                    f"channels.{name} of {chamber.name}: [chamber.control] writes to it, but {objection}."
-                )
-    if any(map(_written, chambers)):
-        _check_sharing(chambers, hosts)
-
-
-def _written(chamber: ChamberConfig) -> tuple[str, ...]:
-    return chamber.control.written_channels() if chamber.control else ()
-
-
-def _check_serial_ports(chambers: Sequence[ChamberConfig]) -> None:
+def _differing_serial_ports(chambers: Sequence[ChamberConfig]) -> Iterator[str]:
     first: dict[str, tuple[str, object]] = {}
     for chamber in chambers:
         for name, device in chamber.devices.items():
@@ -75,39 +73,81 @@ def _check_serial_ports(chambers: Sequence[ChamberConfig]) -> None:
                 line = endpoint.scheme, device.baud, device.parity, device.stop_bits
                 other, its_line = first.setdefault(canonical_host(endpoint), (key, line))
                 if line != its_line:
-                    raise InputError(
+                    yield (
                         f"{other} and {key} are both on {endpoint.host}, but differ in baud, parity, "
                         "stop_bits or protocol. Make them the same."
                     )
 
 
-def _check_sharing(chambers: Sequence[ChamberConfig], hosts: Hosts) -> None:
-    by_place: dict[tuple[str, str], list[Use]] = defaultdict(list)
+def _unwritable_channels(chambers: Sequence[ChamberConfig]) -> Iterator[str]:
     for chamber in chambers:
-        for device, use in _uses(chamber, hosts):
-            by_place[device, use.place.name].append(use)
-    for (device, place), uses in by_place.items():
+        for name in chamber.written_channels:
+            channel = chamber.channels[name]
+            if objection := _why_not_writable(channel, chamber.devices[channel.device]):
+                yield f"channels.{name} of {chamber.name}: [chamber.control] writes to it, but {objection}."
+
+
+def _why_not_writable(channel: ChannelSettings, device: DeviceSettings) -> str:
+    if isinstance(channel, MqttChannel):
+        if channel.invert:
+            return "it is inverted. Remove invert"
+        return "" if channel.write_topic else "it has no write_topic. Give it one"
+    if not (isinstance(channel, ModbusChannel) and isinstance(device, ModbusSettings)):
+        return f'{device.endpoint.scheme}:// is read-only. Use mode = "advise", or Modbus for this channel'
+    if channel.is_bit or channel.invert or channel.frost_point or channel.add_address is not None:
+        return "it is a bit or a converted value. Give it a whole holding register"
+    if channel.registers != "holding" and not channel.write_address:
+        return "it is an input register. Give it a holding register, or a write_address"
+    if channel.width == 2 and device.write_function == 6:
+        return f"it is a {channel.type}, and function 6 takes one register. Use function 16"
+    starts = {*channel.write_address, *([channel.address] if channel.registers == "holding" else [])}
+    if channel.width == 2 and any(start + 1 in starts for start in starts):
+        return f"a {channel.type} takes two registers, so its write_address overlaps its own. Mend it"
+    return ""
+
+
+def _collisions(chambers: Sequence[ChamberConfig]) -> Iterator[str]:
+    if not any(chamber.is_controlled for chamber in chambers):
+        return
+    hosts = _look_up_all({device.endpoint for chamber in chambers for device in chamber.devices.values()})
+    by_place: dict[str, list[Use]] = defaultdict(list)
+    for chamber in chambers:
+        for name, channel in chamber.channels.items():
+            device, is_controlled = chamber.devices[channel.device], name in chamber.written_channels
+            places = [place for place in _places(channel) if is_controlled or place.role != "write"]
+            for identity in map(device.identity, hosts[device.endpoint]):
+                for place in places:
+                    by_place[f"{place.name} on {identity}"].append(
+                        Use(chamber.name, name, place, is_controlled)
+                    )
+    for where, uses in by_place.items():
         for ours in (use for use in uses if use.is_controlled and use.place.role != "setting"):
-            if other := next((use for use in uses if _collide(ours, use)), None):
+            for other in (use for use in uses if _collide(ours, use)):
                 is_another = (other.chamber, other.channel) != (ours.chamber, ours.channel)
                 written = "both" if other.is_controlled and is_another else ours.channel
-                raise InputError(
-                    f"{ours} and {other} both use {place} on {device}, and [chamber.control] writes to "
-                    f"{written}. Give each its own, or mend the device's url or unit."
+                yield (
+                    f"{ours} and {other} both use {where}, and [chamber.control] writes to {written}. "
+                    "Give each its own, or mend the device's url or unit."
                 )
 
 
-def _uses(chamber: ChamberConfig, hosts: Hosts) -> Iterator[tuple[str, Use]]:
-    """Yield each use with the identity of its device, once for every address that the device has."""
-    identities = {
-        name: [each.identity(host) for host in hosts(each.endpoint)] for name, each in chamber.devices.items()
-    }
-    written = _written(chamber)
-    for name, channel in chamber.channels.items():
-        for place in channel.places():
-            if name in written or place.role != "write":
-                use = Use(chamber.name, name, place, name in written)
-                yield from ((identity, use) for identity in identities[channel.device])
+def _places(channel: ChannelSettings) -> Iterator[Place]:
+    """Yield the registers or topics that a channel uses, if its protocol can write."""
+    if isinstance(channel, MqttChannel):
+        if channel.write_topic is not None:
+            yield Place("write_topic", f"the topic {channel.write_topic}", "write")
+        part = ".".join(payloads.steps(channel.json_path)) if channel.json_path else str(channel.field or "")
+        yield Place("topic", f"the topic {published_topic(channel.topic)}", "value", part)
+    elif isinstance(channel, ModbusChannel):
+        area = MODBUS_AREAS[channel.registers]
+        write_key = "write_address" if channel.write_address else "address"
+        for word in range(channel.width):
+            for address in channel.write_address or [channel.address]:
+                yield Place(write_key, f"holding register {address + word}", "write")
+            for key, address in channel.value_addresses().items():
+                yield Place(key, f"{area} {address + word}", "value")
+        for key, address in channel.setting_addresses().items():
+            yield Place(key, f"{area} {address}", "setting")
 
 
 def _collide(ours: Use, other: Use) -> bool:
@@ -119,17 +159,13 @@ def _collide(ours: Use, other: Use) -> bool:
     return ours.chamber != other.chamber and other.is_controlled
 
 
-def _look_up_all(endpoints: Sequence[Endpoint]) -> Hosts:
-    """Look the host names up together. A name that gets no answer in time stands for itself."""
-    names = {each.host for each in endpoints if not each.is_serial and not is_address(canonical_host(each))}
-    lookups = {name: look_up(name) for name in names}
-    done = wait(lookups.values(), _LOOK_UP_TIMEOUT_S).done
-
-    def hosts(endpoint: Endpoint) -> list[str]:
-        lookup = lookups.get(endpoint.host)
-        addresses = lookup.result() if lookup is not None and lookup in done else []
-        found = {canonical_host(endpoint._replace(host=address)) for address in addresses}
+def _look_up_all(endpoints: set[Endpoint]) -> dict[Endpoint, list[str]]:
+    """Return each host's spellings, the best first. A name that gets no answer in time stands for itself."""
+    hosts = {each: [canonical_host(each)] for each in endpoints}
+    lookups = {look_up(canonical_host(each)): each for each in endpoints if not each.is_serial}
+    for lookup in wait(lookups, _LOOK_UP_TIMEOUT_S).done:
+        endpoint = lookups[lookup]
+        found = {canonical_host(endpoint._replace(host=address)) for address in lookup.result()}
         # IPv4 first, as that is how the other configuration is likely to have it.
-        return [*sorted(found, key=lambda address: (":" in address, address)), canonical_host(endpoint)]
-
+        hosts[endpoint] = [*sorted(found, key=lambda address: (":" in address, address)), *hosts[endpoint]]
     return hosts

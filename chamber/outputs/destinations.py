@@ -16,7 +16,7 @@ from apprise.plugins.email import NotifyEmail
 from apprise.plugins.ntfy import NotifyNtfy
 
 from chamber.config.outputs import HTTP_PORTS, NotifyConfig, Route, revealed
-from chamber.devices.errors import plain_reason
+from chamber.devices.network import diagnose
 from chamber.outputs.notices import Notice
 from forecasting.errors import InputError
 
@@ -145,7 +145,7 @@ def _check_mail(service: Any) -> Failure | None:
     except UnicodeError:
         return Failure("the login or an address has characters that SMTP cannot carry", is_permanent=True)
     except OSError as error:
-        return Failure(f"cannot reach the mail server: {plain_reason(error)}")
+        return Failure(f"cannot reach the mail server: {diagnose(error).detail}")
 
 
 def _smtp_refusal(what: str, code: int, words: bytes) -> Failure | None:
@@ -162,7 +162,7 @@ def _check_host(service: Any) -> Failure | None:
     try:
         socket.create_connection(address, service.socket_connect_timeout).close()
     except (OSError, UnicodeError) as error:
-        return Failure(f"cannot connect: {plain_reason(error)}")
+        return Failure(f"cannot connect: {diagnose(error).detail}")
     return None
 
 

@@ -7,7 +7,8 @@ from urllib.request import Request, urlopen
 
 from chamber.config.links import parse_url
 from chamber.config.outputs import HTTP_PORTS, NotifyConfig, revealed
-from chamber.devices.errors import plain_reason
+from chamber.config.table import Secret
+from chamber.devices.network import diagnose
 from chamber.outputs.worker import Worker
 from forecasting.errors import InputError
 
@@ -22,7 +23,7 @@ class Heartbeat(Worker):
 
     def __init__(self, config: NotifyConfig, now: Callable[[], int], speed: float) -> None:
         super().__init__("notify.heartbeat", now, speed)
-        self._url = heartbeat_url(config)
+        self._url = heartbeat_url(config.heartbeat or "")
         self._interval_s = 60 * config.heartbeat_minutes
         self._first_tick: int | None = None
         self._last_beat: int | None = None
@@ -48,9 +49,8 @@ class Heartbeat(Worker):
         return _IDLE_S
 
 
-def heartbeat_url(config: NotifyConfig) -> str:
-    assert config.heartbeat is not None
-    url = revealed(config.heartbeat)
+def heartbeat_url(entry: Secret | str) -> str:
+    url = revealed(entry)
     try:
         parse_url(url.partition("?")[0], HTTP_PORTS, allow_path=True)
         is_usable = url.isascii() and url.isprintable() and " " not in url
@@ -72,7 +72,7 @@ def beat(url: str) -> str:
         error.close()
         return f"HTTP {error.code}"
     except URLError as error:
-        return f"cannot connect: {plain_reason(error.reason if isinstance(error.reason, OSError) else error)}"
+        return f"cannot connect: {diagnose(error.reason).detail}"
     except (OSError, HTTPException):
         return "no proper answer"
     return ""

@@ -11,7 +11,7 @@ from urllib3.exceptions import HTTPError, NewConnectionError
 from urllib3.exceptions import TimeoutError as HTTPTimeoutError
 
 from chamber.config.outputs import InfluxConfig
-from chamber.devices.errors import plain_reason
+from chamber.devices.network import diagnose
 from chamber.outputs.line_protocol import NANOSECONDS, line
 from forecasting.errors import InputError
 
@@ -140,5 +140,5 @@ class InfluxWriter:
 
 def _network_reason(error: HTTPError) -> str:
     if isinstance(error, NewConnectionError):
-        return plain_reason(error.__cause__)
+        return diagnose(error.__cause__).detail
     return "no answer in time" if isinstance(error, HTTPTimeoutError) else "the connection broke"

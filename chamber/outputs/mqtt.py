@@ -1,20 +1,19 @@
 """Publishes each chamber's state, forecast, alarms, doubts, advice, limits and planned events."""
 
+import asyncio
 import json
 import re
 import sqlite3
 import time
-from collections import deque
 from contextlib import suppress
 from urllib.parse import quote
 
 from chamber.board import Board
 from chamber.config.root import Config
 from chamber.conformity.limits import Terms
-from chamber.devices.broker import Broker, Receipt
+from chamber.devices.broker import Broker
 from chamber.outputs.summary import latest_seal
 from chamber.outputs.worker import Worker
-from chamber.problems import Problem
 from chamber.records import Status
 from chamber.storage.store import Store
 from chamber.times import iso
@@ -35,11 +34,10 @@ class MqttPublisher(Worker):
         self._board = board
         self._published: dict[str, object] = {}
         self._status = f"{self._prefix}/status"
-        self._broker = Broker(config.mqtt, self._announce, will=(self._status, "offline"))
-        self._receipts: deque[Receipt] = deque()
-        self._denied: dict[str, Problem] = {}  # by topic
+        self._broker = Broker(config.mqtt, will=(self._status, "offline"))
         self._confirm_at: dict[str, float] = {}  # by topic, when the broker is next asked for its answer
         self._announced_at = 0.0
+        self._announced_on: object = None  # the connection
         self._store = Store.create(config.data_dir)
         self._seal_read_at: int | None = None
 
@@ -48,19 +46,16 @@ class MqttPublisher(Worker):
         super().start()
 
     def step(self) -> float:
-        self._read_receipts()
-        # Denied topics are tried again from time to time, so that mending the broker's rules is enough.
-        if (
-            self._denied
-            and self._broker.connected
-            and time.monotonic() - self._announced_at >= _PERMISSION_RECHECK_S
-        ):
-            self._announce()
-        if problem := self._broker.problem or min(self._denied.values(), default=None):
+        denial = min(self._broker.denials().values(), default=None)
+        if problem := self._broker.problem or denial:
             self.failed(problem.detail)
         elif self._broker.connected:
             self.succeeded()
         if self._broker.connected:
+            # Denied topics are tried again from time to time, so that mending the broker's rules is enough.
+            is_retry_due = denial and time.monotonic() - self._announced_at >= _PERMISSION_RECHECK_S
+            if is_retry_due or self._broker.client is not self._announced_on:
+                self._announce()
             self._publish(f"{self._prefix}/simulated", self._board.is_simulated, retain=True)
             for name, status in list(self._board.statuses.items()):
                 self._publish_chamber(name, status)
@@ -70,14 +65,15 @@ class MqttPublisher(Worker):
         return _INTERVAL_S
 
     def close(self) -> None:
-        self._publish_seal()  # the one made at the stop
-        self._broker.stop()
+        if self._broker.connected:
+            self._publish_seal()  # the one made at the stop
+        asyncio.run(self._broker.stop())
         self._store.close()
 
     def _announce(self) -> None:
         """Have everything published afresh, as a restarted broker has forgotten what was retained."""
         self._published, self._confirm_at, self._seal_read_at = {}, {}, None
-        self._announced_at = time.monotonic()
+        self._announced_at, self._announced_on = time.monotonic(), self._broker.client
         self._send(self._status, "online", retain=True)
 
     def _publish_chamber(self, name: str, status: Status) -> None:
@@ -129,18 +125,9 @@ class MqttPublisher(Worker):
         # An answer for every message of every second would cost several times the CPU.
         now = time.monotonic()
         confirm = retain or now >= self._confirm_at.get(topic, 0.0)
-        receipt = self._broker.publish(topic, payload, retain=retain, confirm=confirm)
+        self._broker.publish(topic, payload, retain=retain, confirm=confirm)
         if confirm:
             self._confirm_at[topic] = now + _PERMISSION_RECHECK_S
-            self._receipts.append(receipt)
-
-    def _read_receipts(self) -> None:
-        while self._receipts and not self._receipts[0].is_pending:
-            receipt = self._receipts.popleft()
-            if refusal := receipt.take_refusal():
-                self._denied[receipt.topic] = refusal
-            elif receipt.is_answered:
-                self._denied.pop(receipt.topic, None)
 
 
 def _topic_level(name: str) -> str:

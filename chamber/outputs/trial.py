@@ -1,15 +1,19 @@
 """Tries each configured output once, for a person who is commissioning."""
 
+import asyncio
 from collections.abc import Iterator
 from contextlib import closing
 from typing import NamedTuple
 
 from chamber.config.outputs import InfluxConfig, MqttOutputConfig, NotifyConfig
 from chamber.config.root import Config
-from chamber.devices.broker import try_publishing
+from chamber.devices.broker import Broker, wait_until
 from chamber.outputs.heartbeat import beat, heartbeat_url
 from chamber.outputs.notices import Notice, page_link, trial_notice
+from chamber.problems import Problem
 from chamber.wording import Wording
+
+_BROKER_TIMEOUT_S = 12.0  # just over paho's own wait, for each of two versions of MQTT
 
 
 class OutputCheck(NamedTuple):
@@ -22,12 +26,19 @@ def try_outputs(config: Config, send_message: bool) -> Iterator[OutputCheck]:
     if config.influxdb:
         yield _influx(config.influxdb)
     if config.mqtt:
-        yield _mqtt(config.mqtt)
+        problem = asyncio.run(try_publishing(config.mqtt))
+        yield OutputCheck(
+            "MQTT output", not problem, problem.detail if problem else "the broker accepts messages"
+        )
     if config.notify:
         notice = trial_notice(Wording.of(config))._replace(link=page_link(config.web))
         yield from _notifications(config.notify, notice if send_message else None)
     if config.notify and config.notify.heartbeat is not None:
-        yield _heartbeat(config.notify, send_message)
+        url = heartbeat_url(config.notify.heartbeat)
+        # Unasked, a beat would tell the watcher that a stopped daemon is alive.
+        error = beat(url) if send_message else ""
+        success = "it was called once" if send_message else "the URL is well formed; --notify calls it once"
+        yield OutputCheck("notify.heartbeat", not error, error or success)
 
 
 def _influx(config: InfluxConfig) -> OutputCheck:
@@ -42,11 +53,14 @@ def _influx(config: InfluxConfig) -> OutputCheck:
     return OutputCheck("InfluxDB", True, f"{config.bucket} accepts writes")
 
 
-def _mqtt(config: MqttOutputConfig) -> OutputCheck:
-    problem = try_publishing(config, f"{config.prefix.rstrip('/')}/check")
-    return OutputCheck(
-        "MQTT output", not problem, problem.detail if problem else "the broker accepts messages"
-    )
+async def try_publishing(config: MqttOutputConfig) -> Problem | None:
+    """Log in, and publish one empty message that is not retained."""
+    broker = Broker(config)
+    broker.start()
+    await wait_until(lambda: broker.connected or broker.problem, _BROKER_TIMEOUT_S)
+    problem = await broker.deliver(f"{config.prefix.rstrip('/')}/check", "", _BROKER_TIMEOUT_S)
+    await broker.stop()
+    return problem
 
 
 def _notifications(config: NotifyConfig, notice: Notice | None) -> Iterator[OutputCheck]:
@@ -63,11 +77,3 @@ def _notifications(config: NotifyConfig, notice: Notice | None) -> Iterator[Outp
             )
         else:
             yield OutputCheck(destination.name, True, "the URL is well formed; --notify sends a test message")
-
-
-def _heartbeat(config: NotifyConfig, send_message: bool) -> OutputCheck:
-    url = heartbeat_url(config)
-    if not send_message:  # a beat would tell the watcher that a stopped daemon is alive
-        return OutputCheck("notify.heartbeat", True, "the URL is well formed; --notify calls it once")
-    error = beat(url)
-    return OutputCheck("notify.heartbeat", not error, error or "it was called once")

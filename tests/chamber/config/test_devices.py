@@ -1,10 +1,9 @@
 import pytest
 
 from chamber.config.chamber import ChamberConfig
-from chamber.config.links import SERIAL
+from chamber.config.links import PORTS, SERIAL
 from chamber.config.load import load_config
 from chamber.config.presets import presets
-from chamber.devices.settings import PORTS
 from forecasting.errors import InputError
 
 TCP = 'url = "modbus-tcp://127.0.0.1"'

@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager
 
 from chamber.config.root import Config
 from chamber.devices.fleet import Fleet
+from chamber.devices.survey import survey
 from chamber.devices.wiring import check_wiring
 
 PATIENT = 10  # a timeout that a healthy peer never reaches, however loaded the machine
@@ -31,8 +32,13 @@ def configured(devices, channels, control=None, **top):
         "channels": {name: {"device": next(iter(devices))} | keys for name, keys in channels.items()},
     }
     config = Config.model_validate({"chamber": [chamber], **top})
-    check_wiring(config.chambers)
+    check_wiring(config, "lab.toml")
     return config
+
+
+async def surveyed(devices, channels):
+    config = configured(devices, channels)
+    return (await survey(config, config.chambers))["a"]
 
 
 class Bench:

@@ -9,10 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pymodbus.client import ModbusTcpClient
 
+from chamber.config.devices import ModbusChannel
 from chamber.devices.decoding import dew_point_of
-from chamber.devices.drivers.modbus import ModbusChannel, ModbusDevice, ModbusSource
-from chamber.devices.errors import BadReadingError, DeviceError
-from chamber.devices.sources import AddressRange, plan_blocks
+from chamber.devices.device import BadReadingError, DeviceError
+from chamber.devices.modbus import ModbusDevice, ModbusSource
+from chamber.devices.polled import AddressRange, plan_blocks
 
 LONGEST_READ = ModbusDevice.longest_read
 words = st.integers(0, 0xFFFF)

@@ -4,9 +4,8 @@ import itertools
 
 import pytest
 
-from chamber.devices.errors import DeviceError
-from chamber.devices.survey import survey
-from tests.chamber.devices.bench import AUTO, asynchronous, bench, configured
+from chamber.devices.device import DeviceError
+from tests.chamber.devices.bench import AUTO, asynchronous, bench, surveyed
 from tests.chamber.devices.test_modbus import APART, HASTY, HASTY_RTU, peer_on
 from tests.modbus_peer import Peer, with_crc
 
@@ -86,8 +85,8 @@ async def test_an_echo_whose_crc_would_pass_for_a_replys_is_not_a_reading(type, 
 async def test_a_mismatch_is_named_and_its_setting_works_without_mixing_up_late_replies(link, distort, key):
     with Peer({1: MEMORY}, link) as peer:
         peer.distort = distort
-        findings = await survey(configured({"plc": {"url": peer.url, "timeout": 0.4}}, APART))
-        assert f"set {key} = true" in findings["a"][0].problem
+        findings = await surveyed({"plc": {"url": peer.url, "timeout": 0.4}}, APART)
+        assert f"set {key} = true" in findings[0].problem
 
         peer.requests.clear()
         peer.script = lambda _: "late" if len(peer.requests) == 2 else peer.release()

@@ -8,8 +8,8 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from chamber.devices import subscriptions
-from chamber.devices.errors import DeviceError
+from chamber.devices import mqtt
+from chamber.devices.device import DeviceError
 from chamber.devices.fleet import Fleet
 from forecasting.errors import InputError
 from tests.chamber.devices.bench import AUTO, asynchronous, bench, configured
@@ -103,12 +103,12 @@ async def test_readings_return_after_a_late_start_and_a_restart_of_the_broker(tm
 
 @asynchronous
 async def test_rubbish_and_oversized_payloads_do_no_lasting_harm(peer, monkeypatch):
-    monkeypatch.setattr(subscriptions, "_MUTE_S", 0.3)
+    monkeypatch.setattr(mqtt, "_MUTE_S", 0.3)
     async with bench({"hub": {"url": peer.url}}, RH) as rig:
         await complaint(rig, "not a number", lambda: peer.publish("rh", b"\xff\x00"))
-        peer.publish("rh", "11".ljust(subscriptions.MAX_PAYLOAD_BYTES + 1))
+        peer.publish("rh", "11".ljust(mqtt.MAX_PAYLOAD_BYTES + 1))
         await complaint(rig, "more than 64 KiB")
-        await hear(rig, peer, "45".ljust(subscriptions.MAX_PAYLOAD_BYTES))
+        await hear(rig, peer, "45".ljust(mqtt.MAX_PAYLOAD_BYTES))
         assert rig.errors == {}
     assert rig.values("chamber_rh") == {45}
 
@@ -116,7 +116,7 @@ async def test_rubbish_and_oversized_payloads_do_no_lasting_harm(peer, monkeypat
 @asynchronous
 async def test_a_flooding_topic_is_dropped_while_the_others_go_on(peer):
     def flood():
-        for _ in range(subscriptions.MAX_MESSAGES_PER_SECOND):
+        for _ in range(mqtt.MAX_MESSAGES_PER_SECOND):
             peer.client.publish("flood", "1")
 
     async with bench({"hub": {"url": peer.url}}, RH | {"noise": {"topic": "flood"}}) as rig:

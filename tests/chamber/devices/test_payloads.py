@@ -5,7 +5,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from chamber.devices.errors import BadReadingError
+from chamber.devices.device import BadReadingError
 from chamber.devices.payloads import epoch_seconds, field, follow, number, parse
 
 BERLIN = ZoneInfo("Europe/Berlin")

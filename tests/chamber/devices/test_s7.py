@@ -6,8 +6,8 @@ import time
 import pytest
 from snap7 import Server, SrvArea
 
-from chamber.devices.survey import readings, survey
-from tests.chamber.devices.bench import asynchronous, bench, configured
+from chamber.devices.survey import readings
+from tests.chamber.devices.bench import asynchronous, bench, surveyed
 from tests.modbus_peer import Peer
 from tests.servers import free_port
 
@@ -82,7 +82,7 @@ async def test_a_wrong_address_costs_only_its_own_channel_and_a_wrong_type_is_na
         "dew_tank": {"address": "VW30"},
         "temp_tank": {"address": "DB9.DBW0"},
     }
-    findings = (await survey(configured({"plc": {"url": plc.url}}, channels)))["a"]
+    findings = await surveyed({"plc": {"url": plc.url}}, channels)
     assert readings(findings) == {"chamber_rh": 45.12}
     _, integer, past_the_end, no_block = findings
     assert integer.hint == 'With type = "int32" and scale = 0.01 it would read 23.01 °C.'

@@ -4,7 +4,7 @@ import struct
 
 import pytest
 
-from chamber.devices.drivers import modbus
+from chamber.devices import modbus
 from tests.chamber.devices.bench import AUTO, asynchronous, bench
 from tests.modbus_peer import Peer
 

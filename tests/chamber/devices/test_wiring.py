@@ -3,12 +3,12 @@
 import socket
 
 import pytest
+from typer.testing import CliRunner
 
-from chamber.config.load import parse_config
-from chamber.devices.fleet import Fleet
-from chamber.devices.wiring import write_identity
+from chamber.cli.main import app
+from chamber.config.load import load_config, parse_config
+from chamber.devices.wiring import check_wiring, write_identity
 from forecasting.errors import InputError
-from tests.chamber.devices.bench import asynchronous
 
 SETPOINT = "dew_tank_setpoint"
 PLC = 'url = "modbus-tcp://127.0.0.1"'
@@ -33,7 +33,13 @@ def table(name="a", device=PLC, mode="auto", **changes):
 
 @pytest.fixture
 def load(tmp_path):
-    return lambda *tables: parse_config("".join(tables), tmp_path / "lab.toml")
+    def checked(*tables):
+        config = parse_config("".join(tables), path)
+        check_wiring(config, path)
+        return config
+
+    path = tmp_path / "lab.toml"
+    return checked
 
 
 @pytest.fixture(autouse=True)
@@ -107,11 +113,11 @@ def test_a_write_that_would_land_on_something_else_is_refused_by_key(load, chang
 def test_a_copied_block_is_refused_however_the_device_is_spelt(load, first, second, tmp_path, name_server):
     (tmp_path / "by-id").symlink_to("ttyX")
     tables = table("a", first.format(tmp_path)), table("b", second.format(tmp_path))
+    assert parse_config("".join(tables), tmp_path) and name_server == [], "reading a file looks nothing up"
     with pytest.raises(
         InputError, match=f"{SETPOINT}.* of a and channels.{SETPOINT}.* of b .* writes to both"
     ):
         load(*tables)
-    assert name_server == []
     identities = {write_identity(load(each).chambers[0], SETPOINT) for each in tables}
     assert len(identities) == 1
 
@@ -137,13 +143,13 @@ def test_a_write_must_not_land_on_another_chambers_reading(load):
         load(table(), table("b", mode="advise", chamber_rh="address = 9"))
 
 
-@asynchronous
-async def test_a_name_and_its_address_are_found_to_be_one_device_at_start_up(load):
-    config = load(
-        table("a", 'url = "modbus-tcp://plc.invalid"'), table("b", 'url = "modbus-tcp://127.0.0.7"')
-    )
-    with pytest.raises(InputError, match="writes to both"):
-        await Fleet(config).start()
+def test_a_name_and_its_address_are_found_to_be_one_device_at_start_up(tmp_path):
+    tables = table("a", 'url = "modbus-tcp://plc.invalid"'), table("b", 'url = "modbus-tcp://127.0.0.7"')
+    (path := tmp_path / "lab.toml").write_text("".join(tables))
+    for command in (["run", path], ["check", path, "--chamber", "b"]):
+        with pytest.raises(InputError, match=r"lab\.toml.*writes to both"):
+            CliRunner().invoke(app, list(map(str, command)), catch_exceptions=False)
+    config = load_config(path)
     identities = {write_identity(chamber, SETPOINT) for chamber in config.chambers}
     assert identities == {"127.0.0.7:502 unit 1, holding register 9"}
     assert write_identity(config.chambers[1], "beat") not in identities

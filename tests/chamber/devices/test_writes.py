@@ -1,7 +1,7 @@
 import pytest
 
-from chamber.devices.drivers import modbus
-from chamber.devices.errors import DeviceError
+from chamber.devices import modbus
+from chamber.devices.device import DeviceError
 from tests.chamber.devices.bench import AUTO, asynchronous, bench
 from tests.modbus_peer import Peer
 from tests.servers import wait_for

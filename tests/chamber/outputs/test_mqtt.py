@@ -1,13 +1,14 @@
+import asyncio
 import json
 import signal
 
 import pytest
 
 from chamber.board import Board
-from chamber.config.links import BrokerLogin
-from chamber.devices.broker import try_publishing
+from chamber.config.outputs import MqttOutputConfig
 from chamber.outputs import mqtt
 from chamber.outputs.mqtt import MqttPublisher
+from chamber.outputs.trial import try_publishing
 from chamber.records import Advice, Alarm, DoubtedSensor, Forecast, Prediction, Status
 from tests.chamber.outputs.running import configured, running
 from tests.hil.rig import Daemon, chamber_table
@@ -86,11 +87,15 @@ def test_a_denied_topic_is_named_until_the_brokers_rules_are_mended(tmp_path, mo
 
 
 def test_a_trial_finds_out_whether_publishing_is_allowed(tmp_path):
+    def trial(prefix):
+        return asyncio.run(
+            try_publishing(MqttOutputConfig(url=f"mqtt://127.0.0.1:{broker.port}", prefix=prefix))
+        )
+
     with restricted_broker(tmp_path, "topic write lab/a/#") as broker:
-        login = BrokerLogin(url=f"mqtt://127.0.0.1:{broker.port}")
-        assert try_publishing(login, "lab/a/check") is None
-        assert try_publishing(login, "lab/check").kind == "denied"
-    assert try_publishing(login, "lab/check").kind == "refused"
+        assert trial("lab/a") is None
+        assert trial("lab").kind == "denied"
+    assert trial("lab").kind == "refused"
 
 
 def test_the_will_tells_of_a_daemon_that_is_killed(tmp_path, mosquitto):
