@@ -53,7 +53,8 @@ class Fleet:
             await self._refuse_unless_simulator_answers()
 
     async def stop(self) -> None:
-        await asyncio.gather(*(each.stop() for each in (*self._buses.values(), *self._brokers.values())))
+        connections: list[Bus | Subscriber] = [*self._buses.values(), *self._brokers.values()]
+        await asyncio.gather(*(each.stop() for each in connections))
 
     def poll(self) -> None:
         """Begin this second's reads."""
