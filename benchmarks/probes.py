@@ -18,7 +18,7 @@ from chamber.conformity.events import PlannedEvent
 from chamber.conformity.excursions import find_excursions
 from chamber.conformity.policy import Policy
 from chamber.conformity.probes import ProbeCheck, ProbeHistory
-from chamber.conformity.recording import RecordedFacts, recording_of_minutes
+from chamber.conformity.recording import recording_of_minutes
 from chamber.conformity.second_opinion import with_second_opinions
 from chamber.series import Minutes
 from simulators.events import Door, Load, SensorFault
@@ -54,11 +54,8 @@ def judged(columns, minutes, supplies, checks=()):
     mean = np.column_stack([columns[name][:minutes] for name in channels])
     times, count = START + 60 * np.arange(1, minutes + 1), np.full(mean.shape, 60)
     stored = Minutes(times, channels, mean, mean, mean, count, np.zeros(minutes, bool))
-    probes = ProbeHistory(checks=checks)
-    recording = recording_of_minutes(
-        stored, BANDS, START, end, RecordedFacts(probes=probes, events=[LOADING])
-    )
-    recording = with_second_opinions(recording, BANDS, probes)
+    recording = recording_of_minutes(stored, BANDS, START, end, [LOADING])
+    recording = with_second_opinions(recording, BANDS, lambda name: ProbeHistory(name, checks=checks))
     policy = Policy(allow_events=True)
     doubts = [
         each for name, band in BANDS.items() for each in weigh_doubts(recording, name, band, policy, ())

@@ -1,7 +1,7 @@
 """What each chamber is held to, from its configuration and from what people have entered."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from weakref import WeakKeyDictionary
@@ -14,7 +14,7 @@ from chamber.config.root import Config
 from chamber.config.target import Target
 from chamber.conformity.emission import next_sampling
 from chamber.conformity.events import LONGEST_EVENT_S, LONGEST_RECOVERY_S
-from chamber.conformity.limits import Band, Limit, OpenRun, Terms, limits_of
+from chamber.conformity.limits import Band, Limit, OpenRun, Terms, limits_of, narrowed
 from chamber.conformity.probes import Calibration, ProbeCheck, ProbeHistory, in_force
 from chamber.storage.runs import (
     EVENT_ACTIONS,
@@ -30,16 +30,7 @@ from chamber.storage.store import FOREVER, Store
 from chamber.storage.trail import Entry, entries, record_time
 
 _LATE_S = 3600  # an event that is over may still bear on a minute that the daemon has yet to judge
-
-
-@dataclass(frozen=True)
-class _CachedTerms:
-    trail_mark: object
-    chambers: list[ChamberConfig]
-    terms: dict[str, Terms]
-
-
-_cache: WeakKeyDictionary[Store, _CachedTerms] = WeakKeyDictionary()
+_cache: WeakKeyDictionary[Store, tuple[object, dict[str, Terms]]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -52,14 +43,12 @@ class LimitsSpan:
     run: int | None
 
 
-def terms_in_force(store: Store, chambers: Iterable[ChamberConfig]) -> dict[str, Terms]:
+def terms_in_force(store: Store, chambers: Sequence[ChamberConfig]) -> dict[str, Terms]:
     """Return each chamber's terms. The daemon asks often, so the answer is kept until the trail grows."""
-    chambers = list(chambers)
-    newest = store.trail_mark()
-    cached = _cache.get(store)
-    if cached is None or (cached.trail_mark, cached.chambers) != (newest, chambers):
-        cached = _cache[store] = _CachedTerms(newest, chambers, _read_terms(store, chambers))
-    return cached.terms
+    inputs = store.trail_mark(), list(chambers)
+    if store not in _cache or _cache[store][0] != inputs:
+        _cache[store] = inputs, _read_terms(store, chambers)
+    return _cache[store][1]
 
 
 def limits_over_time(store: Store, config: Config, chamber: str, after: int, until: int) -> list[LimitsSpan]:
@@ -87,33 +76,29 @@ def _read_terms(store: Store, chambers: Sequence[ChamberConfig]) -> dict[str, Te
         recent[entry.chamber].append(entry)
     idle, found = last_idle_spans(store), {}
     for each in chambers:
-        history = ProbeHistory(calibrations(store, each.name), probe_checks(store, each.name))
-        every = in_force(history.calibrations, FOREVER)
-        calibrated = {name: last for name, last in every.items() if name in each.channels}
-        run = running(store, each.name, with_notes=False)
-        terms = replace(
-            _terms(each.target, each.channel_limits(), run, calibrated),
-            run=_open_run(store, run) if run else None,
-            events=tuple(e for e in events_of(store, recent[each.name]) if e.recovered_by > now - _LATE_S),
-            idle=idle.get(each.name),
-        )
-        checks = _last_checks(history, calibrated, terms.limits)
+        certificates, run = calibrations(store, each.name), running(store, each.name, with_notes=False)
+        calibrated = {
+            name: last for name, last in in_force(certificates, FOREVER).items() if name in each.channels
+        }
+        terms = _terms(each.target, each.channel_limits(), run, calibrated)
+        # A probe's certificate stands for a check, until a check is made that it does not supersede.
+        checks = {name: ProbeCheck(name, last.valid_from, 0.0, True) for name, last in calibrated.items()}
+        for name, last in {check.channel: check for check in probe_checks(store, each.name)}.items():
+            band = terms.limits[name].band if name in terms.limits else None
+            if ProbeHistory(name, certificates).superseded_at(last, band) is None:
+                checks[name] = last
         wrong = {
             name: last.error for name, last in checks.items() if name in terms.limits and not last.agrees
         }
-        found[each.name] = replace(terms, checks=checks, unchecked=wrong | requested_checks(store, each.name))
+        found[each.name] = replace(
+            terms,
+            run=_open_run(store, run) if run else None,
+            events=tuple(e for e in events_of(store, recent[each.name]) if e.recovered_by > now - _LATE_S),
+            idle=idle.get(each.name),
+            checks=checks,
+            unchecked=wrong | requested_checks(store, each.name),
+        )
     return found
-
-
-def _last_checks(
-    history: ProbeHistory, calibrated: Mapping[str, Calibration], limits: Mapping[str, Limit]
-) -> dict[str, ProbeCheck]:
-    """Return each probe's last check, or else the certificate that has taken its place."""
-    checks = {name: ProbeCheck(name, each.valid_from, 0.0, True) for name, each in calibrated.items()}
-    for name, last in {each.channel: each for each in history.checks}.items():
-        if history.superseded_at(last, limits[name].band if name in limits else None) is None:
-            checks[name] = last
-    return checks
 
 
 def _open_run(store: Store, run: TestRun) -> OpenRun:
@@ -124,30 +109,22 @@ def _open_run(store: Store, run: TestRun) -> OpenRun:
 
 
 def _terms(
-    target: Target | None,
-    own_limits: Mapping[str, Band],
-    run: TestRun | None,
-    calibrated: Mapping[str, Calibration],
+    target: Target | None, own: Mapping[str, Band], run: TestRun | None, calibrated: Mapping[str, Calibration]
 ) -> Terms:
-    corrections = {name: each.correction for name, each in calibrated.items()}
-    uncertainties = {name: each.uncertainty for name, each in calibrated.items()}
-    due = {name: each.overdue_from for name, each in calibrated.items()}
-    guards = {}
+    """Return the terms that follow from the limits and the certificates. `own` are the channels' limits."""
     if run:
-        plan = run.plan
         # A limit that is added during a run is watched too, though the run is not judged by it.
-        added = {name: band for name, band in own_limits.items() if name not in run.target.bands()}
-        target, own_limits = run.target, added | plan.limits
-        guards = uncertainties if plan.guard_band else {}
-    limits = limits_of(target, own_limits, corrections, guards)
+        added = {name: band for name, band in own.items() if name not in run.target.bands()}
+        target, own = run.target, added | run.plan.limits
+    limits, corrections = limits_of(target, own), {name: each.correction for name, each in calibrated.items()}
     for name in limits.keys() & calibrated.keys():
-        at_low, at_middle, at_high = map(calibrated[name].correction_at, np.linspace(*limits[name].band, 3))
-        if calibrated[name].points:
-            limits[name] = replace(
-                limits[name], correction=at_middle, corrections_at_limits=(at_low, at_high)
-            )
-            corrections[name] = at_middle
+        guard = calibrated[name].uncertainty if run and run.plan.guard_band else 0.0
+        band = narrowed(limits[name].band, guard)
+        at_low, corrections[name], at_high = map(calibrated[name].correction_at, np.linspace(*band, 3))
+        limits[name] = Limit(*band, corrections[name], (at_low, at_high) if calibrated[name].points else None)
     for name, reference in REFERENCE_OF.items():
         if name in limits and reference in calibrated:
             corrections[reference] = calibrated[reference].correction_at(sum(limits[name].band) / 2)
+    uncertainties = {name: each.uncertainty for name, each in calibrated.items()}
+    due = {name: each.overdue_from for name, each in calibrated.items()}
     return Terms(target, limits, uncertainties=uncertainties, corrections=corrections, due=due)

@@ -87,7 +87,8 @@ class OrdinaryTest:
 
     def _load(self):
         now, uniform = self.plant.seconds, self.random.uniform
-        run = start_test(self.context, StartRequest("MDF", planned_s=3600 * self.kind.hours, loading=True))
+        start_test(self.context, StartRequest("MDF", planned_s=3600 * self.kind.hours, loading=True))
+        run = self.context.open_test()
         self.settled_by = now + run.plan.settling_s
         board_rh = self.standard.rh + uniform(-self.boards, self.boards)
         self.plant.schedule(Door(now, uniform(180, 480)), Load(now, board_rh))

@@ -1,10 +1,11 @@
 """Who is acting on which chamber, and the checks that every action makes of its input."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from chamber.config.chamber import ChamberConfig
 from chamber.config.root import Config
-from chamber.storage.runs import TestRun, running
+from chamber.storage.runs import TestRun, find_run, list_runs, running
 from chamber.storage.store import Store
 from chamber.storage.trail import record_time
 from chamber.wording import Wording
@@ -15,6 +16,16 @@ LONGEST_NAME, LONGEST_TEXT = 200, 4000
 
 class Question(InputError):
     """A refusal that a person can overrule, by confirming the action."""
+
+
+@dataclass(frozen=True)
+class Reply:
+    """What an action tells the person, in the terminal or on the page."""
+
+    message: str
+    warnings: Sequence[str] = ()
+    consequences: Sequence[str] = ()
+    tone: str = "ok"  # the CSS class of the message
 
 
 @dataclass(frozen=True)
@@ -38,6 +49,16 @@ class ActionContext:
 
     def open_test(self) -> TestRun | None:
         return running(self.store, self.chamber.name, with_notes=False)
+
+    def find_test(self, run_id: int | None) -> TestRun:
+        """Return the test of that number, or else the chamber's latest."""
+        runs = list_runs(self.store, self.chamber.name) if run_id is None else [find_run(self.store, run_id)]
+        if not runs:
+            raise self.refusal("not-running")
+        return runs[-1]
+
+    def reply(self, key: str, warnings: Sequence[str] = (), **values: object) -> Reply:
+        return Reply(self.say(f"done.{key}", chamber=self.chamber.name, **values), warnings)
 
     def refusal(self, key: str, **values: object) -> InputError:
         return InputError(self.say(f"refusal.{key}", chamber=self.chamber.name, **values))

@@ -26,12 +26,10 @@ def pause_control(context: ActionContext, minutes: int | None = None) -> str:
         until = None if minutes is None else context.now + 60 * minutes
         other = _standing_pause(context)
         if other and other.by != context.by and (until or inf) <= (other.until or inf):
-            end = context.say.pause_end(other.until)
-            if until is None:
-                return context.say(
-                    "control-asked.paused-already", chamber=context.chamber.name, by=other.by, end=end
-                )
-            raise context.refusal("longer-pause", by=other.by, end=end)
+            say, end = context.say, context.say.pause_end(other.until)
+            if until is not None:
+                raise context.refusal("longer-pause", by=other.by, end=end)
+            return say("control-asked.paused-already", chamber=context.chamber.name, by=other.by, end=end)
         return _ask(context, Request("pause", by=context.by, until=until))
 
 
@@ -63,15 +61,12 @@ def _mode(context: ActionContext) -> str:
 
 
 def _nothing_to(context: ActionContext, action: str, mode: str) -> str:
-    say = context.say
-    return say(
-        f"control-asked.nothing-to-{action}", chamber=context.chamber.name, mode=say.term("mode-name", mode)
-    )
+    name, mode = context.chamber.name, context.say.term("mode-name", mode)
+    return context.say(f"control-asked.nothing-to-{action}", chamber=name, mode=mode)
 
 
 def _ask(context: ActionContext, request: Request) -> str:
-    context.store.request(context.chamber.name, request)
-    when = context.say(
-        "control-asked.soon" if daemon_is_running(context.store.data_dir) else "control-asked.later"
-    )
-    return context.say(f"control-asked.{request.action}", chamber=context.chamber.name, when=when)
+    store, name, say = context.store, context.chamber.name, context.say
+    store.request(name, request)
+    when = say("control-asked.soon" if daemon_is_running(store.data_dir) else "control-asked.later")
+    return say(f"control-asked.{request.action}", chamber=name, when=when)

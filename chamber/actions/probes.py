@@ -6,17 +6,17 @@ from datetime import date, datetime, time, timedelta
 import numpy as np
 
 from chamber import channels
-from chamber.actions.context import ActionContext, Question
-from chamber.actions.risks import ChangedVerdict, changed_since, review_verdicts
+from chamber.actions.context import ActionContext, Question, Reply
+from chamber.actions.risks import review_verdicts
 from chamber.conformity.limits import Limit
 from chamber.conformity.probes import Calibration, ProbeCheck, allowed_error, in_force
 from chamber.conformity.second_opinion import CHECK_WITHIN_S
 from chamber.storage.runs import TestRun, list_runs
 from chamber.storage.settings import CALIBRATION, CHECK, Settings, calibrations, check_of, probe_checks
-from chamber.storage.trail import add_entry
+from chamber.storage.trail import Entry, add_entry, entries
 from chamber.terms import terms_in_force
-from chamber.views.report_probes import calibration_text
-from chamber.views.report_store import judge_run
+from chamber.views.report_probes import calibration_text, check_text
+from chamber.views.report_store import VERDICT, judge_run
 
 # By unit. A probe that is further out than this is broken, or its figure is mistyped.
 _LARGEST_CORRECTION = {"%RH": 10.0, "°C": 5.0, "": 1e12}
@@ -40,13 +40,6 @@ class Certificate:
     is_spare: bool = False  # its probe is not in the chamber now
 
 
-@dataclass(frozen=True)
-class Recorded:
-    calibration: Calibration
-    affected: list[TestRun]  # those in which it finds the probe out of tolerance
-    changed: list[ChangedVerdict]
-
-
 def check_probe(
     context: ActionContext,
     channel: str,
@@ -55,7 +48,7 @@ def check_probe(
     *,
     replaces_last: bool = False,
     is_confirmed: bool = False,
-) -> ProbeCheck:
+) -> Reply:
     """Compare what the probe reads now with what a reference reads, in the same air or salt cell.
 
     `replaces_last` corrects a mistyped check of the last hour. `is_confirmed` accepts a very large error.
@@ -68,58 +61,61 @@ def check_probe(
     if not (limit or channel in channels.SENSORS):
         raise context.refusal("not-a-sensor", channel=channel)
     mistyped = _last_check(context, channel, now) if replaces_last else None
-    reading = (
-        (mistyped.reference or 0) + mistyped.error if mistyped else _present_reading(context, channel, now)
-    )
+    reading = (mistyped.reference or 0) + mistyped.error if mistyped else _reading(context, channel, now)
     error = round(reading - reference, 6)
     if abs(error) > 2 * _LARGEST_CORRECTION[channels.unit(channel)] and not is_confirmed:
         figures = {"reading": say.quantity(channel, reading), "reference": say.exact(channel, reference)}
         raise Question(say("refusal.check-slip", channel=channel, **figures))
     data = {"channel": channel, "reference": reference, "error": error, "comment": comment}
     data |= {"agrees": _agrees(channel, reading, reference, limit), "replaces": mistyped and mistyped.number}
-    check = check_of(add_entry(store, name, CHECK, context.by, data, mistyped.time if mistyped else None))
+    entry = add_entry(store, name, CHECK, context.by, data, mistyped.time if mistyped else None)
     recent = [each for each in list_runs(store, name) if (each.stopped or 0) > now - CHECK_WITHIN_S]
-    review_verdicts(store, context.config, recent)
-    return check
+    text, changes = check_text(say, check_of(entry)), _changed_verdicts(context, entry, recent)
+    if data["agrees"]:
+        return Reply(text, consequences=changes)
+    return Reply(text, consequences=[say("probe.next-step"), *changes], tone="warning")
 
 
-def record_calibration(context: ActionContext, certificate: Certificate) -> Recorded:
-    """Its correction is added from now on. Earlier tests with the same probe are judged again."""
-    store, name, channel = context.store, context.chamber.name, certificate.channel
+def record_calibration(context: ActionContext, certificate: Certificate) -> Reply:
+    """Record a certificate, whose correction is added from now on. Earlier tests are judged again."""
+    store, name, say, channel = context.store, context.chamber.name, context.say, certificate.channel
     context.check_channel(channel)
     context.check_text("serial", certificate.serial)
     context.check_text("certificate", certificate.certificate)
-    context.check_range(
-        "uncertainty", certificate.uncertainty, 0, _LARGEST_CORRECTION[channels.unit(channel)]
-    )
-    data = asdict(certificate) | _dates(context, certificate) | _corrections(context, certificate)
-    entry = add_entry(
-        store, name, CALIBRATION, context.by, data | {"serial": _known_spelling(context, certificate)}
-    )
+    most = _LARGEST_CORRECTION[channels.unit(channel)]
+    context.check_range("uncertainty", certificate.uncertainty, 0, most)
+    data = asdict(certificate) | _dates(context, certificate) | _corrections(context, certificate, most)
+    # A serial number that differs only in case or spaces is the same probe's.
+    known = (e.serial for e in calibrations(store, name) if _plain(e.serial) == _plain(certificate.serial))
+    entry = add_entry(store, name, CALIBRATION, context.by, data | {"serial": next(known, data["serial"])})
     calibration, runs = calibrations(store, name)[-1], list_runs(store, name)
     affected = [run for run in runs if _casts_doubt(context, calibration, run)]
-    review_verdicts(store, context.config, runs)
-    return Recorded(calibration, affected, changed_since(store, name, entry.number))
+    names = say.listed(f"{run.id}{say('common.brackets', text=run.sample)}" for run in affected)
+    lines = [say("probe.affected", runs=names)] if affected else []
+    lines += _changed_verdicts(context, entry, runs)
+    return Reply(calibration_text(say, calibration, context.now), consequences=lines)
 
 
-def recorded_text(context: ActionContext, recorded: Recorded) -> list[str]:
-    say = context.say
-    lines = [calibration_text(say, recorded.calibration, context.now)]
-    if recorded.affected:
-        names = (f"{run.id}{say('common.brackets', text=run.sample)}" for run in recorded.affected)
-        lines.append(say("probe.affected", runs=say.listed(names)))
-    return lines + [each.text(say) for each in recorded.changed]
+def _changed_verdicts(context: ActionContext, entry: Entry, runs: list[TestRun]) -> list[str]:
+    """Judge those tests again, and say which verdicts have changed since that entry."""
+    review_verdicts(context.store, context.config, runs)
+    say, verdicts = context.say, entries(context.store, entry.chamber, (VERDICT,))
+    changes = [each.data for each in verdicts if each.number > entry.number and "was" in each.data]
+    return [
+        say("probe.changed", run=each["run"], **{k: say(f"verdict.{each[k]}") for k in ("was", "verdict")})
+        for each in changes
+    ]
 
 
 def _agrees(channel: str, reading: float, reference: float, limit: Limit | None) -> bool:
-    """A reference that is just beyond a limit does not agree with a probe that is just within it."""
+    """Return whether the two agree. They never do if only the reference is beyond a limit."""
     if limit and limit.low <= reading <= limit.high and not limit.low <= reference <= limit.high:
         return False
     return abs(reading - reference) <= allowed_error(channel, limit.band if limit else None)
 
 
-def _present_reading(context: ActionContext, channel: str, now: int) -> float:
-    """Return it with the correction of the probe's certificate."""
+def _reading(context: ActionContext, channel: str, now: int) -> float:
+    """Return what the probe reads now, with the correction of its certificate."""
     oldest = now - int(max(_FRESH_S, 2 * Settings.of(context.chamber).period_s(channel)))
     seconds = context.store.seconds(context.chamber.name, oldest, now)
     values = seconds.column(channel) if channel in seconds.channels else np.full(seconds.times.size, np.nan)
@@ -147,16 +143,12 @@ def _casts_doubt(context: ActionContext, calibration: Calibration, run: TestRun)
     )
 
 
-def _known_spelling(context: ActionContext, certificate: Certificate) -> str:
-    """A serial number that differs only in case or spaces is the same probe's."""
-    known = (each.serial for each in calibrations(context.store, context.chamber.name))
-    plain = "".join(certificate.serial.casefold().split())
-    return next((each for each in known if "".join(each.casefold().split()) == plain), certificate.serial)
+def _plain(serial: str) -> str:
+    return "".join(serial.casefold().split())
 
 
-def _corrections(context: ActionContext, certificate: Certificate) -> dict[str, object]:
+def _corrections(context: ActionContext, certificate: Certificate, most: float) -> dict[str, object]:
     channel, points, correction = certificate.channel, sorted(certificate.points), certificate.correction
-    most = _LARGEST_CORRECTION[channels.unit(channel)]
     if bool(points) == (correction is not None) or len(dict(points)) < len(points):
         raise context.refusal("correction-or-points")
     for value, size in points:

@@ -20,7 +20,6 @@ from chamber.storage.trail import BY_DAEMON, Entry, add_entry, entries
 from chamber.views.report import Criteria, Report
 from chamber.views.report_issued import APPROVAL
 from chamber.views.report_store import REPORT, VERDICT, judge_run, judge_span, report_on_test
-from chamber.wording import Wording
 
 _DAY_S = 86400
 _LOOK_EVERY_S = 1200
@@ -34,17 +33,6 @@ _MOVED = (
 )
 # These actions in the trail change no verdict.
 _WITHOUT_EFFECT = (VERDICT, REPORT, APPROVAL, CHECK_REQUEST, "acknowledge", "note", "bundle")
-
-
-@dataclass(frozen=True)
-class ChangedVerdict:
-    run: int
-    was: str
-    verdict: str
-
-    def text(self, say: Wording) -> str:
-        was, verdict = say(f"verdict.{self.was}"), say(f"verdict.{self.verdict}")
-        return say("probe.changed", run=self.run, was=was, verdict=verdict)
 
 
 def review_verdicts(store: Store, config: Config, runs: Iterable[TestRun], *, verify: bool = False) -> None:
@@ -64,12 +52,6 @@ def review_verdicts(store: Store, config: Config, runs: Iterable[TestRun], *, ve
                 store.request(run.chamber, risk_announcement(run, f"now-{verdict}"))
 
 
-def changed_since(store: Store, chamber: str, number: int) -> list[ChangedVerdict]:
-    """Return the changes of verdict that followed the trail's entry with that number."""
-    found = (each.data for each in entries(store, chamber, (VERDICT,)) if each.number > number)
-    return [ChangedVerdict(data["run"], data["was"], data["verdict"]) for data in found if "was" in data]
-
-
 @dataclass
 class RiskWatch:
     """The daemon's slow job for one chamber. To judge a long test is costly, so it waits for a reason."""
@@ -84,11 +66,10 @@ class RiskWatch:
 
     def step(self, store: Store, now: int) -> None:
         since = self.looked - 1 if 0 < self.looked <= now else now - CHECK_WITHIN_S
-        new = [
-            each for each in entries(store, self.chamber.name, after=since) if each.number > self.last_entry
-        ]
+        new = [e for e in entries(store, self.chamber.name, after=since) if e.number > self.last_entry]
         self.last_entry = max([self.last_entry, *(each.number for each in new)])
-        news = [each for each in new if each.action not in _WITHOUT_EFFECT and _is_by_a_person(each)]
+        by_people = [each for each in new if each.by != BY_DAEMON or each.action == CONFIGURATION]
+        news = [each for each in by_people if each.action not in _WITHOUT_EFFECT]
         if news or abs(now - self.looked) >= _LOOK_EVERY_S:
             self._review_stopped_tests(store, now, news)
             self._watch_probes(store, now, is_news=bool(news))
@@ -96,14 +77,11 @@ class RiskWatch:
 
     def _review_stopped_tests(self, store: Store, now: int, news: list[Entry]) -> None:
         is_new_day = self.looked > 0 and now // _DAY_S != self.looked // _DAY_S
+        recent_s = CHECK_WITHIN_S if is_new_day else _JUST_STOPPED_S
         due = [
             run
             for run in list_runs(store, self.chamber.name)
-            if run.stopped is not None
-            and (
-                now - run.stopped < (CHECK_WITHIN_S if is_new_day else _JUST_STOPPED_S)
-                or any(_may_touch(entry, run) for entry in news)
-            )
+            if run.stopped and (now - run.stopped < recent_s or any(_may_touch(each, run) for each in news))
         ]
         review_verdicts(store, self.config, due, verify=is_new_day)
 
@@ -114,7 +92,8 @@ class RiskWatch:
         if run or self.chamber.is_controlled:
             medians = _hourly_medians(store, name, now)
             is_due = is_news or self.is_waiting or abs(now - self.judged) >= _DAY_S
-            if not (medians and (is_due or self._has_moved(medians))):
+            has_moved = any(abs(medians[c] - self.medians.get(c, inf)) > _MOVED[c] for c in medians)
+            if not (medians and (is_due or has_moved)):
                 return
             self.judged, self.medians = now, medians
             report = judge_run(store, self.config, run) if run else self._judge_control(store, now)
@@ -126,23 +105,17 @@ class RiskWatch:
         if wanted.keys() != standing.keys():
             request_checks(store, name, wanted)
 
-    def _has_moved(self, medians: dict[str, float]) -> bool:
-        return any(
-            abs(median - self.medians.get(channel, inf)) > _MOVED[channel]
-            for channel, median in medians.items()
-        )
-
     def _judge_control(self, store: Store, now: int) -> Report | None:
         standard, stored = self.chamber.profile(self.config.standards), store.span(self.chamber.name)
         if standard is None or stored is None:
             return None
         first, last = stored
         criteria = Criteria(standard, start=max(first - 60, last - _CONTROLLED_SPAN_S), end=last)
-        return judge_span(store, self.config, self.chamber.name, criteria)
+        return judge_span(store, self.config, self.chamber.name, None, criteria)
 
 
 def _in_need_of_a_check(doubts: Iterable[Doubt], standing: dict[str, float]) -> dict[str, float]:
-    """A request stands until its doubt is gone altogether, so that it does not come and go."""
+    """Return each such probe's error. A `standing` request lasts until its doubt is gone altogether."""
     return {
         each.channel: round(each.error, 2)
         for each in doubts
@@ -160,10 +133,9 @@ def _announce_if_spoilt(store: Store, run: TestRun, report: Report) -> None:
         for result in report.assessment.channels.values()
         for doubt in result.doubts
     )
-    if is_spoilt or report.blind:
-        request = risk_announcement(run, "amended")
-        if all(each != request for _, _, each in store.requests(0)):
-            store.request(run.chamber, request)
+    request = risk_announcement(run, "amended")
+    if (is_spoilt or report.narrow_ranges) and all(each != request for _, _, each in store.requests(0)):
+        store.request(run.chamber, request)
 
 
 def risk_announcement(run: TestRun, reason: str, by: str = BY_DAEMON) -> Request:
@@ -177,12 +149,8 @@ def _hourly_medians(store: Store, chamber: str, now: int) -> dict[str, float]:
     return {name: float(np.median(values)) for name, values in known.items() if values.size}
 
 
-def _is_by_a_person(entry: Entry) -> bool:
-    return entry.by != BY_DAEMON or entry.action == CONFIGURATION
-
-
 def _may_touch(entry: Entry, run: TestRun) -> bool:
-    """Certificates and checks are left out, since their own actions review the verdicts."""
+    """Return whether the entry may change that verdict. Certificates and checks review it themselves."""
     if "run" in entry.data:
         return bool(entry.data["run"] == run.id)
     first = entry.data.get("first", entry.effective)  # of an import's readings

@@ -4,28 +4,29 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from chamber.actions.context import ActionContext, Question
-from chamber.actions.events import LOADING_MINUTES, end_idle, is_idle
+from chamber.actions.context import ActionContext, Question, Reply
+from chamber.actions.events import end_idle, is_idle
 from chamber.actions.risks import risk_announcement
 from chamber.actions.samplings import end_sampling, under_way
 from chamber.channels import RH, TEMP
 from chamber.config.standards import Standard, find_standard
 from chamber.config.target import Target
 from chamber.conformity.emission import emission_of
-from chamber.conformity.limits import Band, hides_excursions, limits_of
+from chamber.conformity.limits import Band, bands_of, hides_excursions, narrowed
 from chamber.conformity.probes import in_force
 from chamber.storage import runs
 from chamber.storage.database import daemon_is_running
-from chamber.storage.runs import Plan, RunNote, Specimen, TestRun, add_event, samplings_of
+from chamber.storage.runs import Plan, Specimen, TestRun, add_event, samplings_of
 from chamber.storage.settings import calibrations
 from chamber.storage.store import FOREVER, Store
 from chamber.storage.trail import add_entry
 from chamber.views.report import Report
 from chamber.views.report_findings import loading_remarks
-from chamber.views.report_store import VERDICT, criteria_of, judge_run, report_on_test
+from chamber.views.report_store import VERDICT, judge_run, report_on_test
 
 LONGEST_PLAN_S = 5 * 366 * 86400
 MOST_AREA_M2 = 10_000
+_LOADING_S = 900  # for which the door is taken to be open, when a test begins with its loading
 _LAST_MINUTE_WAIT_S = 5
 
 
@@ -48,50 +49,35 @@ class StartRequest:
     edges: str = ""
 
 
-def start_test(context: ActionContext, order: StartRequest, at: int | None = None) -> TestRun:
-    store, chamber = context.store, context.chamber
+def start_test(context: ActionContext, order: StartRequest, at: int | None = None) -> Reply:
+    store, name, say = context.store, context.chamber.name, context.say
+    profile, operator = order.standard or context.chamber.standard, order.operator or context.by
     context.check_text("sample", order.sample)
-    context.check_text("operator", order.operator or context.by)
+    context.check_text("operator", operator)
     for what in "customer", "lot", "edges":
         context.check_text(what, getattr(order, what), is_needed=False)
-    profile, standard = (
-        order.standard or chamber.standard,
-        order.target or chosen_profile(context, order.standard),
-    )
+    standard = order.target or chosen_profile(context, order.standard)
     if standard is None:
         raise context.refusal("no-limits")
-    plan, operator = _plan(context, order, standard), order.operator or context.by
+    plan = _plan(context, order, standard)
     with store.writing():
         _check_is_free(context, context.check_past(at))
         if is_idle(context):
             end_idle(context)
-        run = runs.start_run(
-            store, chamber.name, at, order.sample, operator, profile, standard, plan, context.by
-        )
+        run = runs.start_run(store, name, at, order.sample, operator, profile, standard, plan, context.by)
         if order.loading:
-            seconds = 60 * LOADING_MINUTES
-            add_event(store, chamber.name, at, "loading", seconds, plan.settling_s - seconds, context.by)
-    return run
-
-
-def start_announcement(context: ActionContext, run: TestRun) -> str:
-    say = context.say
-    limits = say.listed(
-        f"{say.term('channel', channel)} {say.band(channel, band)}"
-        for channel, band in criteria_of(run, context.config).bands.items()
-    )
-    sentences = [
-        say("done.started", run=run.id, chamber=run.chamber, time=say.time(run.started), limits=limits)
-    ]
+            add_event(store, name, at, "loading", _LOADING_S, plan.settling_s - _LOADING_S, context.by)
+    bands = bands_of(standard, plan.limits)
+    limits = say.listed(f"{say.term('channel', each)} {say.band(each, bands[each])}" for each in bands)
+    message = say("done.started", run=run.id, chamber=name, time=say.time(run.started), limits=limits)
     if settle_by := run.policy.settle_by:
-        sentences.append(say("done.settle-by", time=say.time(settle_by)))
-    return say("common.space").join(sentences)
+        message += say("common.space") + say("done.settle-by", time=say.time(settle_by))
+    return Reply(message, _warnings(context, run, bands))
 
 
-def warnings_for(context: ActionContext, run: TestRun) -> list[str]:
+def _warnings(context: ActionContext, run: TestRun, bands: Mapping[str, Band]) -> list[str]:
     """Say what will keep a test that has just started from passing, or mark its report."""
     say, channels = context.say, context.chamber.channels
-    bands = criteria_of(run, context.config).bands
     calibrated = in_force(calibrations(context.store, run.chamber), FOREVER)
     found = [say("done.no-channel", channel=name) for name in bands if name not in channels]
     for name in bands.keys() & channels.keys() & {RH, TEMP}:
@@ -111,13 +97,9 @@ def warnings_for(context: ActionContext, run: TestRun) -> list[str]:
 
 
 def add_note(
-    context: ActionContext,
-    text: str,
-    at: int | None = None,
-    run_id: int | None = None,
-    confirmed: bool = False,
-) -> tuple[TestRun, RunNote]:
-    """Add a note. On a test that has been stopped it amends the report, so it must be `confirmed`."""
+    context: ActionContext, text: str, at: int | None = None, run_id: int | None = None, sure: bool = False
+) -> Reply:
+    """Add a note. On a test that has been stopped it amends the report, so the person must be `sure`."""
     context.check_text("note", text)
     say = context.say
     with context.store.writing():
@@ -125,9 +107,10 @@ def add_note(
         _check_is_not_before(context, run, at)
         if run.stopped is not None and at is not None and at > run.stopped:
             raise context.refusal("after-stop", time=say.time(at), stopped=say.time(run.stopped))
-        if run.stopped is not None and not confirmed:
+        if run.stopped is not None and not sure:
             raise Question(say("refusal.note-after-stop", run=run.id, time=say.time(run.stopped)))
-        return run, runs.add_note(context.store, run.id, at, text, context.by)
+        note = runs.add_note(context.store, run.id, at, text, context.by)
+    return context.reply("noted", run=run.id, time=say.time(note.time))
 
 
 def early_stop_question(context: ActionContext) -> str | None:
@@ -192,9 +175,8 @@ def _check_is_free(context: ActionContext, start: int) -> None:
 
 def _check_is_not_before(context: ActionContext, run: TestRun, at: int | None) -> None:
     if at is not None and context.check_past(at) < run.started:
-        raise context.refusal(
-            "before-start", time=context.say.time(at), started=context.say.time(run.started)
-        )
+        say = context.say
+        raise context.refusal("before-start", time=say.time(at), started=say.time(run.started))
 
 
 def chosen_profile(context: ActionContext, name: str | None) -> Standard | None:
@@ -214,9 +196,9 @@ def _plan(context: ActionContext, order: StartRequest, standard: Standard) -> Pl
         context.check_channel(channel)
     limits = standard.limits_for(chamber.channels, chamber.channel_limits() | dict(order.limits))
     calibrated = in_force(calibrations(context.store, chamber.name), FOREVER) if guarded else {}
-    guards = {name: each.uncertainty for name, each in calibrated.items()}
-    for name, limit in limits_of(standard, limits, guards=guards).items():
-        if limit.low > limit.high:
+    for name, band in bands_of(standard, limits).items():
+        low, high = narrowed(band, calibrated[name].uncertainty if name in calibrated else 0.0)
+        if low > high:
             raise context.refusal("no-room", channel=name)
     stored_apart = {*Target.model_fields, "title", "unassessed"}
     return Plan(

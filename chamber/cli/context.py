@@ -1,6 +1,7 @@
 """What the commands that act on a chamber share."""
 
 import getpass
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 if TYPE_CHECKING:
-    from chamber.actions.context import ActionContext
+    from chamber.actions.context import ActionContext, Reply
     from chamber.config.root import Config
     from chamber.storage.store import Store
 
@@ -51,3 +52,9 @@ def time_of(at: str | None, context: "ActionContext") -> int | None:
     from chamber.times import parse_time
 
     return None if at is None else parse_time(at, context.config.timezone, "--at")
+
+
+def tell(context: "ActionContext", reply: "Reply") -> None:
+    print(reply.message, *reply.consequences, sep="\n")
+    for warning in reply.warnings:
+        print(context.say("done.warning", text=warning), file=sys.stderr)

@@ -22,12 +22,7 @@ def command(
     from chamber.actions.events import end_idle, start_idle
 
     with open_context(config, chamber, by, create=True) as context:
-        say, name = context.say, context.chamber.name
         if end == (length is not None):
             raise context.refusal("either", first="--for", second="--end")
-        if length is None:
-            end_idle(context)
-            print(say("done.idle-ended", chamber=name))
-        else:
-            idle = start_idle(context, length_s(length, "--for"), reason)
-            print(say("done.idle", chamber=name, time=say.time(idle.until)))
+        seconds = length_s(length, "--for")
+        print((start_idle(context, seconds, reason) if seconds else end_idle(context)).message)

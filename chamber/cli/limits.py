@@ -36,15 +36,13 @@ Planned = Annotated[
 _SECONDS = {"d": 86400, "h": 3600, "min": 60, "m": 60}
 
 
-def length_s(text: str, option: str) -> int:
+def length_s(text: str | None, option: str) -> int | None:
+    if text is None:
+        return None
     match = re.fullmatch(r"(\d{1,4}(?:\.\d+)?) ?(d|h|min|m)", text.strip().lower())
     if not match or float(match[1]) * _SECONDS[match[2]] < 60:
         raise InputError(f"{option} {text} is not a length. Write it as 28d, 20h or 90min.")
     return round(float(match[1]) * _SECONDS[match[2]])
-
-
-def planned_s(text: str | None) -> int | None:
-    return None if text is None else length_s(text, "--planned")
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@ from typing import Annotated
 
 from typer import Option, Typer
 
-from chamber.cli.context import By, open_context
+from chamber.cli.context import By, open_context, tell
 from chamber.cli.options import ChamberName, ConfigPath
 from forecasting.errors import InputError
 
@@ -37,16 +37,10 @@ def check(
     Example: chamber probe check chamber.toml --channel chamber_rh --reference 45.3
     """
     from chamber.actions.probes import check_probe
-    from chamber.actions.risks import changed_since
-    from chamber.views.report_probes import check_text
 
     with open_context(config, chamber, by) as context:
-        made = check_probe(context, channel, reference, comment, replaces_last=replace, is_confirmed=confirm)
-        print(check_text(context.say, made))
-        if not made.agrees:
-            print(context.say("probe.next-step"))
-        for change in changed_since(context.store, context.chamber.name, made.number):
-            print(change.text(context.say))
+        reply = check_probe(context, channel, reference, comment, replaces_last=replace, is_confirmed=confirm)
+        tell(context, reply)
 
 
 @app.command()
@@ -78,12 +72,12 @@ def calibrate(
     Example: chamber probe calibrate chamber.toml --channel chamber_rh --serial S123 --certificate K-26-041
     --date 2026-03-01 --due 2027-03-01 --correction -0.4 --uncertainty 0.8
     """
-    from chamber.actions.probes import Certificate, record_calibration, recorded_text
+    from chamber.actions.probes import Certificate, record_calibration
 
     points = tuple(map(_point, point or ()))
     with open_context(config, chamber, by, create=True) as context:
         given = Certificate(channel, serial, certificate, date, due, correction, uncertainty, points, spare)
-        print("\n".join(recorded_text(context, record_calibration(context, given))))
+        tell(context, record_calibration(context, given))
 
 
 @app.command("list")

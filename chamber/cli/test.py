@@ -1,19 +1,15 @@
 import json
 import sys
-from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 from typer import Argument, Option, Typer, confirm
 
-from chamber.cli.context import At, By, open_context, open_store, time_of
-from chamber.cli.limits import ChannelLimits, Limits, Planned, Rh, StandardName, Temp, Tolerance, planned_s
+from chamber.cli.context import At, By, open_context, open_store, tell, time_of
+from chamber.cli.limits import ChannelLimits, Limits, Planned, Rh, StandardName, Temp, Tolerance, length_s
 from chamber.cli.options import ChamberName, ConfigPath
+from chamber.cli.report_options import RunId, writing
 
-if TYPE_CHECKING:
-    from chamber.actions.context import ActionContext
-
-RunId = Annotated[int | None, Option(min=1, max=10**9, metavar="ID", help="Which test. Default: the latest.")]
 SamplingNumber = Annotated[int | None, Option(metavar="N", help="Which sampling. Default: the latest.")]
 
 app = Typer(
@@ -56,7 +52,7 @@ def start(
 
     Example: chamber test start chamber.toml --sample "MDF 16 mm" --loading --planned 28d
     """
-    from chamber.actions.runs import StartRequest, start_announcement, start_test, warnings_for
+    from chamber.actions.runs import StartRequest, start_test
 
     limits = Limits(standard, rh, rh_tolerance, temp, temp_tolerance, limit)
     with open_context(config, chamber, by or operator, create=True) as context:
@@ -68,7 +64,7 @@ def start(
             limits=limits.by_channel(),
             operator=operator,
             customer=customer,
-            planned_s=planned_s(planned),
+            planned_s=length_s(planned, "--planned"),
             allow_events=allow_events,
             guard_band=guard_band,
             loading=loading,
@@ -76,9 +72,7 @@ def start(
             area_m2=area,
             edges=edges,
         )
-        run = start_test(context, order, time_of(at, context))
-        print(start_announcement(context, run))
-        _warn(context, warnings_for(context, run))
+        tell(context, start_test(context, order, time_of(at, context)))
 
 
 @app.command("sample")
@@ -94,16 +88,13 @@ def sample_(
 
     Example: chamber test sample chamber.toml --minutes 30
     """
-    from chamber.actions.samplings import end_sampling, sampling_text, sampling_warnings, start_sampling
+    from chamber.actions.samplings import end_sampling, start_sampling
 
     with open_context(config, chamber, by) as context:
-        say, time = context.say, time_of(at, context)
+        time = time_of(at, context)
         if end and minutes is not None:
             raise context.refusal("either", first="--minutes", second="--end")
-        sampling = end_sampling(context, time) if end else start_sampling(context, minutes, time)
-        print(sampling_text(say, sampling))
-        if not end:
-            _warn(context, sampling_warnings(context, sampling.event))
+        tell(context, end_sampling(context, time) if end else start_sampling(context, minutes, time))
 
 
 @app.command()
@@ -119,14 +110,13 @@ def result(
 
     Example: chamber test result chamber.toml --value 0.048
     """
-    from chamber.actions.samplings import find_test, record_result
+    from chamber.actions.samplings import record_result
     from chamber.views.report_findings import Findings
     from chamber.views.report_store import judge_run
 
     with open_context(config, _chamber_of(config, run, chamber), by) as context:
-        number = record_result(context, value, sampling, run).number
-        print(context.say("done.result", number=number, value=value))
-        report = judge_run(context.store, context.config, find_test(context, run))
+        tell(context, record_result(context, value, sampling, run))
+        report = judge_run(context.store, context.config, context.find_test(run))
         print(*Findings(report, context.say).emission(), sep="\n")
 
 
@@ -146,7 +136,7 @@ def withdraw(
     from chamber.actions.samplings import withdraw_sampling
 
     with open_context(config, _chamber_of(config, run, chamber), by) as context:
-        print(context.say("done.withdrawn", number=withdraw_sampling(context, reason, sampling, run).number))
+        tell(context, withdraw_sampling(context, reason, sampling, run))
 
 
 @app.command()
@@ -160,15 +150,13 @@ def samplings(
 
     Example: chamber test samplings chamber.toml --out samplings.csv
     """
-    from chamber.actions.samplings import find_test
-    from chamber.cli.report_options import writing
     from chamber.views.report_formats import samplings_csv
     from chamber.views.report_store import judge_run
 
     with open_context(config, _chamber_of(config, run, chamber), "") as context:
         if out and out.suffix.lower() != ".csv":
             raise context.refusal("not-csv", path=out)
-        text = samplings_csv(judge_run(context.store, context.config, find_test(context, run)))
+        text = samplings_csv(judge_run(context.store, context.config, context.find_test(run)))
     if out is None:
         print(text, end="")
         return
@@ -197,13 +185,10 @@ def note(
     with open_context(config, _chamber_of(config, run, chamber), by) as context:
         try:
             # A script cannot be asked, and it has named the test.
-            noted, added = add_note(
-                context, text, time_of(at, context), run, confirmed=not sys.stdin.isatty()
-            )
+            tell(context, add_note(context, text, time_of(at, context), run, sure=not sys.stdin.isatty()))
         except Question as question:
             confirm(str(question), abort=True, err=True)
-            noted, added = add_note(context, text, time_of(at, context), run, confirmed=True)
-        print(context.say("done.noted", run=noted.id, time=context.say.time(added.time)))
+            tell(context, add_note(context, text, time_of(at, context), run, sure=True))
 
 
 @app.command()
@@ -226,12 +211,10 @@ def event(
 
     Example: chamber test event chamber.toml --kind calibration --minutes 45
     """
-    from chamber.actions.events import announcement, declare_event, event_warnings
+    from chamber.actions.events import declare_event
 
     with open_context(config, chamber, by, create=True) as context:
-        declared = declare_event(context, kind, minutes, time_of(at, context), channel)
-        print(announcement(context, declared))
-        _warn(context, event_warnings(context, declared))
+        tell(context, declare_event(context, kind, minutes, time_of(at, context), channel))
 
 
 @app.command()
@@ -264,9 +247,8 @@ def stop(
     assert report.run and report.run.stopped is not None
     print(say("done.stopped", run=report.run.id, time=say.time(report.run.stopped)))
     print(report_summary(report, say.language))
-    print(
-        say("done.for-its-report", command=f"chamber report {config} --run {report.run.id}"), file=sys.stderr
-    )
+    command = f"chamber report {config} --run {report.run.id}"
+    print(say("done.for-its-report", command=command), file=sys.stderr)
 
 
 @app.command("list")
@@ -293,12 +275,7 @@ def list_(
 
 
 def _chamber_of(config: Path, run_id: int | None, chamber: str | None) -> str | None:
-    """A test's number names its chamber, so any chamber will do when one is given."""
+    """Return the chamber to act on. A test's number names its own, so with one any chamber will do."""
     from chamber.config.load import load_config
 
     return chamber if run_id is None else load_config(config).chambers[0].name
-
-
-def _warn(context: "ActionContext", warnings: Iterable[str]) -> None:
-    for warning in warnings:
-        print(context.say("done.warning", text=warning), file=sys.stderr)

@@ -1,11 +1,10 @@
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
-import typer
+from typer import Argument, Exit, Option
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
-
     from chamber.config.root import Config
     from chamber.storage.integrity import Defect
 
@@ -13,15 +12,9 @@ MOST_LISTED = 50
 
 
 def command(
-    source: Annotated[
-        Path, typer.Argument(metavar="CONFIG|BUNDLE.zip", help="The configuration, or a bundle.")
-    ],
-    seal: Annotated[
-        str | None, typer.Option(metavar="TEXT", help="A seal from a report or a message, to check as well.")
-    ] = None,
-    lang: Annotated[
-        Literal["en", "zh"], typer.Option(help="For a bundle: the language of the answer.")
-    ] = "en",
+    source: Annotated[Path, Argument(metavar="CONFIG|BUNDLE.zip", help="The configuration, or a bundle.")],
+    seal: Annotated[str | None, Option(metavar="TEXT", help="A seal from a report or a message.")] = None,
+    lang: Annotated[Literal["en", "zh"], Option(help="For a bundle: the language of the answer.")] = "en",
 ) -> None:
     """Check that no row of the record was edited, added or deleted. Exits 1 if one was, and says where.
 
@@ -49,14 +42,13 @@ def _verify_bundle(path: Path, seal: str | None, language: str) -> None:
         print(say("bundle-check.not-intact"))
         for problem, name in found.problems[:MOST_LISTED]:
             print(" ", say(f"bundle-problem.{problem}", name=printable(name)))
-        raise typer.Exit(1)
+        raise Exit(1)
     # A bundle comes from outside, so its text must not steer the terminal.
-    named = {key: printable(getattr(found, key)) for key in ("number", "subject", "verdict", "approved_by")}
-    named["verdict"] = say.term("verdict", named["verdict"])
+    named = {key: printable(text) for key, text in found.report.items()}
     print(say("bundle-check.intact"))
-    print(say("bundle-check.report", **named))
-    if found.approved_by:
-        print(say("bundle-check.approved", by=named["approved_by"]))
+    print(say("bundle-check.report", **named | {"verdict": say.term("verdict", named["verdict"])}))
+    if named["by"]:
+        print(say("bundle-check.approved", by=named["by"]))
     print(say("issue.fingerprint", fingerprint=found.fingerprint))
     print(say("bundle-check.compare"))
 
@@ -76,13 +68,13 @@ def _verify_store(config: Path, seal: str | None) -> None:
             is_simulated = found.ok and store.is_simulated
     except DamageError as error:
         print(say("record-check.damaged", error=error))
-        raise typer.Exit(1) from None
+        raise Exit(1) from None
     if not found.ok:
         print(say("record-check.not-intact"))
         print_problems(found.problems, settings)
         if any(each.fault == "unreadable" for each in found.new_problems):
             print(say("record-check.recover"))
-        raise typer.Exit(1)
+        raise Exit(1)
     if store.is_unmigrated:
         print(say("record-check.unmigrated", error=store.write_error))
         return

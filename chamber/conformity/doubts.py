@@ -5,13 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from chamber.conformity.events import samplings_among, upsets_among
-from chamber.conformity.excursions import Excursion, beyond
+from chamber.conformity.events import interruptions_among, samplings_among
+from chamber.conformity.excursions import Excursion
 from chamber.conformity.limits import Band, Limit
 from chamber.conformity.policy import Policy
 from chamber.conformity.probes import Doubt
-from chamber.conformity.recording import Recording
-from chamber.conformity.series import ChannelSeries
+from chamber.conformity.recording import Recording, Track
 from forecasting.arrays import Flags
 
 
@@ -22,7 +21,7 @@ def weigh_doubts(
     excusing = {each.event for each in excursions if each.allowed and each.event}
     loadings = (each for each in recording.events if each.kind == "loading")
     excusing |= {each for each in loadings if policy.allow_events or policy.is_settling(each.start)}
-    recoveries = [(each.start - 60, each.recovered_by) for each in upsets_among(excusing)]
+    recoveries = [(each.start - 60, each.recovered_by) for each in interruptions_among(excusing)]
     opinion = recording.opinions.get(channel)
     weighed = [
         _weighed(recording, each, band, policy.guard_band, recoveries)
@@ -38,30 +37,24 @@ def _weighed(
 ) -> Doubt:
     if doubt.outcome != "may-hide" or doubt.reason == "lost":
         return doubt
-    track = recording.tracks[doubt.channel]
-    track = track.rows(track.series.between(doubt.start, doubt.end))
-    track = track.rows(track.counted)
-    series = track.series
-
-    def outside(error: float) -> Flags:
-        return beyond(track, band, 1, guarded, error) | beyond(track, band, -1, guarded, error)
-
+    counted = recording.tracks[doubt.channel].counted
+    track = counted.rows(counted.between(doubt.start, doubt.end))
     # On its way back from an event, a reading passes close to the limit, whatever its error.
-    is_judged = np.ones(series.times.size, np.bool_)
+    is_judged = np.ones(track.times.size, np.bool_)
     for recovery in recoveries:
-        is_judged[series.between(*recovery)] = False
+        is_judged[track.between(*recovery)] = False
     for sampling in samplings_among(recording.events):
-        is_judged[series.between(sampling.start - 59, sampling.end)] = True
+        is_judged[track.between(sampling.start - 59, sampling.end)] = True
     is_judged[-1:] |= doubt.end >= recording.end  # by the end the climate must be back
-    hidden = outside(doubt.error) & ~outside(0.0) & is_judged
+    hidden = track.outside(band, guarded, doubt.error) & ~track.outside(band, guarded) & is_judged
     if not hidden.any():
         return replace(doubt, outcome="harmless")
-    if doubt.reason != "reference" and _is_witnessed(recording, doubt.channel, series, band)[hidden].all():
+    if doubt.reason != "reference" and _is_witnessed(recording, doubt.channel, track, band)[hidden].all():
         return replace(doubt, outcome="witnessed")
     return doubt
 
 
-def _is_witnessed(recording: Recording, channel: str, probe: ChannelSeries, band: Band) -> Flags:
+def _is_witnessed(recording: Recording, channel: str, probe: Track, band: Band) -> Flags:
     """Flag the readings with which a reference probe agrees, while it is itself within the limits."""
     apart = probe.mean - recording.reference(channel).at(probe.times)
     both = np.isfinite(apart)

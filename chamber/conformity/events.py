@@ -56,22 +56,22 @@ def samplings_among(events: Iterable[PlannedEvent]) -> list[PlannedEvent]:
     return [each for each in events if each.kind == "sampling" and not each.old_rules]
 
 
-def upsets_among(events: Iterable[PlannedEvent]) -> list[PlannedEvent]:
+def interruptions_among(events: Iterable[PlannedEvent]) -> list[PlannedEvent]:
     """Return the events in which a probe cannot be compared with its reference or its supply.
 
     A door counts as shut after the longest opening, or declaring a long one would silence both. Openings that
     follow each other closely count as one.
     """
-    upsets, first, last = [], 0, -inf
+    found, first, last = [], 0, -inf
     for each in sorted(events, key=lambda each: each.start):
         if each.kind == "calibration":
-            upsets.append(each)
+            found.append(each)
         elif each.kind != "sampling":
             first = first if each.start - last <= _SAME_OPENING_S else each.start
             last = max(last, each.end)
             if each.start < first + LONGEST_OPENING_S:
-                upsets.append(replace(each, end=min(each.end, first + LONGEST_OPENING_S)))
-    return upsets
+                found.append(replace(each, end=min(each.end, first + LONGEST_OPENING_S)))
+    return found
 
 
 def probe_under_calibration(events: Sequence[PlannedEvent], minute: int) -> str:

@@ -6,19 +6,11 @@ from typing import Literal
 
 import numpy as np
 
-from chamber.conformity.events import (
-    LONGEST_OPENING_S,
-    RELAPSE_S,
-    SENSOR_LAG_S,
-    Attribution,
-    PlannedEvent,
-)
+from chamber.conformity.events import LONGEST_OPENING_S, RELAPSE_S, SENSOR_LAG_S, Attribution, PlannedEvent
 from chamber.conformity.gaps import Gap
-from chamber.conformity.limits import Band, Limit
+from chamber.conformity.limits import Band
 from chamber.conformity.policy import Policy
-from chamber.conformity.recording import Recording, Track
-from chamber.series import Floats
-from forecasting.arrays import Flags
+from chamber.conformity.recording import Recording
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,21 +31,13 @@ class Excursion:
         return abs(self.extreme - self.limit)
 
 
-def beyond(track: Track, band: Band, side: int, guarded: bool, error: Floats | float = 0.0) -> Flags:
-    """Flag the points that are above the band, for side 1, or below it, for -1, once `error` is taken off."""
-    values = track.series.high if side > 0 else track.series.low
-    return Limit(*band).beyond(values - error + (side * track.uncertainty if guarded else 0), side)
-
-
-def find_excursions(
-    recording: Recording, bands: Mapping[str, Band], guarded: bool = False
-) -> list[Excursion]:
-    """Find the excursions of all channels, in the order of time."""
+def find_excursions(recording: Recording, bands: Mapping[str, Band], guard: bool = False) -> list[Excursion]:
+    """Find the excursions of all channels, in the order of time. `guard` applies the guard band."""
     found = [
         excursion
         for channel, band in bands.items()
         for side in (-1, 1)
-        for excursion in _beyond_one_limit(recording, channel, band, side, guarded)
+        for excursion in _beyond_one_limit(recording, channel, band, side, guard)
     ]
     found.sort(key=lambda each: each.start)
     events = [each for each in recording.events if each.is_disturbance]
@@ -68,13 +52,19 @@ def find_excursions(
     return found
 
 
-def is_excusable(excursion: Excursion, policy: Policy) -> bool:
-    """Return whether the lab allows the excursion, provided that the cap leaves room."""
-    is_planned = policy.allow_events and excursion.event is not None
-    return is_planned or excursion.duration_s <= policy.allowed_excursion_s
+def allow_excursions(found: list[Excursion], policy: Policy, cap_s: int) -> tuple[list[Excursion], int]:
+    """Mark those that the lab allows, and return the seconds that they ask of the cap. Over it, none is."""
+    settling = {each for each in found if policy.is_settling(each.end)}
+    excusable = {
+        each
+        for each in set(found) - settling
+        if (policy.allow_events and each.event) or each.duration_s <= policy.allowed_excursion_s
+    }
+    allowed = settling | excusable if total_s(excusable) <= cap_s else settling
+    return [replace(each, allowed=True) if each in allowed else each for each in found], total_s(excusable)
 
 
-def has_yet_to_recover(excursion: Excursion, policy: Policy, end: int) -> bool:
+def is_unrecovered(excursion: Excursion, policy: Policy, end: int) -> bool:
     """Return whether a span that ends at `end` is over too soon to tell that the climate came back."""
     if policy.is_settling(excursion.end):
         return excursion.end + RELAPSE_S > end
@@ -97,17 +87,17 @@ def _beyond_one_limit(
     recording: Recording, channel: str, band: Band, side: int, guarded: bool
 ) -> list[Excursion]:
     track = recording.tracks[channel]
-    rows = np.flatnonzero(beyond(track, band, side, guarded))
+    rows = np.flatnonzero(track.beyond(band, side, guarded))
     if not rows.size:
         return []
-    times, values = track.series.times[rows], (track.series.high if side > 0 else track.series.low)[rows]
+    times, values = track.times[rows], (track.high if side > 0 else track.low)[rows]
     firsts = np.r_[0, np.flatnonzero(np.diff(times) > track.longest_spacing[rows[:-1]]) + 1]
     lasts = rows[np.r_[firsts[1:] - 1, -1]]
     edge = band[1] if side > 0 else band[0]
     guards = track.uncertainty[rows[firsts]] if guarded else np.zeros(firsts.size)
     columns = (
         times[firsts],
-        np.minimum(track.series.times[lasts] + track.period[lasts], recording.end),
+        np.minimum(track.times[lasts] + track.period[lasts], recording.end),
         (edge - side * guards).round(9),
         side * np.maximum.reduceat(side * values, firsts),
         lasts == track.period.size - 1,

@@ -6,7 +6,7 @@ import numpy as np
 
 from chamber.conformity.events import minutes_under_calibration
 from chamber.conformity.limits import JITTER
-from chamber.conformity.recording import Recording, Track
+from chamber.conformity.recording import Recording
 from chamber.series import Floats, Integers
 
 SHORTEST_GAP_S = 60
@@ -27,20 +27,19 @@ def find_gaps(recording: Recording, channel: str) -> tuple[float, list[Gap]]:
 
     A probe owes no readings while it is under calibration.
     """
-    whole, start, end = recording.tracks[channel], recording.start, recording.end
-    track, excused = whole.rows(whole.counted), _calibration_points(recording, channel)
+    start, end = recording.start, recording.end
+    track, excused = recording.tracks[channel].counted, _calibration_points(recording, channel)
     if end <= start + 60 * excused.size:
         return 0.0, []
     if not track.period.size:
         return 0.0, [Gap(channel, start, end, end - start, cause=_cause(recording, channel, start, end))]
     # Add a whole point just before the start, and one for each minute under calibration.
     added = np.r_[start - recording.period_s, excused]
-    places = track.series.times.searchsorted(added)
+    places = track.times.searchsorted(added)
     nearest = np.maximum(places - 1, 0)
-    times: Integers = np.r_[np.insert(track.series.times, places, added), end]
-    periods, longest = (
-        np.insert(each, places, each[nearest]) for each in (track.period, track.longest_spacing)
-    )
+    times: Integers = np.r_[np.insert(track.times, places, added), end]
+    periods = np.insert(track.period, places, track.period[nearest])
+    longest = np.insert(track.longest_spacing, places, track.longest_spacing[nearest])
     missing_within = np.insert((1 - track.share) * track.period, places, 0)
     spacings = np.diff(times)
     holes = np.flatnonzero(spacings > np.maximum(JITTER * periods, np.where(periods >= 60, longest, 0)))
@@ -67,13 +66,6 @@ def calibration_spans(recording: Recording, channel: str) -> list[Gap]:
     ]
 
 
-def points_around(track: Track, gap: Gap) -> tuple[int | None, int | None]:
-    """Return the rows of the last point before the gap and of the first after it, where they exist."""
-    # A gap may begin within the one point's minute, and end within the other's.
-    after = int(track.series.times.searchsorted(gap.start, "right"))
-    return after - 1 if after else None, after if after < track.period.size else None
-
-
 def _missing_at_the_edges(missing_within: Floats) -> tuple[Integers, Integers]:
     """For the hole after each point, return by how many seconds it begins early and ends late.
 
@@ -93,5 +85,5 @@ def _cause(recording: Recording, channel: str, start: int, end: int) -> str:
     track = recording.tracks[channel]
     if not track.period.size:
         return "not-measured"
-    rows = track.series.between(start, end)
+    rows = track.between(start, end)
     return next((cause for cause, flags in track.set_aside.items() if flags[rows].any()), "")

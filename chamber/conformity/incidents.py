@@ -1,5 +1,6 @@
 """Groups the excursions, gaps, doubts, alarms and notes that one mishap caused into one incident."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -14,14 +15,7 @@ _BEFORE_S, _AFTER_S = 1800, 900  # in which a warning, an alarm or a note is tak
 _SILENCES = ("downtime", "link_lost", "sensor_lost")
 # One of these belongs to every excursion that begins while it stands, however long after it was raised.
 _FOREWARNINGS = ("fault", "forecast_excursion", "setpoint_differs", "control_stopped")
-_UNRELATED = (
-    "test_at_risk",
-    "calibration_due",
-    "sampling_due",
-    "influx_backlog",
-    "disk_low",
-    "output_failed",
-)
+_UNRELATED = "test_at_risk", "calibration_due", "sampling_due", "influx_backlog", "disk_low", "output_failed"
 
 
 @dataclass(eq=False)
@@ -63,7 +57,11 @@ def find_incidents(
 ) -> list[Incident]:
     """Group what went wrong. `alarms` has every change of an alarm's state, in the order of time."""
     incidents = _grouped(assessment, events)
-    for history in _histories(alarms):
+    histories = defaultdict(list)  # the records of each alarm, from when it was raised until it cleared
+    for alarm in alarms:
+        if alarm.kind not in _UNRELATED:
+            histories[alarm.kind, alarm.subject, alarm.since].append(alarm)
+    for history in histories.values():
         for incident, alarm in _incidents_of(history, incidents, assessment.end).items():
             incident.alarms.append(alarm)
             incident.acknowledgements += [each for each in history if each.state == "acknowledged"]
@@ -92,25 +90,15 @@ def _incidents_of(history: Sequence[Alarm], incidents: Sequence[Incident], end: 
     return found
 
 
-def _histories(alarms: Sequence[Alarm]) -> list[list[Alarm]]:
-    """Return the records of each alarm, from when it was raised until it cleared."""
-    histories: dict[tuple[str, str, int], list[Alarm]] = {}
-    for alarm in alarms:
-        if alarm.kind not in _UNRELATED:
-            histories.setdefault((alarm.kind, alarm.subject, alarm.since), []).append(alarm)
-    return list(histories.values())
-
-
 def _grouped(assessment: Assessment, events: Sequence[PlannedEvent]) -> list[Incident]:
-    """A doubt, or a channel that was never measured, may last for days, so it absorbs no other incident."""
+    """Join what lies close together. A doubt, or a channel never measured, absorbs nothing else."""
     never = [each for each in assessment.gaps if each.cause == "not-measured"]
     spans: list[Excursion | Gap] = [*assessment.excursions, *(g for g in assessment.gaps if g not in never)]
     incidents: list[Incident] = []
     for span in sorted(spans, key=lambda each: each.start):
         if not incidents or span.start > incidents[-1].end + RELAPSE_S:
-            incidents.append(
-                Incident(span.start, span.end, event=Attribution().event_behind(span.start, events))
-            )
+            event = Attribution().event_behind(span.start, events)
+            incidents.append(Incident(span.start, span.end, event=event))
         incident = incidents[-1]
         incident.end = max(incident.end, span.end)
         if isinstance(span, Gap):
@@ -133,8 +121,5 @@ def _nearest(incidents: Sequence[Incident], time: int) -> Incident | None:
     near = [each for each in incidents if each.start - _BEFORE_S <= time <= each.end + _AFTER_S]
     # A channel that was never measured spans the whole test, and is not what an alarm or a note was about.
     near = [each for each in near if not (each.gaps and each.gaps[0].cause == "not-measured")]
-    return min(
-        near,
-        key=lambda each: (max(each.start - time, time - each.end, 0), each.end - each.start),
-        default=None,
-    )
+    near.sort(key=lambda each: (max(each.start - time, time - each.end, 0), each.end - each.start))
+    return near[0] if near else None

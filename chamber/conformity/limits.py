@@ -98,24 +98,22 @@ class Terms:
         return probe_under_calibration(self.events, minute)
 
 
-def limits_of(
-    target: Target | None,
-    others: Mapping[str, Band] | None = None,
-    corrections: Mapping[str, float] | None = None,
-    guards: Mapping[str, float] | None = None,
-) -> dict[str, Limit]:
-    """Combine the target with the channels' own limits, `others`, and take `guards` off both sides."""
+def bands_of(target: Target | None, own: Mapping[str, Band] | None = None) -> dict[str, Band]:
+    """Combine the target with the channels' `own` limits. Where both have limits, the narrower hold."""
     bands = dict(target.bands() if target else {})
-    for channel, (low, high) in (others or {}).items():
-        outer = bands.get(channel, (low, high))
-        bands[channel] = max(low, outer[0]), min(high, outer[1])
-    limits = {}
-    for channel, (low, high) in bands.items():
-        guard = (guards or {}).get(channel, 0.0)
-        limits[channel] = Limit(
-            round(low + guard, 9), round(high - guard, 9), (corrections or {}).get(channel, 0.0)
-        )
-    return limits
+    for channel, (low, high) in (own or {}).items():
+        outer_low, outer_high = bands.get(channel, (low, high))
+        bands[channel] = max(low, outer_low), min(high, outer_high)
+    return {channel: narrowed(band, 0.0) for channel, band in bands.items()}
+
+
+def narrowed(band: Band, guard: float) -> Band:
+    """Take a guard band off both sides."""
+    return round(band[0] + guard, 9), round(band[1] - guard, 9)
+
+
+def limits_of(target: Target | None, own: Mapping[str, Band] | None = None) -> dict[str, Limit]:
+    return {channel: Limit(*band) for channel, band in bands_of(target, own).items()}
 
 
 def hides_excursions(valid_range: Band, band: Band) -> bool:

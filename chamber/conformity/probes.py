@@ -1,7 +1,8 @@
 """What is known of a probe besides its readings: its certificates, its checks and its reference probe."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -40,12 +41,11 @@ class Calibration:
 
     def correction_at(self, true_value: float) -> float:
         """Interpolate between the points. Beyond them, the nearest one holds."""
-        if not self.points:
-            return self.correction
-        values, corrections = np.transpose(self.points)
+        values, corrections = np.transpose(self.points or [(0.0, self.correction)])
         return float(np.interp(true_value, values, corrections))
 
     def correction_for(self, readings: Floats | float) -> Floats:
+        """Interpolate as `correction_at` does, but by what the probe reads."""
         values, corrections = np.transpose(self.points or [(0.0, self.correction)])
         return np.asarray(np.interp(readings, values - corrections, corrections))
 
@@ -64,30 +64,40 @@ class ProbeCheck:
     number: int = 0  # of its entry in the trail
 
 
-@dataclass(frozen=True)
+@dataclass
 class ProbeHistory:
-    """All that people have entered about a chamber's probes, each list in the order of entry."""
+    """What the record holds about one channel's probes. Each list is in the order of entry."""
 
-    calibrations: Sequence[Calibration] = ()
-    checks: Sequence[ProbeCheck] = ()
-    # By channel: when its wiring was changed, and by how much that moved its readings.
-    rewirings: Mapping[str, Sequence[tuple[int, float]]] = field(default_factory=dict)
-    lost_at: int | None = None  # when entries were found to be lost, of which one may have been a certificate
+    channel: str
+    calibrations: Sequence[Calibration] = ()  # those of other channels are dropped
+    checks: Sequence[ProbeCheck] = ()  # likewise
+    rewirings: Sequence[
+        tuple[int, float]
+    ] = ()  # when its wiring changed, and how far that moved its readings
+    periods: Sequence[tuple[int, float]] = ((0, 1.0),)  # since when it was read every so many seconds
+    lost_at: int = 0  # when entries were found to be lost, of which one may have been a certificate
 
-    def applied(self, channel: str) -> list[tuple[int, Calibration]]:
-        """Return each time at which another of the channel's certificates came into force, and which."""
-        own = [each for each in self.calibrations if each.channel == channel]
+    def __post_init__(self) -> None:
+        self.calibrations = [each for each in self.calibrations if each.channel == self.channel]
+        self.checks = [each for each in self.checks if each.channel == self.channel]
+
+    def in_force(self, time: int) -> Calibration | None:
+        return in_force(self.calibrations, time).get(self.channel)
+
+    @cached_property
+    def applied(self) -> list[tuple[int, Calibration]]:
+        """Return each time at which another certificate came into force, and which."""
         changes: list[tuple[int, Calibration]] = []
-        for count, entered in enumerate(own, start=1):
-            chosen = in_force(own[:count], entered.time).get(channel)
+        for count, entered in enumerate(self.calibrations, start=1):
+            chosen = in_force(self.calibrations[:count], entered.time).get(self.channel)
             if chosen and not (changes and changes[-1][1] is chosen):
                 changes.append((entered.time, chosen))
         return changes
 
-    def corrections(self, channel: str, times: Integers, readings: Floats) -> Floats:
+    def corrections(self, times: Integers, readings: Floats) -> Floats:
         """Return what is added to each raw reading, of the minute that ends at its time."""
         added = np.zeros(times.size)
-        for time, calibration in self.applied(channel):
+        for time, calibration in self.applied:
             later = slice(times.searchsorted(time, "right"), None)
             added[later] = calibration.correction_for(readings[later])
         return added
@@ -97,22 +107,21 @@ class ProbeHistory:
 
         One that is older than the check, and is for the same probe, must correct the error that was found.
         """
-        used = in_force(self.calibrations, check.time).get(check.channel)
+        used = self.in_force(check.time)
 
         def supersedes(new: Calibration) -> bool:
             if check.agrees or (used and new.serial != used.serial) or new.end_of_day > check.time:
                 return True
             left = check.error + new.correction - (used.correction if used else 0.0)
-            return abs(left) <= allowed_error(check.channel, band)
+            return abs(left) <= allowed_error(self.channel, band)
 
-        later = ((time, each) for time, each in self.applied(check.channel) if time > check.time)
-        return next((time for time, each in later if supersedes(each)), None)
+        return next((time for time, each in self.applied if time > check.time and supersedes(each)), None)
 
-    def exchanges(self, channel: str) -> list[int]:
+    def exchanges(self) -> list[int]:
         """Return the times after which the channel may have been another probe, or read in another way."""
-        times, serial = [time for time, _ in self.rewirings.get(channel, ())], None
-        for time, calibration in self.applied(channel):
-            checks = [each for each in self.checks if each.channel == channel and each.time < time]
+        times, serial = [time for time, _ in self.rewirings], None
+        for time, calibration in self.applied:
+            checks = [each for each in self.checks if each.time < time]
             # A probe that was found wrong stays so, until a second serial number shows that it has gone.
             is_known_wrong = serial is None and bool(checks) and not checks[-1].agrees
             if calibration.serial != serial and not is_known_wrong:

@@ -3,9 +3,8 @@
 Only readings, certificates, checks and events enter this. The daemon calls it too, while a test goes on.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import accumulate, dropwhile, pairwise
 from math import inf
 from operator import attrgetter
@@ -13,20 +12,17 @@ from operator import attrgetter
 import numpy as np
 
 from chamber.channels import REFERENCE_OF
-from chamber.conformity.events import upsets_among
 from chamber.conformity.limits import Band
 from chamber.conformity.probes import (
     REFERENCE_MINUTES,
-    SETTLING_S,
     Calibration,
     Doubt,
     ProbeCheck,
     ProbeHistory,
     SecondOpinion,
     allowed_error,
-    in_force,
 )
-from chamber.conformity.recording import Recording
+from chamber.conformity.recording import Recording, Track
 from chamber.conformity.supply import PRESENT_S, SUPPLIES, Difference, SupplyOpinion
 from chamber.series import Floats, Integers
 
@@ -35,222 +31,188 @@ AT_THE_END_S = 3600  # a check this soon after a test shows the error that the p
 _NOISE_SHARE = 0.75  # of the allowed error; a smaller change against the supply is ordinary wander
 
 
-def with_second_opinions(recording: Recording, bands: Mapping[str, Band], history: ProbeHistory) -> Recording:
+def with_second_opinions(
+    recording: Recording, bands: Mapping[str, Band], history_of: Callable[[str], ProbeHistory] = ProbeHistory
+) -> Recording:
     """Return the recording with an opinion on each channel that has limits.
 
-    Where a check or a certificate has found an error, nobody knows when it began. So each reading's range is
-    widened to hold the reading both with and without that error, and both must be within the limits.
     The tracks may begin before the recording's span; the earlier readings serve for comparison.
     """
-    tracks, opinions = dict(recording.tracks), {}
-    for channel, band in bands.items():
-        probe = _Probe(recording, channel, band, history)
-        opinions[channel], series = probe.opinion(), tracks[channel].series
-        if errors := list(probe.found_errors()):
-            low, high = series.low.copy(), series.high.copy()
-            for start, end, error in errors:
-                rows = series.between(start, end)
-                low[rows] = np.minimum(low[rows], series.low[rows] - error)
-                high[rows] = np.maximum(high[rows], series.high[rows] - error)
-            tracks[channel] = replace(tracks[channel], series=replace(series, low=low, high=high))
-    return replace(recording, tracks=tracks, opinions=opinions)
+    probes = {name: _Probe(recording, band, history_of(name)) for name, band in bands.items()}
+    return replace(
+        recording,
+        tracks=recording.tracks | {name: probe.with_found_errors() for name, probe in probes.items()},
+        opinions={name: probe.opinion() for name, probe in probes.items()},
+    )
 
 
 @dataclass(frozen=True)
 class _Service:
-    """A time in which one probe was in the chamber. The first and the last one are open-ended."""
+    """The part of the span in which one probe was in the chamber."""
 
-    start: float
-    end: float
-    checks: Sequence[ProbeCheck]  # with the certificates that stand for one, in the order of time
+    start: int
+    end: int
+    is_current: bool  # that probe is still there
+    checks: Sequence[ProbeCheck]  # all of that probe's, with the certificates that stand for one, by time
+
+    def checks_before(self, time: int) -> list[ProbeCheck]:
+        return [each for each in self.checks if each.time < time]
+
+    def next_check(self, time: int) -> ProbeCheck | None:
+        return next((each for each in self.checks if time <= each.time <= time + CHECK_WITHIN_S), None)
 
 
-@dataclass(frozen=True)
 class _Probe:
-    recording: Recording
-    channel: str
-    band: Band
-    history: ProbeHistory
+    """One channel's probe, in the span of a recording."""
+
+    def __init__(self, recording: Recording, band: Band, history: ProbeHistory) -> None:
+        self.recording, self.start, self.end = recording, recording.start, recording.end
+        self.channel, self.band, self.history = history.channel, band, history
+        self.allowed = allowed_error(self.channel, band)
+        self.recalibrations = [time for time, _ in history.applied]
+        self.late_certificates = list(self._late_certificates())
+        in_place = pairwise([-inf, *history.exchanges(), inf])
+        self.services = [
+            self._service(put, out) for put, out in in_place if put < self.end and out > self.start
+        ]
+        counted = {name: track.counted for name, track in {**recording.supplies, **recording.tracks}.items()}
+        supplies = [
+            SupplyOpinion(Difference.of(name, counted), recording.events, self.start)
+            for name in SUPPLIES.get(self.channel, ())
+            if name in counted and counted[name].times.size
+        ]
+        self.supplies = list(dropwhile(lambda each: not each.feeds_the_air(self.start, self.end), supplies))
 
     def opinion(self) -> SecondOpinion:
+        drifts = [doubt for service in self.services for doubt in self._from_the_supply(service)]
         doubts = [
             *self._from_the_reference(),
-            *self._from_the_supply(),
+            *drifts,
             *self._from_changed_settings(),
             *self._from_later_certificates(),
             *self._from_lost_entries(),
+            *self._from_later_checks(is_supply_in_doubt=bool(drifts)),
         ]
-        doubts += self._from_later_checks(is_supply_in_doubt=any(each.reason == "drift" for each in doubts))
-        start, end = self.recording.start, self.recording.end
-        reference = self.recording.reference(self.channel)
-        compared = reference.times[reference.between(start, end)].size
-        supply = self._supply_at(end)
+        checks: list[ProbeCheck] = []
+        for service in self.services:
+            checks += service.checks_before(self.start)[-1:]
+            checks += [each for each in service.checks if self.start <= each.time < self.end]
+            checks += filter(None, [service.next_check(self.end)])
+        reference, supply = self.recording.reference(self.channel), self._supply_at(self.end)
+        is_compared = reference.times[reference.between(self.start, self.end)].size > 0
         return SecondOpinion(
-            has_reference=compared > 0 and not self.recording.is_its_own_reference(self.channel),
+            has_reference=is_compared and not self.recording.is_its_own_reference(self.channel),
             supply=supply.supply if supply else "",
-            checks=[check for service in self._services for check in self._checks_for_the_span(service)],
-            doubts=sorted(doubts, key=lambda each: each.start),
+            checks=checks,
+            doubts=sorted(doubts, key=attrgetter("start")),
         )
 
-    def found_errors(self) -> Iterator[tuple[int, int, float]]:
+    def with_found_errors(self) -> Track:
+        """Widen each reading's range to hold it both with and without an error that was measured later.
+
+        Nobody knows when that error began, so both must be within the limits.
+        """
+        track = self.recording.tracks[self.channel]
+        low, high = track.low.copy(), track.high.copy()
+        for start, end, error in self._found_errors():
+            rows = track.between(start, end)
+            low[rows] = np.minimum(low[rows], track.low[rows] - error)
+            high[rows] = np.maximum(high[rows], track.high[rows] - error)
+        return replace(track, low=low, high=high)
+
+    def _found_errors(self) -> Iterator[tuple[int, int, float]]:
         """Yield the start, the end and the size of each error that a check or a certificate has measured."""
-        start, end = self.recording.start, self.recording.end
-        corrected = [time for time, _ in self._applied]
-        for service in self._services:
+        for service in self.services:
+            checked = [each.time for each in service.checks]
             for check in service.checks:
-                if not check.agrees and check.time <= end + AT_THE_END_S:
-                    others = [each.time for each in service.checks]
-                    earlier = (time for time in others + corrected if time < check.time)
-                    later = (time for time in others if time > check.time)
-                    first = max(start, service.start, *earlier)
-                    last = min(end, service.end, self.history.superseded_at(check, self.band) or end, *later)
-                    yield int(first), int(last), check.error
-        for certificate, first, last, error in self._late_certificates():
+                if not check.agrees and check.time <= self.end + AT_THE_END_S:
+                    earlier = [time for time in checked + self.recalibrations if time < check.time]
+                    later = [time for time in checked if time > check.time]
+                    superseded = self.history.superseded_at(check, self.band) or self.end
+                    yield max([service.start, *earlier]), min(service.end, superseded, *later), check.error
+        for certificate, first, last, error in self.late_certificates:
             if certificate.valid_from < last:
                 yield max(first, certificate.valid_from), last, error
 
-    @cached_property
-    def _applied(self) -> list[tuple[int, Calibration]]:
-        return self.history.applied(self.channel)
-
-    @cached_property
-    def _allowed(self) -> float:
-        return allowed_error(self.channel, self.band)
-
-    @cached_property
-    def _services(self) -> list[_Service]:
-        """Return those that touch the span."""
-        checks = [each for each in self.history.checks if each.channel == self.channel]
-        return [
-            _Service(
-                start, end, sorted(own + self._agreeing_certificates(start, end), key=attrgetter("time"))
-            )
-            for start, end in pairwise([-inf, *self.history.exchanges(self.channel), inf])
-            if start < self.recording.end and end > self.recording.start
-            for own in [[each for each in checks if start <= each.time < end]]
-        ]
-
-    def _agreeing_certificates(self, start: float, end: float) -> list[ProbeCheck]:
-        """A certificate stands for a check if its probe is known to be the one that was in service then."""
-        during = min(end, self.recording.end) - 1
-        known = in_force(self.history.calibrations, int(during)).get(self.channel)
-        checks = []
+    def _service(self, put_in: float, taken_out: float) -> _Service:
+        start, end = int(max(put_in, self.start)), int(min(taken_out, self.end))
+        checks = [each for each in self.history.checks if put_in <= each.time < taken_out]
+        # A later certificate stands for a check, if its probe is known to be the one that was in service.
+        known = self.history.in_force(end - 1)
         for each in self.history.calibrations:
-            if known and (each.channel, each.serial) == (self.channel, known.serial) and each.time > during:
-                error = self._correction(known) - self._correction(each)
-                # Only its day is known. A probe is not calibrated while it serves in a test.
-                time = min(each.end_of_day, each.time)
-                if time >= during and abs(error) <= self._allowed:
-                    checks.append(
-                        ProbeCheck(self.channel, time, error, True, None, each.author, each.certificate)
-                    )
-        return checks
+            error = self._correction(known) - self._correction(each)
+            # Only its day is known. A probe is not calibrated while it serves in a test.
+            time = min(each.end_of_day, each.time)
+            is_later = each.time >= end and time >= end - 1
+            if known and each.serial == known.serial and is_later and abs(error) <= self.allowed:
+                checks.append(
+                    ProbeCheck(self.channel, time, error, True, None, each.author, each.certificate)
+                )
+        return _Service(start, end, taken_out == inf, sorted(checks, key=attrgetter("time")))
 
     def _correction(self, calibration: Calibration | None) -> float:
         return calibration.correction_at(sum(self.band) / 2) if calibration else 0.0
 
-    def _checks_for_the_span(self, service: _Service) -> list[ProbeCheck]:
-        start, end = self.recording.start, self.recording.end
-        before = [each for each in service.checks if each.time < start]
-        during = [each for each in service.checks if start <= each.time < end]
-        after = self._next_check(service, end)
-        return [*before[-1:], *during, *([after] if after else [])]
-
-    def _next_check(self, service: _Service, time: int) -> ProbeCheck | None:
-        return next((each for each in service.checks if time <= each.time <= time + CHECK_WITHIN_S), None)
-
     def _settled(self, doubt: Doubt, service: _Service, by_check_after: int) -> Doubt:
-        """A check settles a doubt whether or not it agrees, since the error is then known."""
-        check = self._next_check(service, by_check_after)
-        if check and (check.agrees or check.time <= self.recording.end + AT_THE_END_S):
+        """Let a check settle the doubt. It need not agree, since the error is then known."""
+        check = service.next_check(by_check_after)
+        if check and (check.agrees or check.time <= self.end + AT_THE_END_S):
             return replace(doubt, outcome="confirmed", confirmed_by=check.author)
-        return replace(doubt, can_be_checked=service.end == inf and check is None)
-
-    def _span_of(self, service: _Service) -> tuple[int, int]:
-        return int(max(service.start, self.recording.start)), int(min(service.end, self.recording.end))
+        return replace(doubt, can_be_checked=service.is_current and check is None)
 
     def _from_the_reference(self) -> Iterator[Doubt]:
-        recording, track = self.recording, self.recording.tracks[self.channel]
-        reference = recording.reference(self.channel)
+        recording, reference = self.recording, self.recording.reference(self.channel)
         if not reference.times.size:
             return
-        probe = track.series.rows(track.counted)
-        probe = probe.rows(np.isin(probe.times, reference.times))
-        apart = Difference(
-            REFERENCE_OF[self.channel], probe.times, probe.mean - reference.at(probe.times), probe.mean
-        )
-        apart = apart.without(
-            [(each.start, each.end + SETTLING_S) for each in upsets_among(recording.events)]
-        )
-        for service in self._services:
-            start, end = self._span_of(service)
-            checks = [each.time for each in service.checks if each.time < end]
-            for checked, until in pairwise([None, *checks, end]):
-                assert until is not None
-                rows = slice(*apart.times.searchsorted((max(start, checked or start), until)))
+        probe, allowed = recording.tracks[self.channel].counted, recording.agreement(self.channel)
+        apart = Difference.between(probe, REFERENCE_OF[self.channel], reference.at(probe.times))
+        apart = apart.while_shut(recording.events)
+        for service in self.services:
+            checks = [each.time for each in service.checks_before(service.end)]
+            for checked, until in zip([None, *checks], [*checks, service.end], strict=True):
+                rows = slice(*apart.times.searchsorted((max(service.start, checked or 0), until)))
                 # Whatever the two differed by at a check is the reference probe's own error, or is known.
                 known = (checked and apart.median(checked - 60 * REFERENCE_MINUTES, checked)) or 0.0
                 errors = apart.values[rows] - np.clip(apart.values[rows], min(known, 0.0), max(known, 0.0))
-                for first, last, error in _lasting(
-                    apart.times[rows], errors, recording.agreement(self.channel)
-                ):
-                    doubt = Doubt(self.channel, "reference", first, last, error, source=apart.supply)
+                for first, last, error in _lasting(apart.times[rows], errors, allowed):
+                    doubt = Doubt(self.channel, "reference", first, last, error, source=apart.source)
                     yield self._settled(doubt, service, min(last, until))
 
-    @cached_property
-    def _supplies(self) -> list[SupplyOpinion]:
-        recording = self.recording
-        tracks = {**recording.supplies, **recording.tracks}
-        series = {name: track.series.rows(track.counted) for name, track in tracks.items()}
-        present = [
-            name for name in SUPPLIES.get(self.channel, ()) if name in series and series[name].times.size
-        ]
-        opinions = [
-            SupplyOpinion(Difference.of(name, series), recording.events, recording.start) for name in present
-        ]
-        return list(dropwhile(lambda each: not each.feeds_the_air(recording.start, recording.end), opinions))
-
     def _supply_at(self, time: int) -> SupplyOpinion | None:
-        return next((each for each in self._supplies if each.present(time) is not None), None)
+        return next((each for each in self.supplies if each.present(time) is not None), None)
 
-    def _from_the_supply(self) -> Iterator[Doubt]:
+    def _from_the_supply(self, service: _Service) -> Iterator[Doubt]:
         """Judge the probe where its service ends, or may be interrupted, since a load has faded most then."""
-        interruptions = [time for time, _ in self._applied]
-        interruptions += [each.start for each in self.recording.events if each.kind == "calibration"]
-        for service in self._services:
-            start, last = self._span_of(service)
-            reached = start
-            for end in sorted({last, *(time for time in interruptions if start < time < last)}):
-                check = next((each for each in reversed(service.checks) if each.time < end), None)
-                for supply, until in self._last_compared(start, end):
-                    if found := supply.unexplained(start, until, check, _NOISE_SHARE * self._allowed):
-                        since, reached = min(max(found.since, reached), until - 60), end
-                        doubt = Doubt(self.channel, "drift", since, end, found.error, source=supply.supply)
-                        is_fading = found.is_fading and until == self.recording.end
-                        yield self._settled(replace(doubt, is_fading=is_fading), service, until)
-
-    def _last_compared(self, start: int, end: int) -> list[tuple[SupplyOpinion, int]]:
-        """Return the best supply at `end` or, if all have fallen silent, the one that was heard last."""
-        for time in range(end, start, -PRESENT_S) if self._supplies else ():
-            if supply := self._supply_at(time):
-                return [(supply, time)]
-        return []
+        start = reached = service.start
+        taken_out = [each.start for each in self.recording.events if each.kind == "calibration"]
+        interruptions = {time for time in self.recalibrations + taken_out if start < time < service.end}
+        for end in sorted({service.end, *interruptions}) if self.supplies else ():
+            # If every supply has fallen silent, the one that was heard last is asked.
+            until = next((time for time in range(end, start, -PRESENT_S) if self._supply_at(time)), end)
+            supply, check = self._supply_at(until), next(reversed(service.checks_before(end)), None)
+            found = supply and supply.unexplained(start, until, check, _NOISE_SHARE * self.allowed)
+            if supply and found and start < end:
+                since, reached = min(max(found.since, reached), until - 60), end
+                doubt = Doubt(self.channel, "drift", since, end, found.error, source=supply.supply)
+                is_fading = found.is_fading and until == self.end
+                yield self._settled(replace(doubt, is_fading=is_fading), service, until)
 
     def _from_changed_settings(self) -> Iterator[Doubt]:
-        """Where a scale, an offset or a probe's correction was changed, at most one value was right."""
-        start, end = self.recording.start, self.recording.end
-        shifts, known = list(self.history.rewirings.get(self.channel, ())), dict[str, float]()
-        for time, calibration in self._applied:
+        """Doubt each value of a changed scale, offset or correction, since at most one was right."""
+        shifts, known = list(self.history.rewirings), dict[str, float]()
+        for time, calibration in self.history.applied:
             # A probe that takes another's place brings its own correction, which changes no reading.
             correction = self._correction(calibration)
             shifts.append((time, correction - known.get(calibration.serial, correction if known else 0.0)))
             known[calibration.serial] = correction
-        shifts = sorted((time, size) for time, size in shifts if start < time < end and abs(size) > 1e-9)
+        shifts = sorted(
+            (time, size) for time, size in shifts if self.start < time < self.end and abs(size) > 1e-9
+        )
         # Each is set against all the others, or many small changes would do what a large one may not.
         biases = list(accumulate((size for _, size in shifts), initial=0.0))
-        # The minute of a change has readings of both kinds.
-        edges = [(start, start), *((time - 59, time) for time, _ in shifts), (end, end)]
-        for bias, ((_, since), (until, _)) in zip(biases, pairwise(edges), strict=True):
+        starts = [self.start, *(time for time, _ in shifts)]
+        ends = [*(time - 59 for time, _ in shifts), self.end]  # the minute of a change has both kinds
+        for bias, since, until in zip(biases, starts, ends, strict=True):
             for error in bias - min(biases), bias - max(biases):
                 if abs(error) > 1e-9 and since < until:
                     yield Doubt(self.channel, "setting", since, until, error)
@@ -260,11 +222,10 @@ class _Probe:
 
         With no serial number on record for those readings, the first probe that is named is taken for theirs.
         """
-        start, end = self.recording.start, self.recording.end
-        own = [each for each in self.history.calibrations if each.channel == self.channel]
-        changes = [time for time, _ in self._applied if start < time < end]
-        for first, last in pairwise([start, *changes, end]):
-            used = in_force(own, first).get(self.channel)
+        own = self.history.calibrations
+        changes = [time for time in self.recalibrations if self.start < time < self.end]
+        for first, last in pairwise([self.start, *changes, self.end]):
+            used = self.history.in_force(first)
             serial = used.serial if used else next((each.serial for each in own if not each.is_spare), None)
             later = [each for each in own if each.serial == serial and each.time > first]
             later = [each for each in later if used is None or each.date >= used.date]
@@ -277,38 +238,33 @@ class _Probe:
                     yield each, first, last, error
 
     def _from_later_certificates(self) -> Iterator[Doubt]:
-        checks = [each for each in self.history.checks if each.channel == self.channel and each.agrees]
-        for certificate, first, last, error in self._late_certificates():
+        agreed = [each.time for each in self.history.checks if each.agrees]
+        for certificate, first, last, error in self.late_certificates:
             doubt = Doubt(self.channel, "certificate", first, last, error, source=certificate.certificate)
             dated = min(max(certificate.valid_from, first), last)
             if dated < last:
                 yield replace(doubt, start=dated, outcome="measured")
             # Before its date, the error may have begun at any time since the last check that agreed.
-            since = max([first, *(each.time for each in checks if each.time < certificate.valid_from)])
-            if since < dated and abs(error) > self._allowed:
+            since = max([first, *(time for time in agreed if time < certificate.valid_from)])
+            if since < dated and abs(error) > self.allowed:
                 yield replace(doubt, start=since, end=dated)
 
     def _from_later_checks(self, is_supply_in_doubt: bool) -> Iterator[Doubt]:
-        """An error that was found long after the test may have begun after it, as a sound supply shows."""
-        for service in self._services:
-            start, end = self._span_of(service)
-            check = self._next_check(service, end)
-            if check and not check.agrees and check.time > self.recording.end + AT_THE_END_S:
-                since = max([start, *(each.time for each in service.checks if each.time < end)])
-                doubt = Doubt(self.channel, "check", since, end, check.error)
-                is_borne_out = self._supply_at(end) and not is_supply_in_doubt
+        """Doubt a probe that was found wrong long after the test, unless a sound supply bears it out."""
+        for service in self.services:
+            check = service.next_check(service.end)
+            if check and not check.agrees and check.time > self.end + AT_THE_END_S:
+                since = max([service.start, *(each.time for each in service.checks_before(service.end))])
+                doubt = Doubt(self.channel, "check", since, service.end, check.error)
+                is_borne_out = self._supply_at(service.end) and not is_supply_in_doubt
                 yield replace(doubt, outcome="witnessed") if is_borne_out else doubt
 
     def _from_lost_entries(self) -> Iterator[Doubt]:
-        lost_at, start, end = self.history.lost_at, self.recording.start, self.recording.end
-        if lost_at is None or self.channel not in REFERENCE_OF:
-            return
-        certified = [each.time for each in self.history.calibrations if each.channel == self.channel]
-        checked = [each.time for service in self._services for each in service.checks]
-        if max(certified, default=0) < lost_at and not any(
-            lost_at <= time <= end + CHECK_WITHIN_S for time in checked
-        ):
-            yield Doubt(self.channel, "lost", start, end, 0.0, can_be_checked=True)
+        known = [each.time for each in self.history.calibrations]
+        checked = [each.time for service in self.services for each in service.checks]
+        known += [time for time in checked if time <= self.end + CHECK_WITHIN_S]
+        if self.channel in REFERENCE_OF and max(known, default=0) < self.history.lost_at:
+            yield Doubt(self.channel, "lost", self.start, self.end, 0.0, can_be_checked=True)
 
 
 def _lasting(times: Integers, errors: Floats, allowed: float) -> Iterator[tuple[int, int, float]]:

@@ -1,6 +1,6 @@
 """One channel over time, with the extremes that a mean would hide."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Self
 
 import numpy as np
@@ -45,38 +45,26 @@ class ChannelSeries:
         for extreme in extremes:
             low, high = np.fmin(low, extreme), np.fmax(high, extreme)
         has_mean = np.isfinite(mean)
-        every = cls(
-            series.times, low, np.where(has_mean, mean, (low + high) / 2), high, has_mean.astype(np.int64)
-        )
-        return every.rows(np.isfinite(low))
+        mean = np.where(has_mean, mean, (low + high) / 2)
+        return cls(series.times, low, mean, high, has_mean.astype(np.int64)).rows(np.isfinite(low))
 
     @classmethod
     def of_minutes(cls, minutes: Minutes, channel: str) -> Self:
         if channel not in minutes.channels:
             return cls.of([], [])
         column = minutes.channels.index(channel)
-        present = minutes.count[:, column] > 0
-        cells = present, column
-        return cls(
-            minutes.times[present],
-            minutes.low[cells],
-            minutes.mean[cells],
-            minutes.high[cells],
-            minutes.count[cells],
-        )
+        low, mean, high = minutes.low[:, column], minutes.mean[:, column], minutes.high[:, column]
+        count = minutes.count[:, column]
+        return cls(minutes.times, low, mean, high, count).rows(count > 0)
 
     def shifted(self, seconds: int) -> Self:
         return replace(self, times=self.times + seconds)
 
-    def plus(self, correction: Floats | float) -> Self:
-        return replace(
-            self, low=self.low + correction, mean=self.mean + correction, high=self.high + correction
-        )
+    def plus(self, amount: Floats | float) -> Self:
+        return replace(self, low=self.low + amount, mean=self.mean + amount, high=self.high + amount)
 
     def rows(self, rows: slice | Flags) -> Self:
-        return type(self)(
-            self.times[rows], self.low[rows], self.mean[rows], self.high[rows], self.count[rows]
-        )
+        return type(self)(*(getattr(self, each.name)[rows] for each in fields(self)))
 
     def between(self, start: int, end: int) -> slice:
         """Return the rows of [start, end)."""

@@ -16,7 +16,7 @@ from functools import cache
 import numpy as np
 
 from chamber import channels as ch
-from chamber.conformity.events import RECOVERY_MINUTES, PlannedEvent, upsets_among
+from chamber.conformity.events import RECOVERY_MINUTES, PlannedEvent, interruptions_among
 from chamber.conformity.probes import SETTLING_S, ProbeCheck
 from chamber.conformity.series import ChannelSeries
 from chamber.physics.psychrometrics import relative_humidity, saturation_pressure
@@ -39,32 +39,36 @@ _FEWEST_S = 600  # of readings, for a median
 
 @dataclass(frozen=True)
 class Difference:
-    """A probe's readings less what its supply implies."""
+    """A probe's readings, less what its supply or its reference probe implies."""
 
-    supply: str
+    source: str  # that other channel
     times: Integers
     values: Floats
     readings: Floats  # the probe's own
 
     @classmethod
+    def between(cls, probe: ChannelSeries, source: str, implied: Floats) -> "Difference":
+        known = np.isfinite(implied)
+        return cls(source, probe.times[known], (probe.mean - implied)[known], probe.mean[known])
+
+    @classmethod
     def of(cls, supply: str, series: Mapping[str, ChannelSeries]) -> "Difference":
         """Take it at the times at which the probe, the supply and the temperature all have a reading."""
-        is_humidity = supply in SUPPLIES[ch.RH]
-        probe = series[ch.RH if is_humidity else ch.TEMP]
-        implied = series[supply].at(probe.times)
-        if is_humidity:
-            temp = (
-                series[ch.TEMP] if series[ch.TEMP].times.size else series.get(ch.TEMP_TANK, series[ch.TEMP])
-            )
-            implied = relative_humidity(saturation_pressure(implied), temp.at(probe.times))
-        known = np.isfinite(implied)
-        return cls(supply, probe.times[known], (probe.mean - implied)[known], probe.mean[known])
+        rh, temp = series[ch.RH], series[ch.TEMP]
+        if supply in SUPPLIES[ch.TEMP]:
+            return cls.between(temp, supply, series[supply].at(temp.times))
+        temp = temp if temp.times.size else series.get(ch.TEMP_TANK, temp)
+        pressure = saturation_pressure(series[supply].at(rh.times))
+        return cls.between(rh, supply, relative_humidity(pressure, temp.at(rh.times)))
+
+    def while_shut(self, events: Sequence[PlannedEvent]) -> "Difference":
+        return self.without([(each.start, each.end + SETTLING_S) for each in interruptions_among(events)])
 
     def without(self, spans: Sequence[tuple[int, int]]) -> "Difference":
         kept = np.ones(self.times.size, np.bool_)
         for span in spans:
             kept[slice(*self.times.searchsorted(span))] = False
-        return Difference(self.supply, self.times[kept], self.values[kept], self.readings[kept])
+        return Difference(self.source, self.times[kept], self.values[kept], self.readings[kept])
 
     def median(self, start: int, end: int) -> float | None:
         rows = slice(*self.times.searchsorted((start, end)))
@@ -100,7 +104,7 @@ class _Present:
         return min(max(self.difference, min(level, faded)), max(level, faded))
 
     def remaining_load(self, levels: Iterable[float]) -> float:
-        """Take it to be as large as what has faded so far, and no larger than a sound chamber's offset."""
+        """Return the load that is left: as much as has faded so far, up to a sound chamber's offset."""
         most, sign = LARGEST_OFFSET[ch.DEW_POINT] if self.has_load else 0.0, float(np.sign(self.difference))
         faded = max((sign * (level - self.difference) for level in levels), default=most)
         return min(max(faded, 0.0), most)
@@ -111,12 +115,10 @@ class SupplyOpinion:
 
     def __init__(self, difference: Difference, events: Sequence[PlannedEvent], start: int) -> None:
         """`start` is that of the test. Its load went in then, unless a loading says otherwise."""
-        upsets = upsets_among(events)
-        self.supply = difference.supply
-        self._shut = difference.without([(each.start, each.end + SETTLING_S) for each in upsets])
+        self.supply, self._shut = difference.source, difference.while_shut(events)
         # A calibration may have upset the chamber's own loop, so it is given as long as a door.
         minutes = RECOVERY_MINUTES | {"calibration": RECOVERY_MINUTES["door"]}
-        self._recoveries = [(each.start, each.end + 60 * minutes[each.kind]) for each in upsets]
+        self._recoveries = [(e.start, e.end + 60 * minutes[e.kind]) for e in interruptions_among(events)]
         self._settled_median = cache(difference.without(self._recoveries).median)
         self._loadings = sorted([start, *(each.start for each in events if each.kind == "loading")])
 
@@ -126,7 +128,7 @@ class SupplyOpinion:
         return self._shut.median(last - PRESENT_S, last + 1) if time - last < _LEVEL_S else None
 
     def feeds_the_air(self, start: int, end: int) -> bool:
-        """A room's supply stops and starts, so its difference swings both ways. No probe's error does."""
+        """Return False if the difference swings both ways, as a room's supply does and no probe's error."""
         levels = [*self._levels(start + _LEVEL_S, end).values(), self.present(end) or 0.0]
         rise = np.max(levels - np.minimum.accumulate(levels))
         fall = np.max(np.maximum.accumulate(levels) - levels)
@@ -176,7 +178,7 @@ class SupplyOpinion:
         return before is not None and abs(error) < share * abs(before - base)
 
     def _is_recent(self, check: ProbeCheck, end: int) -> bool:
-        """The supply cannot gainsay a check of the last hour, or one of a recovery that is not yet over."""
+        """Return whether the check is of the last hour, or of a recovery that is not yet over."""
         in_recovery = any(first <= check.time and end <= last for first, last in self._recoveries)
         return in_recovery or end - check.time <= PRESENT_S
 

@@ -12,15 +12,14 @@ from chamber.conformity.emission import Sampling
 from chamber.conformity.events import samplings_among
 from chamber.conformity.excursions import (
     Excursion,
-    beyond,
+    allow_excursions,
     find_excursions,
-    has_yet_to_recover,
-    is_excusable,
+    is_unrecovered,
     total_s,
 )
 from chamber.conformity.frozen import longest_spell_s
-from chamber.conformity.gaps import Gap, calibration_spans, find_gaps, points_around
-from chamber.conformity.limits import Band
+from chamber.conformity.gaps import Gap, calibration_spans, find_gaps
+from chamber.conformity.limits import Band, narrowed
 from chamber.conformity.policy import Policy
 from chamber.conformity.probes import Doubt
 from chamber.conformity.recording import Recording, Track
@@ -70,7 +69,7 @@ class ChannelResult:
 
     @property
     def guarded_limits(self) -> Band | None:
-        return self.limits and (round(self.limits[0] + self.guard, 9), round(self.limits[1] - self.guard, 9))
+        return self.limits and narrowed(self.limits, self.guard)
 
 
 @dataclass(frozen=True)
@@ -162,109 +161,73 @@ def assess_sampling(
 def _judge_all(
     recording: Recording, bands: Mapping[str, Band], policy: Policy, cap_s: int, fewest: int
 ) -> dict[str, ChannelResult]:
-    excursions, results = find_excursions(recording, bands, policy.guard_band), {}
-    for name, track in recording.tracks.items():
-        band, counted = bands.get(name), track.series.rows(track.counted)
-        coverage, gaps = find_gaps(recording, name)
-        result = ChannelResult("not assessed", ["no-limit"], band, _statistics(counted), coverage)
-        if not track.period.size:
-            result = replace(result, reasons=["not-measured"])
-            results[name] = replace(result, gaps=gaps, in_tolerance=0.0) if band else result
-        elif band is None:
-            results[name] = result
-        else:
-            result = replace(
-                result,
-                excursions=[each for each in excursions if each.channel == name],
-                gaps=gaps,
-                guard=float(track.uncertainty.max()) if policy.guard_band else 0.0,
-                steady_s=_long_still_spell_s(counted) if band[0] < band[1] else 0,
-            )
-            result = _with_allowances(result, recording, name, band, policy, cap_s)
-            doubts = weigh_doubts(recording, name, band, policy, result.excursions)
-            results[name] = _with_verdict(
-                replace(result, doubts=doubts),
-                policy,
-                recording,
-                int(np.count_nonzero(np.diff(counted.times))) + 1 < fewest,
-            )
-    return results
+    every, span_s = find_excursions(recording, bands, policy.guard_band), recording.end - recording.start
+
+    def judge(name: str, track: Track, band: Band | None) -> ChannelResult:
+        statistics, (coverage, gaps) = _statistics(track.counted), find_gaps(recording, name)
+        if band is None or not track.times.size:
+            reason = "no-limit" if track.times.size else "not-measured"
+            result = ChannelResult("not assessed", [reason], band, statistics, coverage)
+            return replace(result, gaps=gaps, in_tolerance=0.0) if band else result
+        excursions, excursions_s = allow_excursions([e for e in every if e.channel == name], policy, cap_s)
+        gaps, gaps_s, under_calibration = _allow_gaps(gaps, recording, name, band, policy, cap_s)
+        doubts = weigh_doubts(recording, name, band, policy, excursions)
+        allowed_share = total_s(each for each in gaps if each.allowed) / max(span_s, 1)
+        is_recovering = any(
+            each.allowed and is_unrecovered(each, policy, recording.end) for each in excursions
+        )
+        findings = {
+            "excursions": not all(each.allowed for each in excursions),
+            "excursions-over-cap": excursions_s > cap_s,
+            "not-recovered": is_recovering or any(each.end >= recording.end for each in under_calibration),
+            "gaps": not all(each.allowed for each in gaps),
+            "gaps-over-cap": gaps_s > cap_s,
+            "low-coverage": coverage + allowed_share < policy.min_coverage,
+            "too-few-readings": np.count_nonzero(np.diff(track.counted.times)) + 1 < fewest,
+            "in-doubt": any(each.outcome == "may-hide" for each in doubts),
+        }
+        reasons = [reason for reason, found in findings.items() if found]
+        return ChannelResult(
+            "fail" if findings["excursions"] else "inconclusive" if reasons else "pass",
+            reasons,
+            band,
+            statistics,
+            coverage,
+            excursions,
+            gaps,
+            in_tolerance=_share_without([*excursions, *gaps], span_s),
+            allowance=AllowanceUsed(cap_s, excursions_s, gaps_s),
+            doubts=doubts,
+            guard=float(track.uncertainty.max()) if policy.guard_band else 0.0,
+            steady_s=_long_still_spell_s(track.counted) if band[0] < band[1] else 0,
+            under_calibration=under_calibration,
+        )
+
+    return {name: judge(name, track, bands.get(name)) for name, track in recording.tracks.items()}
 
 
-def _with_allowances(
-    result: ChannelResult, recording: Recording, channel: str, band: Band, policy: Policy, cap_s: int
-) -> ChannelResult:
-    """Mark the excursions and gaps that the lab allows. Over the cap, none of that kind is allowed."""
-    track, samplings = recording.tracks[channel], samplings_among(recording.events)
-    track = track.rows(track.counted)
-    judged = [each for each in result.excursions if not policy.is_settling(each.end)]
-    excusable = {each for each in judged if is_excusable(each, policy)}
-    harmless = {
-        gap
-        for gap in result.gaps
-        if gap.duration_s <= policy.allowed_gap_s
-        and _is_in_tolerance_around(gap, track, band, policy)
-        and not any(each.overlaps(gap.start, gap.end) for each in samplings)
-    }
-    used = AllowanceUsed(cap_s, total_s(excusable), total_s(harmless))
-    excursions = [
-        replace(each, allowed=True)
-        if policy.is_settling(each.end) or (each in excusable and used.excursions_s <= cap_s)
-        else each
-        for each in result.excursions
-    ]
-    gaps = [replace(each, allowed=each in harmless and used.gaps_s <= cap_s) for each in result.gaps]
-    under_calibration = []
-    for span in calibration_spans(recording, channel):
-        if span.end >= recording.end or _is_in_tolerance_around(span, track, band, policy):
-            under_calibration.append(replace(span, allowed=True))
-        else:
-            gaps.append(span)
-    return replace(
-        result,
-        excursions=excursions,
-        gaps=gaps,
-        in_tolerance=_share_without([*excursions, *gaps], recording.end - recording.start),
-        allowance=used,
-        under_calibration=under_calibration,
-    )
+def _allow_gaps(
+    gaps: list[Gap], recording: Recording, channel: str, band: Band, policy: Policy, cap_s: int
+) -> tuple[list[Gap], int, list[Gap]]:
+    """Mark the gaps that the lab allows. Over the cap, none is allowed.
 
-
-def _is_in_tolerance_around(gap: Gap, track: Track, band: Band, policy: Policy) -> bool:
-    """Return whether there are readings on both sides, within the limits.
-
-    While settling, none are asked for.
+    Return them, the seconds that they ask of the cap, and the spans under calibration that are no gaps.
     """
-    for row, time in zip(points_around(track, gap), (gap.start, gap.end), strict=True):
-        if policy.is_settling(time):
-            continue
-        if row is None:
-            return False
-        point = track.rows(slice(row, row + 1))
-        if any(beyond(point, band, side, policy.guard_band).any() for side in (-1, 1)):
-            return False
-    return True
+    track, samplings = recording.tracks[channel].counted, samplings_among(recording.events)
+    is_outside = np.r_[True, track.outside(band, policy.guard_band), True]  # no reading is not in tolerance
 
+    def is_in_tolerance_around(gap: Gap) -> bool:
+        # A gap may begin within the one point's minute, and end within the other's.
+        before = track.times.searchsorted(gap.start, "right")
+        sides = (before, gap.start), (before + 1, gap.end)
+        return all(policy.is_settling(time) or not is_outside[row] for row, time in sides)
 
-def _with_verdict(
-    result: ChannelResult, policy: Policy, recording: Recording, are_too_few: bool
-) -> ChannelResult:
-    used, end = result.allowance or AllowanceUsed(), recording.end
-    allowed_share = total_s(each for each in result.gaps if each.allowed) / max(end - recording.start, 1)
-    is_recovering = any(each.allowed and has_yet_to_recover(each, policy, end) for each in result.excursions)
-    findings = {
-        "excursions": not all(each.allowed for each in result.excursions),
-        "excursions-over-cap": used.excursions_s > used.cap_s,
-        "not-recovered": is_recovering or any(each.end >= end for each in result.under_calibration),
-        "gaps": not all(each.allowed for each in result.gaps),
-        "gaps-over-cap": used.gaps_s > used.cap_s,
-        "low-coverage": result.coverage + allowed_share < policy.min_coverage,
-        "too-few-readings": are_too_few,
-        "in-doubt": any(each.outcome == "may-hide" for each in result.doubts),
-    }
-    reasons = [reason for reason, found in findings.items() if found]
-    verdict: Verdict = "fail" if findings["excursions"] else "inconclusive" if reasons else "pass"
-    return replace(result, verdict=verdict, reasons=reasons)
+    short = [gap for gap in gaps if gap.duration_s <= policy.allowed_gap_s and is_in_tolerance_around(gap)]
+    harmless = {gap for gap in short if not any(each.overlaps(gap.start, gap.end) for each in samplings)}
+    used_s, spans = total_s(harmless), calibration_spans(recording, channel)
+    sound = [each for each in spans if each.end >= recording.end or is_in_tolerance_around(each)]
+    marked = [replace(gap, allowed=gap in harmless and used_s <= cap_s) for gap in gaps]
+    return marked + [e for e in spans if e not in sound], used_s, [replace(e, allowed=True) for e in sound]
 
 
 def _share_without(spans: Sequence[Excursion | Gap], span_s: int) -> float:

@@ -5,25 +5,24 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import tzinfo
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import Any
 
 from chamber.config.standards import DURATION, LOADING, Standard
 from chamber.conformity.emission import Emission, NextSampling, Sampling, emission_of, next_sampling
 from chamber.conformity.events import PlannedEvent, without_repeats
+from chamber.conformity.excursions import Excursion
 from chamber.conformity.incidents import Incident, find_incidents
-from chamber.conformity.limits import Band, limits_of
+from chamber.conformity.limits import Band, bands_of
 from chamber.conformity.policy import Policy
-from chamber.conformity.probes import Calibration
+from chamber.conformity.probes import Calibration, ProbeCheck
 from chamber.conformity.recording import Recording
 from chamber.conformity.verdict import Assessment, SamplingResult, Verdict, assess, assess_sampling
-from chamber.records import Alarm
+from chamber.records import Alarm, WriteResult
+from chamber.storage.integrity import Defect
+from chamber.storage.runs import RunNote, TestRun
+from chamber.storage.trail import Entry
 from chamber.wording import Wording
 from forecasting.tables.wording import Note as ReaderNote
-
-if TYPE_CHECKING:
-    from chamber.storage.integrity import Defect
-    from chamber.storage.runs import RunNote, TestRun
-    from chamber.views.report_amendments import Amendment
 
 _PART_MINUTES_S = 120  # at the two ends of a run, which are not judged
 
@@ -41,7 +40,7 @@ class Criteria:
 
     @property
     def bands(self) -> dict[str, Band]:
-        return {name: limit.band for name, limit in limits_of(self.standard, self.limits).items()}
+        return bands_of(self.standard, self.limits)
 
     def span(self, first: int, last: int) -> tuple[int, int]:
         """Return the span that was asked for, with these as its default ends."""
@@ -61,34 +60,24 @@ class Heading:
 
 
 @dataclass(frozen=True)
-class SourceFile:
-    name: str
-    sha256: str | None  # None for a pipe, which cannot be read again
-
-
-@dataclass(frozen=True, slots=True)
-class ReportedWrite:
-    time: int
-    channel: str
-    value: float
-    previous: float | None
-    reason: str
-    read_back: float | None  # None if the write failed, or the daemon stopped before it knew
-    error: str
+class Amendment:
+    kind: str  # the trail's action
+    time: int  # when it was really entered
+    by: str
+    effective: int  # the time that it claims
+    subject: str = ""  # a key, a channel, a note, a kind of event, or the files imported
+    old: Any = None
+    new: Any = None
+    start: int | None = None  # of the time that it cut off, filled or changed
+    end: int | None = None
+    excursions: Sequence[Excursion] = ()  # in that time, that it keeps out of the verdict
 
 
 @dataclass(frozen=True)
 class Seal:
     text: str
-    problems: "Sequence[Defect]"
+    problems: Sequence[Defect]
     is_migrated: bool  # some of the rows were written by a release that sealed nothing
-
-
-@dataclass(frozen=True)
-class EarlierVerdict:
-    time: int
-    verdict: Verdict
-    number: str | None  # of a report; None for the verdict when the test was stopped
 
 
 @dataclass(frozen=True)
@@ -100,27 +89,28 @@ class Report:
     heading: Heading = Heading()
     made: int = field(default_factory=lambda: int(time.time()))
     # Only for a log:
-    files: Sequence[SourceFile] = ()
+    files: Sequence[Mapping[str, str | None]] = ()  # the `name` and the `sha256` of each
     columns: dict[str, str] = field(default_factory=dict)
     remarks: Sequence[ReaderNote] = ()
     objections: Sequence[ReaderNote] = ()  # readings that cannot be judged, and may be beyond a limit
     options: str = ""  # that chose or rescaled its readings
     excursions_left_out: int = 0  # by the span
     # Only for the store:
-    run: "TestRun | None" = None
+    run: TestRun | None = None
+    span: tuple[int, int] = (0, 0)  # to the second; the recording has only its whole minutes
     samplings: Sequence[Sampling] = ()
     calibrations: Sequence[Calibration] = ()
-    blind: Sequence[str] = ()  # channels whose `valid_range` would turn an excursion into missing readings
+    narrow_ranges: Sequence[str] = ()  # channels whose `valid_range` may have dropped an excursion
     offsets: Mapping[str, float] = field(default_factory=dict)  # in the configuration
     periods: Mapping[str, float] = field(default_factory=dict)
     imported_minutes: int = 0
     simulated: bool = False
-    writes: Sequence[ReportedWrite] = ()
+    writes: Sequence[WriteResult] = ()
     alarms: Sequence[Alarm] = ()  # every change of them
-    amendments: "Sequence[Amendment]" = ()
+    amendments: Sequence[Amendment] = ()
     seal: Seal | None = None
     as_started: Verdict | None = None  # of the whole run by its own terms, where the criteria differ
-    earlier_verdicts: Sequence[EarlierVerdict] = ()
+    earlier_verdicts: Sequence[Entry] = ()  # given when the test was stopped, and in issued reports
     other_runs: Sequence[int] = ()  # earlier ones of the same sample or, with no run, those in the span
 
     def wording(self, language: str) -> Wording:
@@ -136,7 +126,7 @@ class Report:
         return self.criteria.start is not None or self.criteria.end is not None
 
     @property
-    def notes(self) -> "Sequence[RunNote]":
+    def notes(self) -> Sequence[RunNote]:
         return self.run.notes if self.run else ()
 
     @property
@@ -155,18 +145,20 @@ class Report:
 
     @property
     def unassessed(self) -> list[str]:
-        criteria = self.criteria
-        has_loading = criteria.standard.loading and self.run and self.run.plan.specimen.loading
-        recorded = {DURATION: criteria.policy.planned_s, LOADING: has_loading}
-        return criteria.standard.left_unassessed(
-            criteria.bands, [name for name, is_so in recorded.items() if is_so]
-        )
+        standard = self.criteria.standard
+        has_loading = standard.loading and self.run and self.run.plan.specimen.loading
+        recorded = {DURATION: self.criteria.policy.planned_s, LOADING: has_loading}
+        return standard.left_unassessed(self.criteria.bands, [name for name in recorded if recorded[name]])
 
     @property
     def events(self) -> list[PlannedEvent]:
         """Return the events to list: each door opening once, and no other test's sampling."""
         own = {each.event.id for each in self.samplings}
         return [e for e in without_repeats(self.recording.events) if e.kind != "sampling" or e.id in own]
+
+    @property
+    def checks(self) -> list[ProbeCheck]:
+        return [check for opinion in self.recording.opinions.values() for check in opinion.checks]
 
     def has_lasted(self, seconds: int | None) -> bool:
         return self.recording.end - self.recording.start + _PART_MINUTES_S >= (seconds or 0)
@@ -187,42 +179,41 @@ class Report:
             "spoilt-sampling": self.spoilt_samplings,
             "no-sampling": all_withdrawn and not self.still_running,
             "unreadable": self.objections,
-            "valid-range": self.blind,
+            "valid-range": self.narrow_ranges,
             "unverified": self.seal and self.seal.problems,
         }
         found = [name for name, is_there in obstacles.items() if is_there]
         return assess(self.recording, self.criteria.bands, self.criteria.policy, found)
 
     @cached_property
-    def windows(self) -> list[SamplingResult]:
+    def sampling_results(self) -> list[SamplingResult]:
         bands, policy = self.criteria.bands, self.criteria.policy
         return [assess_sampling(each, self.recording, bands, policy) for each in self.samplings]
 
     @property
     def spoilt_samplings(self) -> list[Sampling]:
         """Return the samplings that keep the test from passing until they are withdrawn."""
-        spoilt = (each.sampling for each in self.windows if each.is_spoilt)
+        spoilt = (each.sampling for each in self.sampling_results if each.is_spoilt)
         return [each for each in spoilt if not (each.withdrawal or each.event.old_rules)]
+
+    @property
+    def sound_samplings(self) -> list[Sampling]:
+        return [each.sampling for each in self.sampling_results if not each.is_spoilt]
 
     @cached_property
     def emission(self) -> Emission:
         standard = self.criteria.standard
-        sound = (each.sampling for each in self.windows if not each.is_spoilt)
         is_over = not (self.still_running or self.partial)
         stated_by = self.run.steady_state_by if self.run and is_over else ""
         is_complete = is_over and self.has_lasted(standard.longest_s or self.criteria.policy.planned_s)
-        return emission_of(sound, standard, stated_by, is_complete)
+        return emission_of(self.sound_samplings, standard, stated_by, is_complete)
 
     @property
     def next_sampling(self) -> NextSampling | None:
-        if self.run is None or not self.still_running:
-            return None
-        return next_sampling(
-            self.samplings, self.criteria.standard, self.run.started, self.run.plan.planned_s
-        )
+        run, standard = self.run if self.still_running else None, self.criteria.standard
+        return next_sampling(self.samplings, standard, run.started, run.plan.planned_s) if run else None
 
     @cached_property
     def incidents(self) -> list[Incident]:
-        return find_incidents(
-            self.assessment, self.recording.events, self.alarms, [n.time for n in self.notes]
-        )
+        note_times = [each.time for each in self.notes]
+        return find_incidents(self.assessment, self.recording.events, self.alarms, note_times)

@@ -1,146 +1,110 @@
-"""Finds whatever was back-dated, imported or changed, and touches a span."""
+"""Finds whatever was back-dated, imported or changed, and touches a report's span."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 
-from chamber.conformity.excursions import Excursion, find_excursions
-from chamber.conformity.limits import Band
-from chamber.conformity.probes import in_force
+from chamber.conformity.excursions import find_excursions
+from chamber.conformity.probes import ProbeHistory
 from chamber.conformity.recording import Recording
 from chamber.storage.runs import END, EVENT, EVENT_ACTIONS, NOTE, RESULT, START, STOP, WITHDRAWAL, list_runs
-from chamber.storage.settings import CALIBRATION, CHECK, CONFIGURATION
+from chamber.storage.settings import CALIBRATION, CHECK, CONFIGURATION, calibrations
+from chamber.storage.store import Store
 from chamber.storage.trail import Entry, entries
-from chamber.views.report_evidence import Evidence
+from chamber.views.report import Amendment, Report
 
 _IMPORTS = ("import", "import-withdrawn")
 _BEFORE_A_START_S = 86400  # that a late start may have cut off; nobody can tell when the test really began
 
 
-@dataclass(frozen=True)
-class Amendment:
-    kind: str  # the trail's action
-    time: int  # when it was really entered
-    by: str
-    effective: int  # the time that it claims
-    subject: str = ""  # a key, a channel, a note, a kind of event, or the files imported
-    old: Any = None
-    new: Any = None
-    start: int | None = None  # of the time that it cut off, filled or changed
-    end: int | None = None
-    excursions: Sequence[Excursion] = ()  # in that time, that it keeps out of the verdict
+class AmendmentFinder:
+    def __init__(self, store: Store, report: Report, recording_of: Callable[[int, int], Recording]) -> None:
+        """`recording_of` gives the recording of any other span of the same chamber."""
+        self._store, self._report, self._recording_of = store, report, recording_of
+        actions = START, STOP, NOTE, *EVENT_ACTIONS, CALIBRATION, CHECK, CONFIGURATION, *_IMPORTS
+        self._trail = entries(store, report.subject, actions)
 
+    def all(self) -> list[Amendment]:
+        """Return them in the order in which they were entered."""
+        run, (start, end) = self._report.run, self._report.span
+        own = {each.number: each for each in self._trail if run and each.data.get("run") == run.id}
+        # The number of the run's first entry orders the entries of the same second.
+        opening = next((n for n, each in own.items() if each.action == START and not _is_late(each)), 0)
+        # The first copy of the settings is no change.
+        first_settings = next((each for each in self._trail if each.action == CONFIGURATION), None)
+        found: list[Amendment] = []
+        for entry in self._trail:
+            if entry.number in own and not entry.data.get("migrated"):
+                found += self._of_the_run(entry)
+            is_during = (entry.effective, entry.number) > (start, opening) and entry.effective < end
+            if entry is not first_settings and (
+                is_during or entry.action not in (CONFIGURATION, CALIBRATION)
+            ):
+                found += self._of_the_chamber(entry)
+        return found
 
-def find_amendments(
-    evidence: Evidence, recording: Recording, bands: Mapping[str, Band], excursions: Sequence[Excursion]
-) -> list[Amendment]:
-    """Return them in the order in which they were entered. `excursions` are those that the verdict found."""
-    actions = START, STOP, NOTE, *EVENT_ACTIONS, CALIBRATION, CHECK, CONFIGURATION, *_IMPORTS
-    trail, run = entries(evidence.store, evidence.chamber, actions), evidence.run
-    starts = (each for each in trail if run and each.action == START and each.data["run"] == run.id)
-    start_entry = next((each.number for each in starts if each.time == each.effective), 0)
-    finder = _AmendmentFinder(
-        evidence, recording, bands, excursions, start_entry, [e for e in trail if e.action == RESULT]
-    )
-    # The first copy of the settings is no change.
-    first_settings = next((each for each in trail if each.action == CONFIGURATION), None)
-    return [found for entry in trail if entry is not first_settings for found in finder.of(entry)]
-
-
-@dataclass(frozen=True)
-class _AmendmentFinder:
-    evidence: Evidence
-    recording: Recording
-    bands: Mapping[str, Band]
-    excursions: Sequence[Excursion]
-    start_entry: int  # the number of the run's first entry, which orders entries of the same second
-    results: Sequence[Entry]  # of samplings
-
-    def of(self, entry: Entry) -> Iterator[Amendment]:
-        evidence, data = self.evidence, entry.data
-        amendment = Amendment(entry.action, entry.time, entry.by, entry.effective)
-        is_after_start = (entry.effective, entry.number) > (evidence.start, self.start_entry)
-        is_during = is_after_start and entry.effective < evidence.end
-        if entry.action in (START, STOP, NOTE):
-            yield from self._of_the_run(entry, amendment)
-        elif entry.action == EVENT:
-            yield from self._of_an_event(entry, amendment)
-        elif entry.action in (END, RESULT, WITHDRAWAL):
-            yield from self._of_a_sampling(entry, amendment)
-        elif entry.action in _IMPORTS:
-            if data["first"] - 60 < self.recording.end and data["last"] > self.recording.start:
-                yield replace(amendment, subject=data["source"], start=data["first"] - 60, end=data["last"])
-        elif entry.action == CONFIGURATION and is_during:
-            for change in data["changes"]:
-                yield replace(amendment, subject=change["key"], old=change["old"], new=change["new"])
-        elif entry.action == CALIBRATION and is_during and data["channel"] in self.recording.tracks:
-            yield self._calibration(entry, amendment)
-        elif entry.action == CHECK and data["replaces"]:
-            opinion = self.recording.opinions.get(data["channel"])
-            if opinion and any(each.number == entry.number for each in opinion.checks):
-                checks = entries(evidence.store, evidence.chamber, (CHECK,))
-                old = next(
-                    (each.data["reference"] for each in checks if each.number == data["replaces"]), None
-                )
-                yield replace(amendment, subject=data["channel"], old=old, new=data["reference"])
-
-    def _of_the_run(self, entry: Entry, amendment: Amendment) -> Iterator[Amendment]:
-        run, is_late = self.evidence.run, entry.effective < entry.time
-        if run is None or entry.data["run"] != run.id or entry.data.get("migrated"):
-            return
-        if entry.action == NOTE:
-            if is_late or entry.time > (run.stopped or entry.time):
-                yield replace(amendment, subject=entry.data["text"])
-        elif is_late and entry.action == STOP:
+    def _of_the_run(self, entry: Entry) -> Iterator[Amendment]:
+        run, action, data, amendment = self._report.run, entry.action, entry.data, _amendment(entry)
+        assert run
+        is_after_stop = run.stopped is not None and entry.time > run.stopped
+        if action == NOTE and (_is_late(entry) or is_after_stop):
+            yield replace(amendment, subject=data["text"])
+        elif action == STOP and _is_late(entry):
             yield self._with_time_cut_off(amendment, entry.effective // 60 * 60, entry.time)
-        elif is_late:
-            stops = [
-                each.stopped or 0 for each in list_runs(self.evidence.store, run.chamber) if each.id < run.id
-            ]
+        elif action == START and _is_late(entry):
+            stops = [each.stopped or 0 for each in list_runs(self._store, run.chamber) if each.id < run.id]
             start = min(max([run.started - _BEFORE_A_START_S, *stops]), run.started)
             yield self._with_time_cut_off(amendment, start, run.started + -run.started % 60)
-
-    def _of_an_event(self, entry: Entry, amendment: Amendment) -> Iterator[Amendment]:
-        for event in self.recording.events:
-            if event.id == entry.number and entry.effective < entry.time:
-                excused = [each for each in self.excursions if each.allowed and each.event == event]
-                yield replace(
-                    amendment, subject=event.kind, start=event.start, end=event.end, excursions=excused
-                )
-
-    def _of_a_sampling(self, entry: Entry, amendment: Amendment) -> Iterator[Amendment]:
-        evidence, run, data = self.evidence, self.evidence.run, entry.data
-        if run is None or data.get("run") != run.id:
-            return
-        amendment = replace(amendment, subject=str(data["sampling"]))
-        if entry.action == RESULT:
-            earlier = (each for each in self.results if each.number < entry.number)
-            values = [each.data["value"] for each in earlier if each.data["event"] == data["event"]]
+        elif (action == END and _is_late(entry)) or (action == WITHDRAWAL and is_after_stop):
+            yield replace(amendment, subject=str(data["sampling"]))
+        elif action == RESULT:
+            earlier = (
+                each.data for each in self._trail if each.action == RESULT and each.number < entry.number
+            )
+            values = [each["value"] for each in earlier if each["event"] == data["event"]]
             if values and values[-1] != data["value"]:
-                yield replace(amendment, old=values[-1], new=data["value"])
-        elif entry.effective < entry.time or (
-            entry.action == WITHDRAWAL and entry.time > evidence.end and run.stopped
-        ):
-            yield amendment
+                yield replace(amendment, subject=str(data["sampling"]), old=values[-1], new=data["value"])
+
+    def _of_the_chamber(self, entry: Entry) -> Iterator[Amendment]:
+        report, recording = self._report, self._report.recording
+        action, data, amendment = entry.action, entry.data, _amendment(entry)
+        if action == EVENT and _is_late(entry):
+            for event in (each for each in recording.events if each.id == entry.number):
+                excused = [e for e in report.assessment.excursions if e.allowed and e.event == event]
+                amendment = replace(amendment, subject=event.kind, start=event.start, end=event.end)
+                yield replace(amendment, excursions=excused)
+        elif action in _IMPORTS and data["first"] - 60 < recording.end and data["last"] > recording.start:
+            yield replace(amendment, subject=data["source"], start=data["first"] - 60, end=data["last"])
+        elif action == CONFIGURATION:
+            for change in data["changes"]:
+                yield replace(amendment, subject=change["key"], old=change["old"], new=change["new"])
+        elif action == CALIBRATION and data["channel"] in recording.tracks:
+            yield self._with_new_correction(amendment, data["channel"])
+        elif action == CHECK and data["replaces"] and any(c.number == entry.number for c in report.checks):
+            old = next((e.data["reference"] for e in self._trail if e.number == data["replaces"]), None)
+            yield replace(amendment, subject=data["channel"], old=old, new=data["reference"])
 
     def _with_time_cut_off(self, amendment: Amendment, start: int, end: int) -> Amendment:
-        recording = replace(self.evidence, start=start, end=end, run=None).recording(self.bands, True)
-        return replace(amendment, start=start, end=end, excursions=find_excursions(recording, self.bands))
+        excursions = find_excursions(self._recording_of(start, end), self._report.criteria.bands)
+        return replace(amendment, start=start, end=end, excursions=excursions)
 
-    def _calibration(self, entry: Entry, amendment: Amendment) -> Amendment:
-        channel, every = entry.data["channel"], self.evidence.calibrations
-        earlier, later = (
-            in_force(every, time).get(channel) for time in (entry.effective - 1, entry.effective)
-        )
-        old, new, hidden = earlier.correction if earlier else 0.0, later.correction if later else 0.0, []
-        if channel in self.bands and new != old:
-            since = self.recording.within(entry.effective - 59, self.recording.end)
-            track, band = since.tracks[channel], {channel: self.bands[channel]}
-            as_before = replace(since, tracks={channel: replace(track, series=track.series.plus(old - new))})
-            counted = find_excursions(since, band)
-            hidden = [
-                each
-                for each in find_excursions(as_before, band)
-                if not any(each.start < other.end and other.start < each.end for other in counted)
-            ]
-        return replace(amendment, subject=channel, old=old, new=new, excursions=hidden)
+    def _with_new_correction(self, amendment: Amendment, channel: str) -> Amendment:
+        """Add the two corrections, and the excursions that there would have been under the old one."""
+        recording, bands, time = self._report.recording, self._report.criteria.bands, amendment.effective
+        history = ProbeHistory(channel, calibrations(self._store, self._report.subject))
+        old, new = (each.correction if each else 0.0 for each in map(history.in_force, (time - 1, time)))
+        amendment = replace(amendment, subject=channel, old=old, new=new)
+        if channel not in bands or new == old:
+            return amendment
+        since, band = recording.within(time - 59, recording.end), {channel: bands[channel]}
+        as_before = replace(since, tracks={channel: since.tracks[channel].plus(old - new)})
+        counted, before = find_excursions(since, band), find_excursions(as_before, band)
+        hidden = [e for e in before if not any(e.start < c.end and c.start < e.end for c in counted)]
+        return replace(amendment, excursions=hidden)
+
+
+def _amendment(entry: Entry) -> Amendment:
+    return Amendment(entry.action, entry.time, entry.by, entry.effective)
+
+
+def _is_late(entry: Entry) -> bool:
+    return entry.effective < entry.time

@@ -10,6 +10,7 @@ from typing import Any
 from markupsafe import Markup, escape
 
 from chamber.conformity.incidents import Incident
+from chamber.conformity.limits import longest_spacing_s
 from chamber.conformity.series import ChannelSeries
 from chamber.conformity.verdict import ChannelResult, SamplingResult
 from chamber.storage.export import inert
@@ -18,32 +19,32 @@ from chamber.views.chart import Chart, Layer
 from chamber.views.rendering import fields_of, to_html, to_plain
 from chamber.views.report import Report
 from chamber.views.report_findings import Findings
-from chamber.views.report_probes import correction_text, probes_json
+from chamber.views.report_probes import correction_text
 from chamber.wording import Wording
 
 JSON_FORMAT = 1
+_DOUBT_KEYS = "channel reason start end error confirmed_by outcome"
 
 
 def report_html(report: Report, language: str) -> str:
-    say, channels = report.wording(language), report.assessment.channels
-    charted = [name for name, track in report.recording.tracks.items() if track.period.size]
-    charts = {
-        name: _chart(report, name) for name in charted if channels[name].limits or "_reference" not in name
-    }
-    parts = {
-        "words": Findings(report, say),
-        "charts": charts,
-        "cells": _cell_writer(say),
-        "curve": emission_curve(report),
-    }
+    say, bands = report.wording(language), report.criteria.bands
+    measured = [name for name, track in report.recording.tracks.items() if track.times.size]
     return to_html(
-        "report.html", say, report=report, version=_version(), correction_text=correction_text, **parts
+        "report.html",
+        say,
+        report=report,
+        words=Findings(report, say),
+        charts={name: _chart(report, name) for name in measured if name in bands or "_reference" not in name},
+        curve=emission_curve(report),
+        cells=_cell_writer(say),
+        correction_text=correction_text,
+        version=version("chamber-companion"),
     )
 
 
 def report_json(report: Report) -> Any:
     assessment, recording, run = report.assessment, report.recording, report.run
-    say = report.wording("en")
+    say, spacing_s = report.wording("en"), longest_spacing_s(recording.period_s)
     words = Findings(report, say)
     unjudged = [name for name, result in assessment.channels.items() if result.verdict == "not assessed"]
     content = {
@@ -60,7 +61,7 @@ def report_json(report: Report) -> Any:
         "partial": report.partial,
         "as_started": report.as_started,
         "period_s": recording.period_s,
-        "policy": fields_of(report.criteria.policy) | {"longest_spacing_s": recording.longest_spacing_s},
+        "policy": fields_of(report.criteria.policy) | {"longest_spacing_s": spacing_s},
         "in_tolerance": assessment.in_tolerance,
         "channels": {
             name: _channel(each) | {"unit": say.unit(name)} for name, each in assessment.channels.items()
@@ -68,25 +69,31 @@ def report_json(report: Report) -> Any:
         "not_assessed": [*unjudged, *report.unassessed],
         "excursions": assessment.excursions,
         "gaps": assessment.gaps,
-        **probes_json(report),
+        "doubts": [_fields(each, _DOUBT_KEYS) for each in assessment.doubts],
+        "confirmations": [{"time": each.time, "by": each.author} for each in report.checks if each.agrees],
+        "probes": {
+            channel: {"reference": each.has_reference, "supply": each.supply or None, "checks": each.checks}
+            for channel, each in recording.opinions.items()
+        },
         "events": report.events,
-        "sampling": [_sampling(each) for each in report.windows],
+        "sampling": [_sampling(each) for each in report.sampling_results],
         "emission": fields_of(report.emission) | {"within_limit": report.emission.is_within_limit},
         "incidents": [_incident(report, each) for each in report.incidents],
         "amendments": [fields_of(each) | {"text": words.amendment(each)} for each in report.amendments],
         "calibrations": [
             fields_of(each) | {"overdue": report.is_overdue(each)} for each in report.calibrations
         ],
-        "run": run and {key: getattr(run, key) for key in ("id", "started", "stopped", "sample", "operator")},
+        "run": run and _fields(run, "id started stopped sample operator"),
         "specimen": run and fields_of(run.plan.specimen) | {"loading": run.plan.specimen.loading},
-        "notes": [{"time": note.time, "text": note.text} for note in report.notes],
+        "notes": [_fields(note, "time text") for note in report.notes],
         "alarms": [alarm for alarm, _ in report.raised],
-        **{key: getattr(report, key) for key in ("writes", "files", "columns", "heading", "simulated")},
+        "writes": [fields_of(each.command) | _fields(each, "read_back error") for each in report.writes],
+        **_fields(report, "files columns heading simulated"),
         "remarks": [*map(str, [*report.remarks, *report.objections]), *words.steady_remarks()],
         "seal": report.seal and report.seal.text,
         "verified": report.seal and not report.seal.problems,
         "made": report.made,
-        "version": _version(),
+        "version": version("chamber-companion"),
         "disclaimer": say("report.disclaimer"),
     }
     return to_plain(content, report.zone)
@@ -108,26 +115,19 @@ def samplings_csv(report: Report) -> str:
     channels, out = list(report.criteria.bands), io.StringIO()
     writer = csv.writer(out, lineterminator="\n")
     writer.writerow(["sampling", "start", "end", "mg_per_m3", *map(inert, channels), "climate", "withdrawn"])
-    for window in report.windows:
-        sampling, results = window.sampling, window.assessment.channels
-        statistics = (results[name].statistics for name in channels)
-        writer.writerow(
-            [
-                sampling.number,
-                iso(sampling.event.start, report.zone),
-                "" if sampling.is_open else iso(sampling.event.end, report.zone),
-                sampling.value,
-                *(each and round(each.mean, 4) for each in statistics),
-                window.verdict,
-                sampling.withdrawal and inert(sampling.withdrawal.reason),
-            ]
-        )
+    for result in report.sampling_results:
+        sampling, event = result.sampling, result.sampling.event
+        statistics = (result.assessment.channels[name].statistics for name in channels)
+        means = [each and round(each.mean, 4) for each in statistics]
+        start, end = iso(event.start, report.zone), "" if sampling.is_open else iso(event.end, report.zone)
+        reason = sampling.withdrawal and inert(sampling.withdrawal.reason)
+        writer.writerow([sampling.number, start, end, sampling.value, *means, result.verdict, reason])
     return out.getvalue()
 
 
 def emission_curve(report: Report) -> Chart | None:
     """Chart the results that count, under the limit value if the profile has one."""
-    counted = (each.sampling for each in report.windows if not (each.is_spoilt or each.sampling.withdrawal))
+    counted = (each for each in report.sound_samplings if not each.withdrawal)
     points = sorted((each.event.start, each.value) for each in counted if each.value is not None)
     if not points:
         return None
@@ -145,17 +145,14 @@ def _cell_writer(say: Wording) -> Callable[..., Markup]:
     label = cache(lambda name: escape(say(f"column.{name}")))
 
     def cells(**values: object) -> Markup:
-        each = (
-            f'<td data-label="{label(name)}"><div>{escape(value)}</div></td>'
-            for name, value in values.items()
-        )
+        each = (f'<td data-label="{label(n)}"><div>{escape(value)}</div></td>' for n, value in values.items())
         return Markup("".join(each))
 
     return cells
 
 
-def _version() -> str:
-    return version("chamber-companion")
+def _fields(record: object, names: str) -> dict[str, Any]:
+    return {name: getattr(record, name) for name in names.split()}
 
 
 def _channel(result: ChannelResult) -> dict[str, Any]:
@@ -163,13 +160,13 @@ def _channel(result: ChannelResult) -> dict[str, Any]:
     return {key: value for key, value in fields_of(result).items() if key != "doubts"} | counts
 
 
-def _sampling(window: SamplingResult) -> dict[str, Any]:
-    sampling, assessment = window.sampling, window.assessment
+def _sampling(result: SamplingResult) -> dict[str, Any]:
+    sampling, assessment = result.sampling, result.assessment
     return {
         "number": sampling.number,
         "start": assessment.start,
         "end": assessment.end,
-        "verdict": window.verdict,
+        "verdict": result.verdict,
         "value": sampling.value,
         "withdrawn": sampling.withdrawal,
         "channels": {name: _channel(each) for name, each in assessment.channels.items()},
@@ -178,15 +175,11 @@ def _sampling(window: SamplingResult) -> dict[str, Any]:
 
 def _incident(report: Report, incident: Incident) -> dict[str, Any]:
     return {
-        **{key: getattr(incident, key) for key in ("start", "end", "verdict", "cause", "event")},
+        **_fields(incident, "start end verdict cause event"),
         "excursions": len(incident.excursions),
         "gaps": len(incident.gaps),
-        "alarms": [
-            {"time": each.time, "kind": each.kind, "subject": each.subject} for each in incident.alarms
-        ],
-        "acknowledgements": [
-            {"time": each.time, "by": each.by, "comment": each.comment} for each in incident.acknowledgements
-        ],
+        "alarms": [_fields(each, "time kind subject") for each in incident.alarms],
+        "acknowledgements": [_fields(each, "time by comment") for each in incident.acknowledgements],
         "notes": [report.notes[place].text for place in incident.notes],
     }
 
@@ -197,7 +190,7 @@ def _chart(report: Report, channel: str) -> Chart:
     spacing_s = int(track.longest_spacing.max())
     layers = [
         Layer("setpoint dashed", recording.reference(channel), longest_spacing_s=spacing_s),
-        Layer("measured", track.series, longest_spacing_s=spacing_s),
+        Layer("measured", track, longest_spacing_s=spacing_s),
     ]
     chart = Chart(layers, recording.start, recording.end, report.zone, result.guarded_limits)
     chart.shade("gap", [(gap.start, gap.end) for gap in result.gaps])

@@ -18,13 +18,6 @@ APPROVAL = "approval"  # the action in the trail
 
 
 @dataclass(frozen=True)
-class Approval:
-    by: str
-    time: int
-    decisions: Sequence[str]  # one for each of the report's deviations
-
-
-@dataclass(frozen=True)
 class IssuedReport:
     number: str
     entry: int  # the number of its entry in the trail
@@ -36,11 +29,11 @@ class IssuedReport:
     by: str
     verdict: Verdict
     sha256: str  # of its page
-    language: str  # empty if an earlier release issued it, which kept no copy
+    language: str = ""  # empty if an earlier release issued it, which kept no copy
     deviations: Sequence[str] = ()
     supersedes: str = ""
     superseded_by: str = ""
-    approval: Approval | None = None
+    approval: Entry | None = None  # its data has the `decisions`, one for each deviation
 
     @property
     def has_copy(self) -> bool:
@@ -69,11 +62,7 @@ class Copy:
 def issued_reports(store: Store, chamber: str | None = None, run_id: int | None = None) -> list[IssuedReport]:
     """Return them in the order of their issue."""
     trail = entries(store, chamber, (REPORT, APPROVAL))
-    approvals = {
-        each.data["number"]: Approval(each.by, each.time, each.data["decisions"])
-        for each in trail
-        if each.action == APPROVAL
-    }
+    approvals = {each.data["number"]: each for each in trail if each.action == APPROVAL}
     found = list(store.decoded(_issued, [each for each in trail if each.action == REPORT], "reports"))
     successors = {each.supersedes: each.number for each in found if each.supersedes}
     return [
@@ -98,7 +87,7 @@ def is_outdated(store: Store, issued: IssuedReport) -> bool:
 
 
 def keep_copy(store: Store, entry: Entry, copy: Copy) -> None:
-    """The copy is too large for the trail, so it lies beside it. The trail has its checksums."""
+    """Keep the copy beside the trail, for which it is too large. The trail has its checksums."""
     store.save_state(entry.chamber, f"report-{entry.number}", copy)
 
 
@@ -131,10 +120,8 @@ def deviations_of(report: Report, say: Wording) -> list[str]:
 
 def issued_text(say: Wording, issued: IssuedReport) -> str:
     """Say in one line who issued the report, and how it stands."""
-    verdict = say(f"verdict.{issued.verdict}")
-    parts = [
-        say("issue.issued", number=issued.number, by=issued.by, time=say.time(issued.time), verdict=verdict)
-    ]
+    verdict, time = say(f"verdict.{issued.verdict}"), say.time(issued.time)
+    parts = [say("issue.issued", number=issued.number, by=issued.by, time=time, verdict=verdict)]
     if issued.supersedes:
         parts.append(say("issue.supersedes", number=issued.supersedes))
     if approval := issued.approval:
@@ -147,14 +134,5 @@ def issued_text(say: Wording, issued: IssuedReport) -> str:
 
 
 def _issued(entry: Entry) -> IssuedReport:
-    data = entry.data
-    return IssuedReport(
-        **{key: data[key] for key in ("number", "run", "start", "end", "verdict", "sha256")},
-        entry=entry.number,
-        chamber=entry.chamber,
-        time=entry.time,
-        by=entry.by,
-        language=data.get("language", ""),
-        deviations=data.get("deviations", ()),
-        supersedes=data.get("supersedes", ""),
-    )
+    data = {key: value for key, value in entry.data.items() if key in IssuedReport.__dataclass_fields__}
+    return IssuedReport(**data, entry=entry.number, chamber=entry.chamber, time=entry.time, by=entry.by)

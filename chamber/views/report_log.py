@@ -6,12 +6,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from chamber.conformity.excursions import find_excursions
-from chamber.conformity.probes import ProbeHistory
 from chamber.conformity.recording import recording_of_log
 from chamber.conformity.second_opinion import with_second_opinions
 from chamber.conformity.series import extreme_columns
 from chamber.times import iso
-from chamber.views.report import Criteria, Report, SourceFile
+from chamber.views.report import Criteria, Report
 from forecasting.errors import InputError
 
 if TYPE_CHECKING:
@@ -27,9 +26,7 @@ def report_on_log(log: "Log", paths: Sequence[Path], criteria: Criteria, options
             f"{paths[0]} has no rows in that span: it runs from {iso(first, log.zone)} "
             f"to {iso(last, log.zone)}. Change --from or --to."
         )
-    recording = with_second_opinions(
-        recording_of_log(rows, bands, criteria.start, criteria.end), bands, ProbeHistory()
-    )
+    recording = with_second_opinions(recording_of_log(rows, bands, criteria.start, criteria.end), bands)
     everywhere = find_excursions(recording_of_log(rows, bands), bands) if start > first or end < last else []
     judged = [name for channel in recording.tracks for name in (channel, *extreme_columns(channel))]
     return Report(
@@ -37,7 +34,7 @@ def report_on_log(log: "Log", paths: Sequence[Path], criteria: Criteria, options
         zone=log.zone,
         criteria=criteria,
         recording=recording,
-        files=[SourceFile(path.name, _sha256(path)) for path in paths],
+        files=[{"name": path.name, "sha256": _sha256(path)} for path in paths],
         columns={name: header for name, header in log.headers.items() if name in judged},
         remarks=log.remarks,
         objections=log.objections(bands),
@@ -47,7 +44,7 @@ def report_on_log(log: "Log", paths: Sequence[Path], criteria: Criteria, options
 
 
 def _sha256(path: Path) -> str | None:
-    if not path.is_file():
+    if not path.is_file():  # a pipe cannot be read again
         return None
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,7 +1,6 @@
 """What vouches for each probe, and what casts doubt on it, in sentences."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from chamber.channels import REFERENCE_OF
 from chamber.conformity.probes import Calibration, Doubt, ProbeCheck
@@ -52,13 +51,8 @@ def calibration_text(say: Wording, calibration: Calibration, now: int) -> str:
 
 
 def doubt_text(report: Report, say: Wording, doubt: Doubt) -> str:
-    channel = doubt.channel
-    text = say(
-        "probe.doubt",
-        channel=say.term("channel", channel),
-        why=doubt_reason(say, doubt),
-        span=say.span(doubt.start, min(doubt.end, report.recording.end)),
-    )
+    channel, span = doubt.channel, say.span(doubt.start, min(doubt.end, report.recording.end))
+    text = say("probe.doubt", channel=say.term("channel", channel), why=doubt_reason(say, doubt), span=span)
     if doubt.error:
         way = "high" if doubt.error > 0 else "low"
         text += say(f"probe.may-be-{way}", error=say.quantity(channel, abs(doubt.error)))
@@ -94,21 +88,5 @@ def what_vouches(report: Report, say: Wording) -> Iterator[str]:
         witnesses += [opinion.supply] if opinion.supply and "drift" not in against else []
         if witnesses and not is_contradicted:
             yield say("probe.witnesses", channel=name, witnesses=say.channel_names(witnesses))
-        elif not (
-            witnesses or against or any(each.time >= report.recording.start for each in opinion.checks)
-        ):
+        elif not (witnesses or against) and all(e.time < report.recording.start for e in opinion.checks):
             yield say("probe.nothing", channel=name)
-
-
-def probes_json(report: Report) -> dict[str, Any]:
-    keys = "channel", "reason", "start", "end", "error", "confirmed_by", "outcome"
-    opinions = report.recording.opinions
-    checks = [check for opinion in opinions.values() for check in opinion.checks]
-    return {
-        "doubts": [{key: getattr(each, key) for key in keys} for each in report.assessment.doubts],
-        "confirmations": [{"time": each.time, "by": each.author} for each in checks if each.agrees],
-        "probes": {
-            channel: {"reference": each.has_reference, "supply": each.supply or None, "checks": each.checks}
-            for channel, each in opinions.items()
-        },
-    }

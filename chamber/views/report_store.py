@@ -1,26 +1,36 @@
 """The report on a run, or on any span of the record. It reads minutes only, so trimming changes nothing."""
 
+from collections.abc import Mapping
 from dataclasses import replace
-from operator import itemgetter
+from functools import cache
+from itertools import pairwise
 
-from chamber.channels import RH, TEMP
+import numpy as np
+
+from chamber.channels import REFERENCE_OF
 from chamber.config.root import Config
 from chamber.config.standards import standard_of
-from chamber.conformity.emission import Sampling
 from chamber.conformity.limits import Band, hides_excursions
 from chamber.conformity.probes import ProbeHistory, in_force
+from chamber.conformity.recording import Recording, recording_of_minutes
+from chamber.conformity.second_opinion import with_second_opinions
 from chamber.records import Alarm, Command, WriteResult
+from chamber.series import Minutes
 from chamber.storage.integrity import Defect, verify
-from chamber.storage.runs import TestRun, find_run, list_runs, samplings_in, samplings_of
-from chamber.storage.store import FOREVER, Store
+from chamber.storage.runs import TestRun, declared_events, find_run, list_runs, samplings_in, samplings_of
+from chamber.storage.settings import calibrations, probe_checks, settings_over_time
+from chamber.storage.store import DAEMON, FOREVER, Store
 from chamber.storage.trail import entries, record_time
-from chamber.views.report import Criteria, EarlierVerdict, Report, ReportedWrite, Seal
-from chamber.views.report_amendments import find_amendments
-from chamber.views.report_evidence import Evidence
+from chamber.views.report import Criteria, Report, Seal
+from chamber.views.report_amendments import AmendmentFinder
 from chamber.wording import Wording
 from forecasting.errors import InputError
 
 VERDICT, REPORT = "verdict", "report"  # actions in the trail
+# A freeze shows only against what the sensor did before it, which may be long before.
+_LOOK_BACK_S, _LONG_LOOK_BACK_S = 86400, 60 * 86400
+_LOOK_AHEAD_S = 2 * 3600  # and one that began just before the end shows only after it
+_NOT_WIRING = {"limits", "unit", "valid_range"}  # the keys of a channel that change no reading
 
 
 def criteria_of(run: TestRun, config: Config) -> Criteria:
@@ -32,15 +42,7 @@ def criteria_of(run: TestRun, config: Config) -> Criteria:
 
 def judge_run(store: Store, config: Config, run: TestRun) -> Report:
     """Judge a run by its own terms, quickly: this omits verification, amendments, alarms and writes."""
-    return judge_span(store, config, run.chamber, criteria_of(run, config), run)
-
-
-def judge_span(
-    store: Store, config: Config, chamber: str, criteria: Criteria, run: TestRun | None = None
-) -> Report:
-    """Judge what the criteria ask for, as quickly as `judge_run` does."""
-    start, end = _span(store, config, chamber, run, criteria)
-    return _judged(Evidence(store, config, chamber, start, end, run), criteria)
+    return judge_span(store, config, run.chamber, run, criteria_of(run, config))
 
 
 def report_on_test(store: Store, config: Config, run_id: int) -> Report:
@@ -49,111 +51,149 @@ def report_on_test(store: Store, config: Config, run_id: int) -> Report:
     return report_on_store(store, config, run.chamber, run, criteria_of(run, config))
 
 
-def report_on_store(
-    store: Store, config: Config, chamber: str, run: TestRun | None, criteria: Criteria
-) -> Report:
-    with store.reading():  # so that the seal is that of what was judged
-        start, end = _span(store, config, chamber, run, criteria)
-        evidence = Evidence(store, config, chamber, start, end, run)
-        other_runs = [each.id for each in list_runs(store, chamber) if _is_related(each, run, start, end)]
-        if run is None and not other_runs and evidence.imported.size and evidence.imported.all():
-            # With nothing measured beside them and no test to their name, they are just a log.
-            criteria = replace(criteria, policy=replace(criteria.policy, accept_imports=True))
-        report = _judged(evidence, criteria)
-        is_as_started = run is None or criteria == criteria_of(run, config)
-        return replace(
-            report,
-            writes=_writes(store, chamber, start, end),
-            alarms=store.records(Alarm, chamber, start - 1, end),
-            amendments=find_amendments(
-                evidence, report.recording, criteria.bands, report.assessment.excursions
-            ),
-            seal=_seal(evidence, report),
-            as_started=None
-            if run is None or is_as_started
-            else judge_run(store, config, run).assessment.verdict,
-            earlier_verdicts=_earlier_verdicts(store, run) if run else (),
-            other_runs=other_runs,
-        )
-
-
-def _judged(evidence: Evidence, criteria: Criteria) -> Report:
-    bands, settings = criteria.bands, evidence.settings
+def judge_span(store: Store, config: Config, chamber: str, run: TestRun | None, criteria: Criteria) -> Report:
+    """Judge what the criteria ask for, as quickly as `judge_run` does."""
+    evidence = _Evidence(store, config, chamber, *_span(store, config, chamber, run, criteria))
+    start, end, bands, settings = evidence.start, evidence.end, criteria.bands, evidence.settings
+    other_runs = [each.id for each in list_runs(store, chamber) if _is_related(each, run, start, end)]
+    if run is None and not other_runs and evidence.imported.size and evidence.imported.all():
+        # With nothing measured beside them and no test to their name, they are just a log.
+        criteria = replace(criteria, policy=replace(criteria.policy, accept_imports=True))
     recording = evidence.recording(bands, criteria.policy.accept_imports)
-    history = ProbeHistory(evidence.calibrations)
-    applied = sorted((each for name in recording.tracks for each in history.applied(name)), key=itemgetter(0))
-    at_the_start = in_force(evidence.calibrations, recording.start)
-    calibrations = [each for name, each in at_the_start.items() if name in recording.tracks]
-    calibrations += [each for time, each in applied if recording.start < time < recording.end]
-    air = [name for name in (RH, TEMP) if name in bands]
-
-    def is_blind(channel: str, band: Band) -> bool:
-        is_narrow = any(hides_excursions(each.valid_range(channel), band) for each in settings)
-        return is_narrow and bool((recording.tracks[channel].share < 1).any())
-
+    if run:  # a test's samplings keep their numbers in a report on a part of it
+        first, last = criteria.span(run.started, FOREVER)
+        samplings = [each for each in samplings_of(store, run) if first <= each.event.start < last]
+    else:
+        samplings = samplings_in(store, chamber, start, end)
+    own = [each for each in evidence.calibrations if each.channel in recording.tracks]
+    applied = [change for name in recording.tracks for change in ProbeHistory(name, own).applied]
+    applied.sort(key=lambda change: change[0])
+    later = [each for time, each in applied if recording.start < time < recording.end]
+    patchy = [name for name in REFERENCE_OF if name in bands and (recording.tracks[name].share < 1).any()]
     return Report(
-        subject=evidence.chamber,
-        zone=evidence.config.timezone,
+        subject=chamber,
+        zone=config.timezone,
         criteria=criteria,
         recording=recording,
-        run=evidence.run,
-        samplings=_samplings(evidence, criteria),
-        calibrations=calibrations,
-        blind=[name for name in air if is_blind(name, bands[name])],
+        run=run,
+        span=(start, end),
+        samplings=samplings,
+        calibrations=[*in_force(own, recording.start).values(), *later],
+        narrow_ranges=[
+            name
+            for name in patchy
+            if any(hides_excursions(each.valid_range(name), bands[name]) for each in settings)
+        ],
         offsets={name: offset for name in bands if (offset := settings[-1].channel(name).get("offset"))},
         periods={name: max(each.period_s(name) for each in settings) for name in bands},
         imported_minutes=int(evidence.imported.sum()),
-        simulated=evidence.store.is_simulated,
+        simulated=store.is_simulated,
+        other_runs=other_runs,
     )
 
 
-def _samplings(evidence: Evidence, criteria: Criteria) -> list[Sampling]:
-    """A test's samplings keep their numbers in a report on a part of it."""
-    store, run = evidence.store, evidence.run
-    if run is None:
-        return samplings_in(store, evidence.chamber, evidence.start, evidence.end)
-    start, end = criteria.span(run.started, FOREVER)
-    return [each for each in samplings_of(store, run) if start <= each.event.start < end]
-
-
-def _span(
+def report_on_store(
     store: Store, config: Config, chamber: str, run: TestRun | None, criteria: Criteria
-) -> tuple[int, int]:
-    """Return the start and the end of what the criteria ask for, within the run or the record."""
-    say = Wording.of(config)
-    if run is not None:
-        first = run.started
-        last = max(_recorded_until(store, chamber), first) if run.stopped is None else run.stopped
-        start, end = criteria.span(first, last)
+) -> Report:
+    """Judge what the criteria ask for, and add all else that the record says of that span."""
+
+    def recording_of(start: int, end: int) -> Recording:
+        return _Evidence(store, config, chamber, start, end).recording(criteria.bands, accept_imports=True)
+
+    with store.reading():  # so that the seal is that of what was judged
+        report = judge_span(store, config, chamber, run, criteria)
+        start, end = report.span
+        own_terms = judge_run(store, config, run) if run and criteria != criteria_of(run, config) else None
+        results = {each.command: each for each in store.records(WriteResult, chamber, start - 1, end + 60)}
+        commands = store.records(Command, chamber, start - 1, end)
+        verdicts = entries(store, chamber, (VERDICT, REPORT))
+        return replace(
+            report,
+            writes=[results.get(each, WriteResult(each.time, each, None)) for each in commands],
+            alarms=store.records(Alarm, chamber, start - 1, end),
+            amendments=AmendmentFinder(store, report, recording_of).all(),
+            seal=_seal(store, report),
+            as_started=own_terms.assessment.verdict if own_terms else None,
+            earlier_verdicts=[each for each in verdicts if run and each.data["run"] == run.id],
+        )
+
+
+class _Evidence:
+    """All that the verdict on a span rests on, as the store has it."""
+
+    def __init__(self, store: Store, config: Config, chamber: str, start: int, end: int) -> None:
+        self.store, self.config, self.chamber, self.start, self.end = store, config, chamber, start, end
+        # Only whole minutes are judged, since one that is partly outside the span may hold a door opening.
+        self.first = start + -start % 60
+        self.last = max(end // 60 * 60, self.first)
+        self.settings = settings_over_time(store, config, chamber, start, end)
+        self.calibrations = calibrations(store, chamber)
+        self.minutes = minutes = self._minutes_around()
+        self.imported = minutes.imported[(self.first < minutes.times) & (minutes.times <= self.last)]
+
+    def recording(self, bands: Mapping[str, Band], accept_imports: bool) -> Recording:
+        store, chamber, first, last = self.store, self.chamber, self.first, self.last
+        checks, lost_at = probe_checks(store, chamber), self._trail_lost_at()
+        all_settings = settings_over_time(store, self.config, chamber, -FOREVER, FOREVER)
+
+        @cache
+        def history_of(channel: str) -> ProbeHistory:
+            middle, rewirings = sum(bands.get(channel, ())) / 2, []
+            for old, new in pairwise(each for each in all_settings if each.channel(channel)):
+                before, after = old.channel(channel), new.channel(channel)
+                if any(before[key] != after[key] for key in before.keys() & after.keys() - _NOT_WIRING):
+                    rewirings.append((new.since, new.reading_of(channel, middle, old) - middle))
+            periods = [(each.since, each.period_s(channel)) for each in self.settings]
+            return ProbeHistory(channel, self.calibrations, checks, rewirings, periods, lost_at)
+
+        events = declared_events(store, chamber, first - _LOOK_BACK_S, last)
+        recording = recording_of_minutes(self.minutes, bands, first, last, events, history_of, accept_imports)
+        return with_second_opinions(recording, bands, history_of).within(first, last)
+
+    def _minutes_around(self) -> Minutes:
+        """Return the span's minutes and those around it. If a probe was still all day, look further back."""
+        minutes = self.store.minutes(self.chamber, self.first - _LOOK_BACK_S, self.last + _LOOK_AHEAD_S)
+        before = minutes.select(tuple(REFERENCE_OF)).rows(slice(minutes.times.searchsorted(self.first) + 30))
+        if (np.fmin.reduce(before.low, initial=np.inf) == np.fmax.reduce(before.high, initial=-np.inf)).any():
+            return self.store.minutes(self.chamber, self.first - _LONG_LOOK_BACK_S, self.last + _LOOK_AHEAD_S)
+        return minutes
+
+    def _trail_lost_at(self) -> int:
+        """Return when entries that were made before the span's end were last found to be damaged, or 0."""
+        may_hold_entries = ("trail", self.chamber), ("file", DAEMON), ("heads", DAEMON)
+        times = [
+            entry.time
+            for entry in entries(self.store, DAEMON, ("damage",))
+            for lost in entry.data["problems"]
+            if (lost["source"], lost["chamber"]) in may_hold_entries and (lost["first"] or 0) <= self.end
+        ]
+        return max(times, default=0)
+
+
+def _span(store: Store, config: Config, name: str, run: TestRun | None, asked: Criteria) -> tuple[int, int]:
+    """Return the start and the end of what is asked for, within the run or that chamber's record."""
+    say, stored = Wording.of(config), store.span(name)
+    if not (run or stored):
+        raise InputError(say("refusal.nothing-recorded", chamber=name))
+    first_minute, last = stored or (0, 0)
+    first = run.started if run else first_minute - 60
+    if run:
+        now = record_time(store)  # the daemon takes a moment to store a minute
+        last = max(min(max(now - 5, last), now), first) if run.stopped is None else run.stopped
+    start, end = asked.span(first, last)
+    if run:
         start, end = max(start, first), min(end, last)
-    elif stored := store.span(chamber):
-        first_minute, last = stored
-        first = first_minute - 60
-        start, end = criteria.span(first, last)
-    else:
-        raise InputError(say("refusal.nothing-recorded", chamber=chamber))
     if start > end:
         raise InputError(say("refusal.outside-the-record", first=say.time(first), last=say.time(last)))
     return start, end
 
 
-def _recorded_until(store: Store, chamber: str) -> int:
-    """Return the present time, less the moment that the daemon takes to store a minute."""
-    now, (_, last) = record_time(store), store.span(chamber) or (0, 0)
-    return min(max(now - 5, last), now)
-
-
-def _seal(evidence: Evidence, report: Report) -> Seal:
-    first, last = evidence.whole_minutes
-    found = verify(evidence.store, chamber=evidence.chamber, after=first - 86400, until=last)
+def _seal(store: Store, report: Report) -> Seal:
+    first, last = report.recording.start, report.recording.end
+    found = verify(store, chamber=report.subject, after=first - _LOOK_BACK_S, until=last)
     is_lost = any(each.reason == "lost" for each in report.assessment.doubts)
-    problems = [*found.problems, *([Defect("missing", "trail", evidence.chamber)] if is_lost else [])]
+    problems = [*found.problems, *([Defect("missing", "trail", report.subject)] if is_lost else [])]
     return Seal(found.seal, problems, found.migrated is not None and first < found.migrated)
-
-
-def _earlier_verdicts(store: Store, run: TestRun) -> list[EarlierVerdict]:
-    found = (each for each in entries(store, run.chamber, (VERDICT, REPORT)) if each.data["run"] == run.id)
-    return [EarlierVerdict(each.time, each.data["verdict"], each.data.get("number")) for each in found]
 
 
 def _is_related(other: TestRun, run: TestRun | None, start: int, end: int) -> bool:
@@ -161,22 +201,3 @@ def _is_related(other: TestRun, run: TestRun | None, start: int, end: int) -> bo
         return other.started < end and (other.stopped is None or other.stopped > start)
     is_same_sample = other.sample.casefold().split() == run.sample.casefold().split()
     return other.id < run.id and is_same_sample and run.started - (other.stopped or 0) < 7 * 86400
-
-
-def _writes(store: Store, chamber: str, start: int, end: int) -> list[ReportedWrite]:
-    results = {result.command: result for result in store.records(WriteResult, chamber, start - 1, end + 60)}
-    writes = []
-    for command in store.records(Command, chamber, start - 1, end):
-        result = results.get(command, WriteResult(command.time, command, None))
-        writes.append(
-            ReportedWrite(
-                command.time,
-                command.channel,
-                command.value,
-                command.previous,
-                command.reason,
-                result.read_back,
-                result.error,
-            )
-        )
-    return writes

@@ -50,8 +50,9 @@ def summarise(store: Store, config: Config, run: TestRun, language: str | None =
     report = judge_run(store, config, run)
     assessment, say = report.assessment, report.wording(language or config.language)
     findings, results = Findings(report, say), assessment.channels.values()
+    drawn = report.sampling_results
     used = [each.allowance for each in results if each.allowance and each.allowance.excursions_s]
-    checks = [check for opinion in report.recording.opinions.values() for check in opinion.checks]
+    checks = [each for each in report.checks if each.time >= run.started]
     return RunSummary(
         run=run,
         time=record_time(store),
@@ -61,12 +62,9 @@ def summarise(store: Store, config: Config, run: TestRun, language: str | None =
         in_tolerance=assessment.in_tolerance,
         allowance=max(used, key=lambda each: each.excursions_s, default=None),
         events=[each for each in report.events if each.kind != "sampling"],
-        last_check=max(
-            (each for each in checks if each.time >= run.started), key=lambda each: each.time, default=None
-        ),
+        last_check=max(checks, key=lambda each: each.time, default=None),
         samplings=[
-            SamplingRow(each.sampling, "spoilt" if each.is_spoilt else each.verdict)
-            for each in report.windows
+            SamplingRow(each.sampling, "spoilt" if each.is_spoilt else each.verdict) for each in drawn
         ],
         next_sampling=report.next_sampling,
         emission=report.emission,

@@ -90,7 +90,7 @@ class History:
         return cls(span, step_s, minutes, stretches, calibrated)
 
     def corrections(self, channel: str, times: Integers, raw: Floats) -> Floats:
-        return ProbeHistory(self.calibrations).corrections(channel, times, raw)
+        return ProbeHistory(channel, self.calibrations).corrections(times, raw)
 
     def series(self, channel: str) -> ChannelSeries:
         """Return the channel's readings with their corrections, as they are compared with the limits."""

@@ -1,20 +1,17 @@
 """From each of the page's forms to its action, which the command line calls too."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from collections.abc import Callable
 from itertools import count, takewhile
 
 from pydantic import ValidationError
 
 from chamber.actions import alarms, control, events, probes, reports, runs, samplings
-from chamber.actions.context import ActionContext, Question
+from chamber.actions.context import ActionContext, Question, Reply
 from chamber.channels import TEMP, plausible_range
 from chamber.config.standards import Standard
 from chamber.config.target import Target
-from chamber.conformity.events import PlannedEvent
 from chamber.conformity.limits import Band
 from chamber.views.report import Heading
-from chamber.views.report_probes import check_text
 from chamber.views.report_store import report_on_test
 from chamber.web.forms import Form
 from forecasting.errors import InputError
@@ -24,16 +21,11 @@ CERTIFICATE_POINTS = 6  # rows of the form
 SLOW = ("stop", "report", "calibrate", "check")
 
 
-@dataclass(frozen=True)
-class Reply:
-    message: str
-    warnings: list[str] = field(default_factory=list)
-    tone: str = "ok"  # the CSS class of the message
-
-
 def perform(name: str, context: ActionContext, form: Form) -> Reply:
+    """Carry out the action. The page shows its consequences among its warnings."""
     reply, say = OPERATIONS[name](context, form), form.say
-    return Reply(say.for_the_page(reply.message), list(map(say.for_the_page, reply.warnings)), reply.tone)
+    warnings = [*reply.consequences, *(say("done.warning", text=each) for each in reply.warnings)]
+    return Reply(say.for_the_page(reply.message), list(map(say.for_the_page, warnings)), tone=reply.tone)
 
 
 def _acknowledge(context: ActionContext, form: Form) -> Reply:
@@ -58,50 +50,32 @@ def _start(context: ActionContext, form: Form) -> Reply:
         area_m2=form.number("area"),
         edges=form.text("edges"),
     )
-    run = runs.start_test(context, order, form.time("at"))
-    return Reply(runs.start_announcement(context, run), _warnings(context, runs.warnings_for(context, run)))
+    return runs.start_test(context, order, form.time("at"))
 
 
 def _start_sampling(context: ActionContext, form: Form) -> Reply:
-    sampling = samplings.start_sampling(context, form.whole("minutes"), form.time("at"))
-    warnings = _warnings(context, samplings.sampling_warnings(context, sampling.event))
-    return Reply(samplings.sampling_text(context.say, sampling), warnings)
-
-
-def _end_sampling(context: ActionContext, form: Form) -> Reply:
-    return Reply(samplings.sampling_text(context.say, samplings.end_sampling(context, form.time("at"))))
+    return samplings.start_sampling(context, form.whole("minutes"), form.time("at"))
 
 
 def _result(context: ActionContext, form: Form) -> Reply:
-    sampling = samplings.record_result(
-        context, form.needed_number("value"), form.whole("sampling"), form.whole("run")
-    )
-    return Reply(context.say("done.result", number=sampling.number, value=sampling.value))
+    value = form.needed_number("value")
+    return samplings.record_result(context, value, form.whole("sampling"), form.whole("run"))
 
 
 def _withdraw(context: ActionContext, form: Form) -> Reply:
-    sampling = samplings.withdraw_sampling(
-        context, form.text("reason"), form.whole("sampling"), form.whole("run")
-    )
-    return Reply(context.say("done.withdrawn", number=sampling.number))
+    reason = form.text("reason")
+    return samplings.withdraw_sampling(context, reason, form.whole("sampling"), form.whole("run"))
 
 
 def _check(context: ActionContext, form: Form) -> Reply:
-    check = probes.check_probe(
-        context,
-        form.text("channel"),
-        form.needed_number("reference"),
-        form.text("comment"),
-        replaces_last=form.flag("replaces"),
-        is_confirmed=form.flag("confirmed"),
-    )
-    text = check_text(context.say, check)
-    return Reply(text) if check.agrees else Reply(text, [context.say("probe.next-step")], "warning")
+    typed = form.text("channel"), form.needed_number("reference"), form.text("comment")
+    replaces, confirmed = form.flag("replaces"), form.flag("confirmed")
+    return probes.check_probe(context, *typed, replaces_last=replaces, is_confirmed=confirmed)
 
 
 def _take_out(context: ActionContext, form: Form) -> Reply:
     minutes, channel = form.whole("minutes") or 0, form.text("channel") or None
-    return _declared(context, events.declare_event(context, "calibration", minutes, channel=channel))
+    return events.declare_event(context, "calibration", minutes, channel=channel)
 
 
 def _stop(context: ActionContext, form: Form) -> Reply:
@@ -117,14 +91,14 @@ def _stop(context: ActionContext, form: Form) -> Reply:
 
 def _report(context: ActionContext, form: Form) -> Reply:
     store, say = context.store, form.say
-    heading = Heading(
-        customer=form.text("customer"), number=form.text("number"), authoriser=form.text("authoriser")
-    )
+    customer, number, authoriser = map(form.text, ("customer", "number", "authoriser"))
+    typed = Heading(customer=customer, number=number, authoriser=authoriser)
     report = report_on_test(store, context.config, form.whole("run") or 0)
-    issued = reports.issue_report(store, context.config, context.by, report, heading, say.language)
-    if not issued.is_entered:
+    draft = reports.with_heading(report, context.config, context.by, typed, say.language)
+    issued, _ = reports.issue_report(store, context.by, draft, say.language)
+    if issued.heading.is_preview:
         raise InputError(say("web-refusal.not-issued"))
-    return Reply(say("issue.done", number=issued.report.heading.number))
+    return Reply(say("issue.done", number=issued.heading.number))
 
 
 def _approve(context: ActionContext, form: Form) -> Reply:
@@ -134,33 +108,16 @@ def _approve(context: ActionContext, form: Form) -> Reply:
 
 
 def _note(context: ActionContext, form: Form) -> Reply:
-    run, note = runs.add_note(
-        context, form.text("note"), form.time("at"), form.whole("run"), form.flag("confirmed")
-    )
-    return Reply(form.say("done.noted", run=run.id, time=form.say.time(note.time)))
+    text, sure = form.text("note"), form.flag("confirmed")
+    return runs.add_note(context, text, form.time("at"), form.whole("run"), sure)
 
 
 def _event(context: ActionContext, form: Form) -> Reply:
-    minutes = form.whole("minutes") or 0
-    return _declared(context, events.declare_event(context, form.text("event"), minutes, form.time("at")))
+    return events.declare_event(context, form.text("event"), form.whole("minutes") or 0, form.time("at"))
 
 
 def _idle(context: ActionContext, form: Form) -> Reply:
-    idle = events.start_idle(context, round(3600 * form.needed_number("hours")), form.text("reason"))
-    return Reply(context.say("done.idle", chamber=context.chamber.name, time=context.say.time(idle.until)))
-
-
-def _end_idle(context: ActionContext, form: Form) -> Reply:
-    events.end_idle(context)
-    return Reply(context.say("done.idle-ended", chamber=context.chamber.name))
-
-
-def _pause(context: ActionContext, form: Form) -> Reply:
-    return Reply(control.pause_control(context, form.whole("pause")))
-
-
-def _resume(context: ActionContext, form: Form) -> Reply:
-    return Reply(control.resume_control(context))
+    return events.start_idle(context, round(3600 * form.needed_number("hours")), form.text("reason"))
 
 
 def _calibrate(context: ActionContext, form: Form) -> Reply:
@@ -172,15 +129,14 @@ def _calibrate(context: ActionContext, form: Form) -> Reply:
     certificate = probes.Certificate(
         channel, serial, number, date, due, correction, uncertainty, points, form.flag("spare")
     )
-    message, *consequences = probes.recorded_text(context, probes.record_calibration(context, certificate))
-    return Reply(message, consequences)
+    return probes.record_calibration(context, certificate)
 
 
 OPERATIONS: dict[str, Callable[[ActionContext, Form], Reply]] = {
     "acknowledge": _acknowledge,
     "start": _start,
     "start-sampling": _start_sampling,
-    "end-sampling": _end_sampling,
+    "end-sampling": lambda context, form: samplings.end_sampling(context, form.time("at")),
     "result": _result,
     "withdraw": _withdraw,
     "check": _check,
@@ -191,21 +147,11 @@ OPERATIONS: dict[str, Callable[[ActionContext, Form], Reply]] = {
     "note": _note,
     "event": _event,
     "idle": _idle,
-    "end-idle": _end_idle,
-    "pause": _pause,
-    "resume": _resume,
+    "end-idle": lambda context, _: events.end_idle(context),
+    "pause": lambda context, form: Reply(control.pause_control(context, form.whole("pause"))),
+    "resume": lambda context, _: Reply(control.resume_control(context)),
     "calibrate": _calibrate,
 }
-
-
-def _declared(context: ActionContext, event: PlannedEvent) -> Reply:
-    return Reply(
-        events.announcement(context, event), _warnings(context, events.event_warnings(context, event))
-    )
-
-
-def _warnings(context: ActionContext, texts: Iterable[str]) -> list[str]:
-    return [context.say("done.warning", text=each) for each in texts]
 
 
 def _points(form: Form) -> tuple[tuple[float, float], ...]:

@@ -18,7 +18,7 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from chamber.actions.context import ActionContext, Question
-from chamber.actions.reports import preview_report
+from chamber.actions.reports import as_preview, with_heading
 from chamber.board import Board
 from chamber.config.chamber import ChamberConfig
 from chamber.config.root import Config
@@ -31,7 +31,7 @@ from chamber.views.overview import survey
 from chamber.views.rendering import to_plain
 from chamber.views.report import Heading
 from chamber.views.report_bundle import write_issued_bundle
-from chamber.views.report_formats import samplings_csv
+from chamber.views.report_formats import report_html, samplings_csv
 from chamber.views.report_issued import copy_of, find_issued
 from chamber.views.report_store import judge_run, report_on_test
 from chamber.web import plots
@@ -138,7 +138,8 @@ class Site:
             if number := query.text("number"):
                 return copy_of(store, find_issued(store, number, say), say).html
             report = report_on_test(store, self._config, query.whole("run") or 0)
-            return preview_report(self._config, NOTHING, report, Heading(), say.language)
+            report = with_heading(report, self._config, NOTHING, Heading(), say.language)
+            return report_html(as_preview(report), say.language)
 
         return HTMLResponse((await self._run_slow(render)).encode(errors="replace"))
 

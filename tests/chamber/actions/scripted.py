@@ -5,9 +5,19 @@ import json
 import random
 from contextlib import redirect_stderr, redirect_stdout
 
+import numpy as np
+import pytest
+
 from chamber import lockstep
-from chamber.records import Alarm
+from chamber.config.load import load_config
+from chamber.minutes import downsample, each_minute
+from chamber.records import Alarm, Second
+from chamber.runtime.admission import entries_at_start
+from chamber.runtime.resuming import ENGINE
+from chamber.series import Series
+from chamber.storage.recorder import record_now
 from chamber.storage.store import Store
+from chamber.storage.trail import add_entry
 from chamber.times import iso
 from tests.chamber.logs.judging import CHAMBER
 
@@ -15,6 +25,8 @@ NAME, START = "hall-a", lockstep.FIRST_START
 RH, TEMP, REFERENCE = "chamber_rh", "chamber_temp", "chamber_rh_reference"
 USUAL = {RH: 45.0, TEMP: 23.0, REFERENCE: 45.0, "door": 0.0, "air_change": 1.0}
 NOISE = {RH: 0.05, TEMP: 0.02, REFERENCE: 0.05, "air_change": 0.005}
+
+with_daemon = pytest.mark.usefixtures("daemon")
 
 
 class Exactly(float):
@@ -44,11 +56,20 @@ class Script:
                 readings[name] = round(value + noise, 3)
         return readings
 
+    def record(self, seconds):
+        """Give the readings of many seconds at once, by channel."""
+        columns, noise = {}, np.random.default_rng(self._random.getrandbits(32))
+        for name, value in self.values.items():
+            values = [value(second + 1) for second in range(seconds)] if callable(value) else [value]
+            size = 0 if isinstance(value, Exactly) else NOISE.get(name, 0)
+            columns[name] = (np.array(values, float) + noise.uniform(-size, size, seconds)).round(3)
+        return columns
+
 
 class Lab:
-    def __init__(self, folder, seed=0, **settings):
+    def __init__(self, folder, seed=0, has_daemon=True, **settings):
         self.folder, self.config, self.plant = folder, folder / "chamber.toml", Script(seed)
-        self.now, self._settings = START, {}
+        self.now, self._settings, self.has_daemon = START, {}, has_daemon
         self.configure(**settings)
 
     def configure(self, **settings):
@@ -73,8 +94,28 @@ class Lab:
         """The daemon runs for `minutes`, having been off for `after`."""
         self.plant.play(values)
         self.now += round(60 * after)
-        lockstep.run(self.config, {self._settings.get("name", NAME): self.plant}, minutes, self.now)
-        self.now += round(60 * minutes)
+        if self.has_daemon:
+            lockstep.run(self.config, {self._settings.get("name", NAME): self.plant}, minutes, self.now)
+            self.now += round(60 * minutes)
+        elif minutes:
+            self.store_minutes(minutes)
+
+    def store_minutes(self, minutes):
+        """Store the settings and the minutes that the daemon would have, which is much faster without it."""
+        assert self.now % 60 == minutes % 1 == 0, "only the daemon joins the parts of a minute"
+        config, columns = load_config(self.config), self.plant.record(60 * minutes)
+        (chamber,) = config.chambers
+        names, times = tuple(chamber.channels), self.now + 1 + np.arange(60 * minutes)
+        values = np.column_stack([columns[name] for name in names])
+        last = [Second(int(times[row]), names, values[row].tolist()) for row in range(-30, 0)]
+        with Store.create(config.data_dir) as store:
+            with store.writing():
+                for name, entry in list(entries_at_start(store, config, [chamber], "lockstep", self.now)):
+                    if entry.action != "daemon-start":
+                        add_entry(store, name, entry.action, entry.by, entry.data, time=self.now)
+                store.drop_state(chamber.name, ENGINE)  # which has seen none of these minutes
+            record_now(store, chamber.name, [*each_minute(downsample(Series(times, names, values))), *last])
+        self.now += 60 * minutes
 
     def ago(self, minutes):
         return iso(self.now - 60 * minutes)
@@ -122,6 +163,7 @@ class Lab:
         return Store.open(self.folder / "data")
 
     def alarms(self):
+        assert self.has_daemon, "only the daemon raises alarms"
         with self.store() as store:
             return store.records(Alarm, NAME)
 

@@ -2,11 +2,6 @@
 
 import numpy as np
 
-from chamber.minutes import downsample, each_minute
-from chamber.records import Second
-from chamber.runtime.resuming import ENGINE
-from chamber.series import Series
-from chamber.storage.recorder import record_now
 from simulators.recording import record_seconds
 from simulators.scenarios import make_plant
 from tests.chamber.actions.scripted import NAME, REFERENCE, RH, TEMP, Lab
@@ -52,7 +47,7 @@ class SimulatedLab(Lab):
         super().__init__(folder)
         mode = "tanks" if is_controlled else "climate"
         self.plant = Watched(make_plant(scenario, seed, mode=mode, **plant))
-        self.run(1)
+        self.store_minutes(1)
 
     def configure(self, chamber="", extra=""):
         wiring = "".join(
@@ -71,14 +66,7 @@ class SimulatedLab(Lab):
         self.plant.plant.schedule(kind(self.plant.plant.seconds, *arguments, **keywords))
 
     def record(self, hours):
-        seconds = 60 * round(60 * hours)
-        columns, times = self.plant.record(seconds), self.now + 1 + np.arange(seconds)
-        values = np.column_stack([columns[name] for name in self.wired])
-        last = [Second(int(times[row]), self.wired, values[row].tolist()) for row in range(-30, 0)]
-        with self.store() as store:
-            record_now(store, NAME, [*each_minute(downsample(Series(times, self.wired, values))), *last])
-            store.drop_state(NAME, ENGINE)  # which has seen none of these minutes
-        self.now += seconds
+        self.store_minutes(round(60 * hours))
 
     def check_truly(self, channel=RH):
         truth = self.plant.plant.truth()

@@ -6,7 +6,7 @@ from chamber.config.load import load_config
 from chamber.storage.runs import planned_events, running
 from chamber.views.run_summary import summarise
 from forecasting.errors import InputError
-from tests.chamber.actions.scripted import NAME, RH, START, reasons, said
+from tests.chamber.actions.scripted import NAME, RH, START, reasons, said, with_daemon
 
 ALLOWED = ("--allow-events",)
 
@@ -20,6 +20,7 @@ def disturb(lab, minutes=3, **values):
     lab.run(minutes, **{"chamber_rh": 52, "chamber_temp": 22} | values)
 
 
+@with_daemon
 @pytest.mark.parametrize(("options", "verdict", "alarms"), [((), "fail", 1), (ALLOWED, "pass", 0)])
 def test_an_event_is_listed_but_excuses_only_a_test_that_allows_it(lab, options, verdict, alarms):
     lab.start(*options)
@@ -61,6 +62,7 @@ def test_a_test_may_start_while_the_chamber_recovers_from_its_loading(lab):
     assert lab.stop()["verdict"] == "pass"
 
 
+@with_daemon
 def test_a_climate_that_does_not_recover_in_time_fails(lab):
     lab.configure(top="lab.allowance_cap = 25\nlab.settling_minutes = 15")
     lab.start(*ALLOWED)
@@ -123,6 +125,7 @@ def test_sampling_windows_have_their_own_figures_and_no_allowance(lab):
     assert "during sampling 2" in said(report)
 
 
+@with_daemon
 def test_an_event_needs_no_test_and_then_keeps_the_alarm_quiet(lab):
     lab.run(2)
     lab.event("door", 5)

@@ -17,7 +17,7 @@ from chamber.storage.trail import entries
 from chamber.views.report_store import report_on_test
 from chamber.views.run_summary import summarise
 from forecasting.errors import InputError
-from tests.chamber.actions.scripted import NAME, RH, START
+from tests.chamber.actions.scripted import NAME, RH, START, with_daemon
 from tests.chamber.logs import judging
 
 LAB = '[lab]\nname = "Holz Lab"\naddress = "1 Mill Road"'
@@ -36,6 +36,7 @@ def spoilt(lab, *options):
     return lab.stop()
 
 
+@with_daemon
 def test_an_incident_is_one_row_with_its_alarms_acknowledgement_and_notes(lab):
     (incident,) = spoilt(lab)["incidents"]
     assert (incident["verdict"], incident["excursions"], incident["notes"]) == ("fail", 2, ["Valve freed"])
@@ -67,10 +68,11 @@ def test_a_report_needs_no_write(lab):
     config = load_config(lab.config)
     with lab.store() as store:
         store.db.execute("PRAGMA query_only = ON")
-        issued = issue_report(store, config, "Li", report_on_test(store, config, 1))
-    assert (issued.is_entered, "Fail" in issued.html) == (False, True)
+        report, html = issue_report(store, "Li", report_on_test(store, config, 1), "en")
+    assert (report.heading.number, report.heading.is_preview, "Fail" in html) == ("", True, True)
 
 
+@with_daemon
 def test_a_bundle_holds_the_report_its_data_and_trail_but_no_other_customers_sample(lab):
     lab.start(sample="A rival's board")
     lab.stop()
@@ -113,6 +115,7 @@ def english_in(text):
     return set(re.findall(r"\b[A-Za-z][a-z]{3,}\b", text)) - names
 
 
+@with_daemon
 def test_the_language_key_makes_everything_chinese(lab):
     lab.configure(top='language = "zh"')
     lab.run(1)
@@ -137,6 +140,7 @@ def test_a_logs_remarks_are_chinese_too(lab):
     assert (english_in(page), "已由 °F 换算为 °C" in page) == (set(), True)
 
 
+@with_daemon
 def test_the_verdict_so_far(lab):
     config = load_config(lab.config)
 
@@ -166,6 +170,7 @@ def test_the_verdict_so_far(lab):
     )
 
 
+@with_daemon
 @pytest.mark.parametrize(
     ("by", "order", "message"),
     [

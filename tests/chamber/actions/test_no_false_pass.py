@@ -6,9 +6,10 @@ import pytest
 
 from chamber.times import iso
 from forecasting.errors import InputError
-from tests.chamber.actions.scripted import REFERENCE, RH, START, TEMP, Exactly, reasons, said
+from tests.chamber.actions.scripted import REFERENCE, RH, START, TEMP, Exactly, reasons, said, with_daemon
 
 
+@with_daemon
 def test_a_sound_test_passes_with_nothing_beside_the_verdict(lab):
     lab.start()
     lab.run(12)
@@ -35,6 +36,7 @@ def test_a_frozen_sensor_counts_as_missing_from_the_freeze_on(lab):
     )
 
 
+@with_daemon
 @pytest.mark.parametrize("alarms", ["", "[chamber.alarms.fault]\nenabled = false"])
 def test_so_does_one_that_froze_days_before_the_test(lab, alarms):
     lab.configure(extra=alarms)
@@ -139,6 +141,7 @@ def test_a_changed_conversion_cannot_hide_an_excursion(lab, keys):
     assert reasons(lab.report()) == ("inconclusive", ["in-doubt"])
 
 
+@with_daemon
 def test_a_valid_range_cannot_turn_excursions_into_missing_readings(lab):
     lab.configure(chamber_rh="valid_range = [42, 48]")
     lab.start()
@@ -239,6 +242,7 @@ def test_a_slow_sensor_has_gaps_only_where_it_misses_a_reading(lab):
     ]
 
 
+@with_daemon
 def test_a_limit_that_no_channel_measures_neither_passes_nor_shows_green(lab):
     lab.configure(chamber_temp=None)
     lab.start()
@@ -249,6 +253,7 @@ def test_a_limit_that_no_channel_measures_neither_passes_nor_shows_green(lab):
     assert (report["verdict"], report["gaps"][0]["cause"]) == ("inconclusive", "not-measured")
 
 
+@with_daemon
 def test_a_run_keeps_its_channels_limits_and_its_cap(lab):
     lab.configure(air_change='unit = "1/h", limits = [0.95, 1.05]', top="lab.allow_excursion_minutes = 2")
     lab.start()
@@ -320,6 +325,7 @@ def test_an_edited_record_cannot_pass(lab, edit):
     assert "does not verify" in lab.page()
 
 
+@with_daemon
 def test_a_verdict_other_than_a_pass_is_announced(lab):
     lab.start("--planned", "1d")
     lab.run(12)
@@ -329,6 +335,7 @@ def test_a_verdict_other_than_a_pass_is_announced(lab):
     assert alarm.message.startswith("Test 1 has ended, and is inconclusive")
 
 
+@with_daemon
 def test_a_probe_that_disagrees_with_its_reference_cannot_pass_until_it_is_checked(lab):
     lab.configure(chamber_rh_reference="")
     lab.start()
@@ -345,6 +352,7 @@ def test_a_probe_that_disagrees_with_its_reference_cannot_pass_until_it_is_check
     assert "When the test was stopped, its verdict was: Inconclusive" in said(report)
 
 
+@with_daemon
 @pytest.mark.parametrize(
     ("steps", "verdict"),
     [
@@ -374,6 +382,7 @@ def test_small_changes_of_offset_and_correction_add_up_and_are_announced(lab, st
     assert (lab.stop()["verdict"], told) == (verdict, ["Test 1 cannot pass"] * (verdict != "pass"))
 
 
+@with_daemon
 def test_a_long_period_hides_no_time_for_which_the_daemon_was_off(lab):
     lab.configure(device="period = 3600")
     lab.start()

@@ -7,16 +7,16 @@ import numpy as np
 import pytest
 
 from chamber.config.load import load_config
-from chamber.conformity.probes import ProbeHistory
 from chamber.conformity.recording import recording_of_log
 from chamber.conformity.second_opinion import with_second_opinions
 from chamber.series import Series
 from chamber.terms import limits_over_time, terms_in_force
 from forecasting.errors import InputError
-from tests.chamber.actions.scripted import NAME, REFERENCE, RH, START, TEMP, reasons, said
+from tests.chamber.actions.scripted import NAME, REFERENCE, RH, START, TEMP, reasons, said, with_daemon
 from tests.chamber.logs import judging
 
 
+@with_daemon
 def test_a_correction_is_applied_by_alarms_and_verdict_and_the_readings_stay_raw(lab):
     lab.run(1, chamber_rh=47.5)
     lab.calibrate(correction=1.0)
@@ -44,6 +44,7 @@ def test_a_calibration_never_reaches_back_and_one_in_mid_test_shows_what_it_hide
     assert lab.report("--run", 1)["verdict"] == "fail"
 
 
+@with_daemon
 def test_an_overdue_sensor_is_flagged_and_alarmed(lab):
     lab.run(1)
     assert "It is overdue" in lab.calibrate(due="2025-12-31")
@@ -57,6 +58,7 @@ def test_an_overdue_sensor_is_flagged_and_alarmed(lab):
     assert json.loads(lab.do("probe list", "--json"))[0]["serial"] == "S1"
 
 
+@with_daemon
 @pytest.mark.parametrize(("top", "verdict"), [("", "pass"), ("lab.guard_band = true", "fail")])
 def test_a_guard_band_narrows_the_limits_by_the_uncertainty(lab, top, verdict):
     lab.configure(top=top)
@@ -143,6 +145,7 @@ def certify(lab, *options, serial="S1"):
     )
 
 
+@with_daemon
 @pytest.mark.parametrize(("reading", "verdict"), [(46.2, "pass"), (46.6, "fail")])
 def test_alarms_and_verdict_interpolate_between_a_certificates_points_alike(lab, reading, verdict):
     lab.run(1)
@@ -164,6 +167,7 @@ def test_a_certificate_has_one_correction_or_sound_points(lab, options):
         certify(lab, *options)
 
 
+@with_daemon
 def test_a_spare_probes_certificate_and_an_older_one_change_no_reading(lab):
     lab.run(1)
     lab.calibrate(0.5, date="2025-12-01")
@@ -185,6 +189,7 @@ def test_a_certificate_that_is_entered_late_speaks_from_its_own_date(lab):
     assert "changed from Pass to Fail" in lab.calibrate(5)
 
 
+@with_daemon
 def test_a_certificate_is_announced_30_days_before_it_is_due_and_again_when_it_is_overdue(lab):
     lab.run(1)
     lab.calibrate(due="2026-02-01")
@@ -210,6 +215,7 @@ def test_a_probe_and_its_reference_are_compared_with_their_corrections(
     assert (report["verdict"], len(report["doubts"])) == (verdict, verdict != "pass")
 
 
+@with_daemon
 @pytest.mark.parametrize("setting", ["delay_minutes = 60", "enabled = false"])
 def test_no_setting_of_an_alarm_enters_the_verdict(lab, setting):
     lab.configure(chamber_rh_reference="", extra=f"[chamber.alarms]\nfault.{setting}")
@@ -218,6 +224,7 @@ def test_no_setting_of_an_alarm_enters_the_verdict(lab, setting):
     assert reasons(lab.stop()) == ("inconclusive", ["in-doubt"])
 
 
+@with_daemon
 @pytest.mark.parametrize(
     ("reading", "reference", "verdict"),
     [(45, 46.5, "pass"), (45, 47.5, "pass"), (45, 49, "fail"), (47, 48.5, "fail")],
@@ -271,6 +278,7 @@ def test_a_check_that_cannot_be_right_is_refused(lab, arguments, channel, messag
     assert "too high" in lab.check(4.5, "--confirm")
 
 
+@with_daemon
 def test_people_are_told_when_an_import_changes_a_stopped_tests_verdict(lab):
     lab.start()
     lab.run(6)
@@ -315,9 +323,7 @@ def test_a_supply_that_stops_and_starts_is_no_witness():
     values = np.column_stack([np.full(1440, 45), np.full(1440, 23), dew_point, dew_point]) + noise
     log, bands = Series(times, (RH, TEMP, "dew_point", "dew_tank"), values), {RH: (42, 48)}
     for start, supply, doubts in (START, "", 0), (START + 8 * 3600, "dew_point", 1):
-        opinion = with_second_opinions(recording_of_log(log, bands, start), bands, ProbeHistory()).opinions[
-            RH
-        ]
+        opinion = with_second_opinions(recording_of_log(log, bands, start), bands).opinions[RH]
         assert (opinion.supply, len(opinion.doubts)) == (supply, doubts)
 
 

@@ -17,7 +17,7 @@ from chamber.storage.trail import add_entry
 from chamber.times import parse_time
 from chamber.views.run_summary import summarise
 from forecasting.errors import InputError
-from tests.chamber.actions.scripted import NAME, RH, START, TEMP, reasons, said
+from tests.chamber.actions.scripted import NAME, RH, START, TEMP, reasons, said, with_daemon
 from tests.ordinary import KINDS, OrdinaryTest
 
 POLICY = "lab = { settling_minutes = 20, allowance_cap = 25 }"
@@ -49,6 +49,7 @@ def so_far(lab):
         return summarise(store, load_config(lab.config), running(store, NAME))
 
 
+@with_daemon
 def test_a_doors_dip_and_then_the_boards_swing_are_recorded_and_not_judged(lab):
     lab.configure(top="lab.settling_minutes = 30")
     assert "must have settled by 2026-01-01T00:31:00" in lab.start("--loading")
@@ -67,6 +68,7 @@ def test_a_doors_dip_and_then_the_boards_swing_are_recorded_and_not_judged(lab):
     ] * 3
 
 
+@with_daemon
 def test_a_climate_that_has_not_settled_in_time_fails_and_raises_its_alarm_then(lab):
     lab.start("--loading")
     lab.run(21, chamber_rh=50)
@@ -112,6 +114,7 @@ def test_the_start_message_names_each_limit(lab):
     assert "Humidity 42 to 48 %RH, Temperature 22.5 to 23.5 °C, Door 0." in lab.start()
 
 
+@with_daemon
 @pytest.mark.parametrize(("before_s", "off_s"), [(0, 150), (2, 115), (40, 61), (30, 600), (30, 601)])
 def test_a_gap_is_measured_from_the_readings_and_a_short_one_does_no_harm(lab, before_s, off_s):
     lab.start()
@@ -143,6 +146,7 @@ def test_a_gap_beside_an_excursion_or_at_the_end_is_not_allowed(lab):
     assert allowed == [(RH, False), (TEMP, True), (TEMP, False)]
 
 
+@with_daemon
 def test_a_sampling_excuses_and_silences_nothing(lab):
     lab.start("--allow-events")
     lab.run(10)
@@ -156,6 +160,7 @@ def test_a_sampling_excuses_and_silences_nothing(lab):
     assert [alarm.time for alarm in lab.raised("out_of_tolerance")] == [START + 60 * 12]
 
 
+@with_daemon
 @pytest.mark.parametrize("trouble", [{"chamber_rh": 56}, {"after": 2}])
 def test_what_is_allowed_elsewhere_spoils_a_sampling_until_it_is_withdrawn_and_taken_again(lab, trouble):
     lab.start("--loading")
@@ -211,6 +216,7 @@ def test_without_a_rule_the_lab_may_state_the_steady_state_and_is_named(lab, opt
     assert ("Wang stated that the steady state was reached" in lab.page()) == bool(options)
 
 
+@with_daemon
 def test_a_missed_sampling_brings_a_reminder_which_the_sampling_ends(lab):
     lab.configure(top=OWN.replace("0.05 }", "1 }"))
     lab.start("--standard", "own")
@@ -261,6 +267,7 @@ def test_a_sampling_ends_with_its_test_and_a_declared_door_is_listed_once(lab):
         assert [each.kind for each in planned_events(store, NAME, START + 180, FOREVER)] == ["door"]
 
 
+@with_daemon
 @pytest.mark.parametrize("away", [75.3, None])
 def test_a_probe_under_calibration_is_left_out_and_listed(lab, away):
     lab.configure(top="")
@@ -297,6 +304,7 @@ def test_a_calibration_hides_nothing(lab, during, after, outcome):
     assert reasons(lab.stop()) == outcome
 
 
+@with_daemon
 def test_a_sampling_cuts_a_calibration_short(lab):
     lab.start()
     lab.run(11)
@@ -307,6 +315,7 @@ def test_a_sampling_cuts_a_calibration_short(lab):
     assert lab.raised("out_of_tolerance")[0].time == START + 60 * 15
 
 
+@with_daemon
 def test_a_calibration_may_follow_a_sampling_within_the_same_minute(lab):
     lab.start()
     sample(lab, minutes=11.2)
@@ -332,6 +341,7 @@ def test_a_calibration_is_of_one_probe_for_an_hour_and_is_declared_beforehand(la
     assert "Humidity is left out" in lab.event("calibration", 59)
 
 
+@with_daemon
 def test_an_idle_chamber_is_recorded_in_silence_until_its_time_is_up(lab):
     lab.run(2)
     lab.do("idle", "--for", "30min", "--reason", "Baking out")
@@ -377,7 +387,8 @@ def test_a_test_can_start_after_a_clock_that_was_a_year_ahead(lab, monkeypatch, 
         monkeypatch.setattr(time, "time", lambda: now + 365 * 86400)
         stop_test(context)
         monkeypatch.setattr(time, "time", lambda: now)
-        assert start_test(context, StartRequest("Next")).started == int(now)
+        start_test(context, StartRequest("Next"))
+        assert context.open_test().started == int(now)
         assert started_ahead or list_runs(store)[0].stopped == int(now)
 
 

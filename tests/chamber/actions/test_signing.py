@@ -21,6 +21,7 @@ from chamber.views.report_bundle import verify_bundle
 from chamber.views.report_issued import issued_reports
 from chamber.views.report_store import report_on_test
 from forecasting.errors import InputError
+from tests.chamber.actions.scripted import with_daemon
 from tests.chamber.logs import judging
 
 PASSWORD = "correct horse"
@@ -97,7 +98,8 @@ def test_a_number_is_never_given_twice(failed):
         with failed.store() as store:
             report = report_on_test(store, config, 1)
             together.wait()
-            return issue_report(store, config, "Li", report).report.heading
+            issued, _ = issue_report(store, "Li", report, "en")
+            return issued.heading
 
     with ThreadPoolExecutor(3) as pool:
         headings = sorted((each.number, each.supersedes) for each in pool.map(issue, range(3)))
@@ -142,7 +144,7 @@ def test_only_an_approver_who_signs_in_and_decides_on_each_deviation_approves(fa
     failed.do("bundle")
     cover = files_of("test-1-bundle.zip")["README.html"].decode()
     assert "Repeat &lt;the&gt; test" in cover and "chamber verify BUNDLE.zip" in cover
-    assert verify_bundle(Path("test-1-bundle.zip")).approved_by == "Wang"
+    assert verify_bundle(Path("test-1-bundle.zip")).report["by"] == "Wang"
 
 
 def test_a_superseded_or_outdated_report_cannot_be_approved(lab, approve):
@@ -175,6 +177,7 @@ def test_a_bundle_has_the_issued_report_and_issues_no_other(failed):
     assert [verify("test-1-bundle.zip", "--seal", each) for each in (seal, fingerprint, "1-2")] == [0, 0, 1]
 
 
+@with_daemon
 def test_any_change_to_a_bundle_is_found(failed):
     failed.do("bundle")
     files = files_of("test-1-bundle.zip")

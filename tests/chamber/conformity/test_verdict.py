@@ -5,8 +5,7 @@ from hypothesis import strategies as st
 
 from chamber.channels import RH, TEMP
 from chamber.conformity.policy import Policy
-from chamber.conformity.probes import ProbeHistory
-from chamber.conformity.recording import RecordedFacts, recording_of_log, recording_of_minutes
+from chamber.conformity.recording import recording_of_log, recording_of_minutes
 from chamber.conformity.second_opinion import with_second_opinions
 from chamber.conformity.verdict import assess
 from chamber.series import Minutes, Series
@@ -26,7 +25,7 @@ def without(log, rows):
 
 
 def judge(log, bands=BANDS, **policy):
-    recording = with_second_opinions(recording_of_log(log, bands), bands, ProbeHistory())
+    recording = with_second_opinions(recording_of_log(log, bands), bands)
     return assess(recording, bands, Policy(**policy))
 
 
@@ -147,9 +146,7 @@ def test_a_minutes_mean_does_not_hide_its_spike():
     high = log.values.copy()
     high[7, 0] = 55
     minutes = Minutes(log.times + 60, log.channels, log.values, log.values, high, np.full((ROWS, 2), 60))
-    result = assess(
-        recording_of_minutes(minutes, BANDS, START, START + 60 * ROWS, RecordedFacts()), BANDS, Policy()
-    )
+    result = assess(recording_of_minutes(minutes, BANDS, START, START + 60 * ROWS), BANDS, Policy())
     (excursion,) = result.excursions
     assert (excursion.start, excursion.end, excursion.extreme) == (START + 420, START + 480, 55)
     statistics = result.channels[RH].statistics
