@@ -56,7 +56,7 @@ class ForwardingState:
         self.standing: list[str] = []  # the series of alarms and doubts that it holds as open
         self._store = store
         self._destination = f"{config.url} {config.org} {config.bucket}"
-        self._saved: dict[str, object] = {}
+        self._saved: object = None
         # Another server or bucket has none of the record yet.
         if store.state(str, DAEMON, "influxdb.destination") == self._destination:
             self.cursors = {table: feed.cursor(store, f"influxdb.{table}") for table in feed.TABLES}
@@ -72,20 +72,18 @@ class ForwardingState:
         self._rejected.append(rows)
 
     def save(self) -> None:
-        # In this order, a crash between any two can only make rows go twice. So can a full disk.
+        """Save what has changed. While that fails, a restart can only make rows go twice."""
+        rejected = self.to_retry + self._rejected
+        if (present := (dict(self.cursors), rejected, self.standing)) == self._saved:
+            return
         with suppress(sqlite3.OperationalError):
-            self._save_if_changed("rejected", self.to_retry + self._rejected)
-            for table, cursor in self.cursors.items():
-                if self._saved.get(table) != cursor:
+            with self._store.writing():
+                for table, cursor in self.cursors.items():
                     feed.move_cursor(self._store, f"influxdb.{table}", cursor)
-                    self._saved[table] = cursor
-            self._save_if_changed("standing", self.standing)
-            self._save_if_changed("destination", self._destination)
-
-    def _save_if_changed(self, name: str, value: object) -> None:
-        if self._saved.get(name) != value:
-            self._store.save_state(DAEMON, f"influxdb.{name}", value)
-            self._saved[name] = value
+                self._store.save_state(DAEMON, "influxdb.rejected", rejected)
+                self._store.save_state(DAEMON, "influxdb.standing", self.standing)
+                self._store.save_state(DAEMON, "influxdb.destination", self._destination)
+            self._saved = present
 
 
 class InfluxForwarder(Worker):

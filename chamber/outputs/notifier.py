@@ -8,13 +8,15 @@ from typing import NamedTuple
 from chamber.board import Board
 from chamber.config.root import Config
 from chamber.conformity.limits import Terms
-from chamber.outputs import notices, summary
+from chamber.outputs import notices
 from chamber.outputs.destinations import destinations
+from chamber.outputs.notices import Notice
 from chamber.outputs.outbox import NOBODY, Message, Outbox, Topic, standing_alarms
-from chamber.outputs.sender import Attempt, Sender
+from chamber.outputs.sender import Sender
+from chamber.outputs.summary import Summary, last_due
 from chamber.outputs.worker import Worker
 from chamber.records import Alarm, Delivery, DeliveryOutcome, Purpose, Status, Trouble
-from chamber.storage.recorder import Recorder
+from chamber.storage.recorder import Recorder, SavedState
 from chamber.storage.runs import find_run
 from chamber.storage.store import DAEMON, Store
 from chamber.wording import Wording
@@ -24,7 +26,6 @@ _IDLE_S = 60.0
 _GRACE_S = 30
 _RECOVERY_S = 120  # after the network returns, each destination finds that out at its own next try
 _LOSS_SHOWN_S = 900
-_MOST_WAITING = 500
 
 
 class Snapshot(NamedTuple):
@@ -58,21 +59,18 @@ class Notifier(Worker):
         recipients = destinations(config.notify)
         self._store = Store.create(config.data_dir)
         self._recorder = Recorder(self._store)
-        self._summaries = summary.Summaries(self._store, config, self._says)
         self._state = self._store.state(SavedOutboxes, DAEMON, "outboxes") or SavedOutboxes()
-        self._saved_text, self._has_unsaved = "", False
-        self._errors: dict[int, str] = {}  # as last recorded, by the message's number
+        self._saved_text = ""
         self._started = board.now()
         self.senders = []
         former, self._state.outboxes = self._state.outboxes, {}
         for each in recipients:
             outbox = former.pop(each.identity, Outbox(each.name, summarised=self._started))
             outbox.name, self._state.outboxes[each.identity] = each.name, outbox
-            self.senders.append(Sender(each, outbox, config, board.now, self._on_attempt))
+            self.senders.append(Sender(each, outbox, config, board.now, self._record))
         self._losses = [self._discard(outbox) for outbox in former.values() if outbox.waiting]
         self._changes: list[tuple[str, Alarm]] = []
         self._snapshots: deque[Snapshot] = deque()
-        self._attempts: deque[Attempt] = deque()
         self._minute: int | None = None
         self._nobody_at: int | None = None
 
@@ -87,15 +85,17 @@ class Notifier(Worker):
             self.wake()
 
     def step(self) -> float:
-        while self._attempts:
-            self._record_attempt(self._attempts.popleft())
         try:
             while self._snapshots:
-                self._fill_outboxes(self._snapshots.popleft())
+                snapshot = self._snapshots.popleft()
+                self._add_alarms(snapshot)
+                self._add_summaries(snapshot)
         finally:
-            for sender in self.senders:
-                sender.refresh_queue()
-            self._save()
+            # While this fails, a restart may repeat a message.
+            if (text := dump(self._state)) != self._saved_text:
+                self._saved_text = text
+                self._recorder.add(DAEMON, [SavedState("outboxes", text)])
+            self._recorder.flush()
         self.succeeded()
         return _IDLE_S
 
@@ -128,23 +128,18 @@ class Notifier(Worker):
             found.append(Trouble("output_failed", "nobody", NOBODY, causes))
         elif not self.is_recent(self._nobody_at, _RECOVERY_S):
             for sender in self.senders:
-                if trouble := sender.trouble_after(
-                    _GRACE_S, "refused" if sender.is_refused else "undelivered"
-                ):
+                reason = "refused" if sender.is_refused else "undelivered"
+                if trouble := sender.trouble_after(_GRACE_S, reason):
                     found.append(trouble)
         return found
 
-    def _on_attempt(self, attempt: Attempt) -> None:
-        self._attempts.append(attempt)
-        self.wake()
-
     def _discard(self, outbox: Outbox) -> Trouble:
         """Drop the messages for a destination that is no longer configured."""
-        loss = Trouble("output_failed", "dropped", outbox.name, details={"count": len(outbox.waiting)})
-        self._drop(outbox, outbox.waiting, self._started)
-        return loss
+        for message in outbox.waiting:
+            self._record(outbox.name, message, "dropped", "")
+        return Trouble("output_failed", "dropped", outbox.name, details={"count": len(outbox.waiting)})
 
-    def _fill_outboxes(self, snapshot: Snapshot) -> None:
+    def _add_alarms(self, snapshot: Snapshot) -> None:
         now, standing = snapshot.time, standing_alarms(snapshot.statuses)
         unanswered = dict(self._state.unanswered)
         for chamber, alarm in snapshot.changes:
@@ -154,20 +149,16 @@ class Notifier(Worker):
                 unanswered.pop(topic, None)
             for sender in self.senders:
                 if sender.outbox.note_change(sender.destination, now, topic, alarm):
-                    self._add_alarm(sender.outbox, snapshot, "change", topic, alarm)
+                    sender.add(self._alarm_message(snapshot, "change", topic, alarm))
         standing = {topic: alarm for topic, alarm in standing.items() if alarm.state != "cleared"}
         active = (topic for topic, alarm in standing.items() if alarm.state == "active")
         unanswered = {topic: min(unanswered.get(topic, now), now) for topic in active}
         self._state.unanswered = list(unanswered.items())
         for sender in self.senders:
             for due in sender.outbox.due(sender.destination, self._notify, now, standing, unanswered):
-                self._add_alarm(sender.outbox, snapshot, *due)
-        for sender in self.senders:
-            self._add_summary(sender, snapshot)
+                sender.add(self._alarm_message(snapshot, *due))
 
-    def _add_alarm(
-        self, outbox: Outbox, snapshot: Snapshot, purpose: Purpose, topic: Topic, alarm: Alarm
-    ) -> None:
+    def _alarm_message(self, snapshot: Snapshot, purpose: Purpose, topic: Topic, alarm: Alarm) -> Message:
         chamber, now, status = topic.chamber, snapshot.time, snapshot.statuses.get(topic.chamber)
         try:
             sample = self._sample(snapshot.terms.get(chamber), alarm)
@@ -176,65 +167,41 @@ class Notifier(Worker):
         except Exception as error:  # whatever else is wrong, the alarm must go out
             self.crashed(error)
             notice = notices.bare_notice(chamber, alarm)
-        self._add(outbox, now, purpose, topic, alarm.since, notice)
+        return self._message(now, purpose, topic, alarm.since, notice)
 
     def _sample(self, terms: Terms | None, alarm: Alarm) -> str:
         if "run" in alarm.details:  # it is about a test that has ended
             return find_run(self._store, int(alarm.details["run"])).sample
         return terms.run.sample if terms and terms.run else ""
 
-    def _add_summary(self, sender: Sender, snapshot: Snapshot) -> None:
-        outbox, now = sender.outbox, snapshot.time
-        routes = [route for route in sender.destination.routes if route.gets_summary]
-        if self._notify.summary_at is None or not routes:
-            outbox.summarised = 0
-            return
-        until = summary.last_due(self._notify.summary_at, self._config.timezone, now)
-        outbox.summarised = min(outbox.summarised or now, now)
-        if until <= outbox.summarised or not self._summaries.is_ready(until, now):
-            return
-        outbox.summarised = until
-        names = [name for name in snapshot.statuses if any(route.includes(name) for route in routes)]
-        if statuses := {name: snapshot.statuses[name] for name in names}:
-            self._drop(outbox, [each for each in outbox.waiting if each.purpose == "summary"], now)
-            notice = self._summaries.notice(until, statuses, snapshot.terms)
-            self._add(outbox, now, "summary", Topic(DAEMON, "", ""), until, notice)
+    def _add_summaries(self, snapshot: Snapshot) -> None:
+        now, at = snapshot.time, self._notify.summary_at
+        until = 0 if at is None else last_due(at, self._config.timezone, now)
+        summary = Summary(self._store, self._config, self._says, until, snapshot.statuses, snapshot.terms)
+        for sender in self.senders:
+            outbox, routes = sender.outbox, [each for each in sender.destination.routes if each.gets_summary]
+            outbox.summarised = min(outbox.summarised or now, now) if until and routes else 0
+            if 0 < outbox.summarised < until and summary.is_ready(now):
+                outbox.summarised = until
+                if names := [name for name in snapshot.statuses if any(one.includes(name) for one in routes)]:
+                    sender.add(
+                        self._message(now, "summary", Topic(DAEMON, "", ""), until, summary.notice(names))
+                    )
 
-    def _add(
-        self, outbox: Outbox, now: int, purpose: Purpose, topic: Topic, since: int, notice: notices.Notice
-    ) -> None:
+    def _message(self, now: int, purpose: Purpose, topic: Topic, since: int, notice: Notice) -> Message:
         notice = notice._replace(link=notices.page_link(self._config.web, topic.chamber))
         if self._board.is_simulated:
             notice = notice._replace(body=f"{self._says[DAEMON]('notice.simulated')}\n{notice.body}")
         self._state.last_number += 1
-        outbox.waiting.append(message := Message(self._state.last_number, now, purpose, topic, since, notice))
-        self._record(outbox, message, now, "waiting")
-        self._drop(outbox, outbox.waiting[:-_MOST_WAITING], now)
+        return Message(self._state.last_number, now, purpose, topic, since, notice)
 
-    def _drop(self, outbox: Outbox, messages: Sequence[Message], now: int) -> None:
-        for message in list(messages):
-            self._record_attempt(Attempt(outbox, message, now, "dropped"))
-
-    def _record_attempt(self, attempt: Attempt) -> None:
-        """Take a finished message out of its outbox. A failure is recorded only when its cause is new."""
-        outbox, message = attempt.outbox, attempt.message
-        if attempt.outcome != "failing":
-            outbox.waiting = [each for each in outbox.waiting if each is not message]
-            self._errors.pop(message.number, None)
-        elif message in outbox.waiting and self._errors.get(message.number) != attempt.error:
-            self._errors[message.number] = attempt.error
-        else:
-            return
-        self._record(outbox, message, attempt.time, attempt.outcome, attempt.error)
-
-    def _record(
-        self, outbox: Outbox, message: Message, now: int, outcome: DeliveryOutcome, error: str = ""
-    ) -> None:
+    def _record(self, destination: str, message: Message, outcome: DeliveryOutcome, error: str) -> None:
+        """Note what has become of a message. Any thread may call this, and the next step stores it."""
         delivery = Delivery(
-            time=now,
+            time=self.now(),
             number=message.number,
             made=message.made,
-            destination=outbox.name,
+            destination=destination,
             purpose=message.purpose,
             outcome=outcome,
             kind=message.topic.kind,
@@ -243,12 +210,4 @@ class Notifier(Worker):
             error=error,
         )
         self._recorder.add(message.topic.chamber, [delivery])
-        self._has_unsaved = True
-
-    def _save(self) -> None:
-        """Store the outboxes and the deliveries. While that fails, a restart may repeat a message."""
-        if (text := dump(self._state)) != self._saved_text:
-            self._saved_text, self._has_unsaved = text, True
-            self._recorder.add(DAEMON, [], outboxes=self._state)
-        if self._has_unsaved:
-            self._has_unsaved = not self._recorder.flush()
+        self.wake()

@@ -1,9 +1,9 @@
 """Sends one destination its messages, in order, and checks meanwhile that it can be reached."""
 
 import math
+import threading
 import time
 from collections.abc import Callable
-from typing import NamedTuple
 
 from chamber.config.root import Config
 from chamber.outputs.destinations import Destination, Failure
@@ -17,19 +17,12 @@ _IDLE_S = 60
 _AFTER_REFUSAL_S = 600  # mail servers ban a client that keeps asking, and with it the other recipients
 _BETWEEN_MAIL_CHECKS_S = 60.0  # for the same reason, in real seconds however fast the record's clock runs
 _TRIES_PER_ROUND = 3
+_MOST_WAITING = 500
 _NOT_ACCEPTED = Failure("the message was not accepted; test the URL with `chamber check --notify`")
 
 
-class Attempt(NamedTuple):
-    outbox: Outbox
-    message: Message
-    time: int
-    outcome: DeliveryOutcome
-    error: str = ""
-
-
 class Sender(Worker):
-    """It reports each attempt to the notifier, whose thread alone reads and changes the outbox."""
+    """`record` is given the destination's name, a message, what has become of it, and any error."""
 
     def __init__(
         self,
@@ -37,35 +30,40 @@ class Sender(Worker):
         outbox: Outbox,
         config: Config,
         now: Callable[[], int],
-        report: Callable[[Attempt], None],
+        record: Callable[[str, Message, DeliveryOutcome, str], None],
     ) -> None:
         assert config.notify is not None
         super().__init__(destination.name, now, config.speed)
         self.destination, self.outbox = destination, outbox
         self.is_refused = False
         self._say = Wording.of(config)
-        self._report = report
+        self._record = record
         self._check_s = 60 * config.notify.check_minutes
-        self._queue: tuple[Message, ...] = ()
-        self._last_delivered = 0  # a message's number
+        self._lock = threading.Lock()  # for replacing `outbox.waiting`, which is never changed in place
         self._tries = 0
         self._failure: Failure | None = None
+        self._recorded_failure: tuple[Message, Failure] | None = None
         self._refused_at: int | None = None
         self._reached_at: int | None = None
         self._checked_at = -math.inf
 
-    def refresh_queue(self) -> None:
-        """Copy the outbox's messages. A new one is tried at once, whatever became of the last."""
-        known, self._queue = self._queue, tuple(self.outbox.waiting)
-        if self._queue and self._queue[-1] not in known:
-            self._refused_at = None
-            self.wake()
+    def add(self, message: Message) -> None:
+        """Queue a message, from any thread. It is tried at once, whatever became of the last."""
+        self._record(self.name, message, "waiting", "")
+        with self._lock:
+            older = self.outbox.waiting
+            self.outbox.waiting = [*older, message]
+        for place, each in enumerate(reversed(older), 1):
+            if place >= _MOST_WAITING or each.purpose == message.purpose == "summary":
+                self._remove(each, "dropped")
+        self._refused_at = None
+        self.wake()
 
     def step(self) -> float:
         if self.is_recent(self._refused_at, _AFTER_REFUSAL_S):
             return self.real_seconds(_IDLE_S)
-        message = next((each for each in self._queue if each.number > self._last_delivered), None)
-        return self._deliver(message) if message else self._check()
+        waiting = self.outbox.waiting
+        return self._deliver(waiting[0]) if waiting else self._check()
 
     def _deliver(self, message: Message) -> float:
         notice = with_delay(self._say, message.notice, self.now() - message.made)
@@ -79,14 +77,22 @@ class Sender(Worker):
         if may_be_filtered and self.destination.send(refusal_notice(self._say, message.made)):
             return self._finish(message, "delivered" if self.destination.send(notice) else "rejected")
         failure = self._failure or _NOT_ACCEPTED
-        self._report(Attempt(self.outbox, message, self.now(), "failing", failure.detail))
+        with self._lock:
+            if message in self.outbox.waiting and (message, failure) != self._recorded_failure:
+                self._recorded_failure = message, failure
+                self._record(self.name, message, "failing", failure.detail)
         return self._back_off(failure)
 
     def _finish(self, message: Message, outcome: DeliveryOutcome) -> float:
-        self._last_delivered, self._tries = message.number, 0
+        self._tries = 0
         self._mark_reached()
-        self._report(Attempt(self.outbox, message, self.now(), outcome))
+        self._remove(message, outcome)
         return 0.0
+
+    def _remove(self, message: Message, outcome: DeliveryOutcome) -> None:
+        with self._lock:
+            self.outbox.waiting = [each for each in self.outbox.waiting if each is not message]
+            self._record(self.name, message, outcome, "")
 
     def _check(self) -> float:
         too_soon = self.destination.is_mail and time.monotonic() - self._checked_at < _BETWEEN_MAIL_CHECKS_S

@@ -1,6 +1,7 @@
 """The daily summary: what each chamber did in the last day, in figures. It leaves verdicts to reports."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime, time, timedelta, tzinfo
 
 import numpy as np
@@ -34,43 +35,40 @@ def latest_seal(store: Store, now: int) -> Event | None:
     return next((event for event in reversed(events) if event.kind == "seal"), None)
 
 
-class Summaries:
-    """Each chamber's part is worked out once a day, however many people get it."""
+@dataclass
+class Summary:
+    """The day that ends at `until`. Each chamber's part is worked out once, however many people get it."""
 
-    def __init__(self, store: Store, config: Config, says: Mapping[str, Wording]) -> None:
-        self._store, self._config, self._says = store, config, says
-        self._until = 0
-        self._sections: dict[str, str] = {}  # by chamber, for the day that ends then
+    store: Store
+    config: Config
+    says: Mapping[str, Wording]
+    until: int
+    statuses: Mapping[str, Status]
+    terms: Mapping[str, Terms]
+    _sections: dict[str, str] = field(default_factory=dict)
 
-    def is_ready(self, until: int, now: int) -> bool:
-        """Return whether the day's summary can be made.
+    def is_ready(self, now: int) -> bool:
+        """The day's last minutes reach the store a little late, and never while it cannot be written."""
+        return (self.store.last_second() or 0) >= self.until or now >= self.until + _STORE_LAG_S
 
-        The day's last minutes reach the store a little late, and never while it cannot be written.
-        """
-        return (self._store.last_second() or 0) >= until or now >= until + _STORE_LAG_S
-
-    def notice(self, until: int, statuses: Mapping[str, Status], terms: Mapping[str, Terms]) -> Notice:
-        say = self._says[DAEMON]
-        if until != self._until:
-            self._until, self._sections = until, {}
-        for name in statuses.keys() - self._sections.keys():
-            self._sections[name] = self._section(name, until, terms.get(name, Terms()), statuses[name])
-        seal = latest_seal(self._store, max(status.time for status in statuses.values()))
-        parts = [
-            say("summary.span", start=say.time(until - DAY_S), end=say.time(until)),
-            *(self._sections[name] for name in statuses),
-            *([f"{seal.message} ({say.time(seal.time)})"] if seal else []),
-        ]
+    def notice(self, chambers: Sequence[str]) -> Notice:
+        say = self.says[DAEMON]
+        self._sections |= {name: self._section(name) for name in chambers if name not in self._sections}
+        parts = [say("summary.span", start=say.time(self.until - DAY_S), end=say.time(self.until))]
+        parts += [self._sections[name] for name in chambers]
+        if seal := latest_seal(self.store, max(status.time for status in self.statuses.values())):
+            parts.append(f"{seal.message} ({say.time(seal.time)})")
         return Notice(f"[{PRODUCT}] {say('notice-heading.summary')}", "\n\n".join(parts))
 
-    def _section(self, chamber: str, until: int, terms: Terms, status: Status) -> str:
-        say, store, after = self._says[chamber], self._store, until - DAY_S
+    def _section(self, chamber: str) -> str:
+        say, store, after, until = self.says[chamber], self.store, self.until - DAY_S, self.until
+        status, terms = self.statuses[chamber], self.terms.get(chamber, Terms())
         raised = {
             (alarm.kind, alarm.subject, alarm.since)
             for alarm in store.records(Alarm, chamber, after, until)
             if alarm.state == "active"
         }
-        stretches = limits_over_time(store, self._config, chamber, after, until)
+        stretches = limits_over_time(store, self.config, chamber, after, until)
         # No minute is owed from before the chamber's first.
         first_minute, _ = store.span(chamber) or (after, until)
         began = max(after, first_minute - 60)
