@@ -1,4 +1,7 @@
+import gc
 import os
+import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -8,11 +11,31 @@ from hypothesis import settings
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
 # Otherwise each process that a test starts would compile the whole source again.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+sys.dont_write_bytecode = False
+# Each commit to a store waits for the disk, and no test cuts the power. So temporary folders are in memory.
+if Path("/dev/shm").is_dir() and shutil.disk_usage("/dev/shm").free > 2e9:
+    os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", "/dev/shm")
+# Imports make millions of objects and no garbage.
+gc.set_threshold(50_000)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
 pytest_plugins = ["tests.servers", "tests.influx_server"]
+
+# Their tests wait on real time. Begun first, they wait while the other workers compute.
+WAITING = ("tests/hil/", "tests/chamber/devices/", "tests/deploy/")
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """One more than there are cores, since one worker is mostly waiting."""
+    return os.cpu_count() + 1
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: not item.nodeid.startswith(WAITING))
+    gc.freeze()  # what has been imported need never be swept again
 
 
 @pytest.fixture(scope="session")

@@ -11,6 +11,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.forked import PROGRAMS, Forked
+
 CONDA_PROGRAMS = Path(__file__).parents[1] / ".servers" / "bin"  # where .ci/run installs them
 
 
@@ -49,15 +51,21 @@ def listening(port):
 
 
 class Server:
-    """A process that listens on a port and can be stopped and started again."""
+    """A process that listens on a port and can be stopped and started again.
+
+    A command of this project is forked, unless it is given by its path.
+    """
 
     def __init__(self, command, port, log):
         self.command, self.port, self.log = [str(word) for word in command], port, log
         self.process = None
 
     def start(self):
-        with self.log.open("ab") as log:
-            self.process = subprocess.Popen(self.command, stdout=log, stderr=log)
+        if self.command[0] in PROGRAMS:
+            self.process = Forked(self.command, self.log, self.log)
+        else:
+            with self.log.open("ab") as log:
+                self.process = subprocess.Popen(self.command, stdout=log, stderr=log)
         wait_for(lambda: self.process.poll() is not None or listening(self.port), self.command[0])
         assert self.process.poll() is None, self.log.read_text()
 

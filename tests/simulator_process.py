@@ -5,7 +5,7 @@ from pymodbus.client import ModbusTcpClient
 from simulators import registers
 from simulators.plant import CHANNELS
 from simulators.sensors import FAULT_KINDS
-from tests.servers import Server, free_port, installed
+from tests.servers import Server, free_port
 
 
 class Simulator(Server):
@@ -54,5 +54,5 @@ def simulator(folder, port=None, **options):
     """Use in `with`. Options are those of the command: `rtu_tcp_port=5021` gives `--rtu-tcp-port 5021`."""
     port = port or free_port()
     flags = [word for name, value in options.items() for word in (f"--{name.replace('_', '-')}", value)]
-    command = [installed("chamber-sim"), "serve", "--port", port, *flags]
+    command = ["chamber-sim", "serve", "--port", port, *flags]
     return Simulator(command, port, folder / f"simulator-{port}.log")

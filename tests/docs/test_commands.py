@@ -11,6 +11,7 @@ import pytest
 
 from chamber import lockstep
 from simulators.scenarios import make_plant
+from tests.forked import PROGRAMS, run_forked
 from tests.servers import Server, free_port, installed, wait_for
 
 ROOT = Path(__file__).parents[2]
@@ -33,9 +34,10 @@ class Reader:
         if words[-1] == "&":
             self._start(program, words[:-1])
             return
-        done = subprocess.run(
-            [installed(program), *words], input="a password\n", capture_output=True, text=True
-        )
+        if program in PROGRAMS:
+            done = run_forked([program, *words], "a password\n")
+        else:
+            done = subprocess.run([installed(program), *words], capture_output=True, text=True)
         assert done.returncode == 0, (words, done.stderr)
         self.output += done.stdout
 
@@ -45,7 +47,7 @@ class Reader:
         else:
             port, config = self.web, self.folder / words[-1]
             config.write_text(config.read_text().replace("8750", str(port)))
-        self.servers.enter_context(Server([installed(program), *words], port, self.folder / f"{program}.log"))
+        self.servers.enter_context(Server([program, *words], port, self.folder / f"{program}.log"))
 
     def condition_on_the_page(self):
         answer = httpx.get(f"http://127.0.0.1:{self.web}/api/chambers", trust_env=False).json()

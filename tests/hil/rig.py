@@ -18,6 +18,7 @@ from chamber.cli.main import app
 from chamber.storage.store import Store
 from forecasting.errors import run_reporting_input_errors
 from simulators.plant import CHANNELS
+from tests.forked import run_forked
 from tests.servers import Server, free_port, installed, wait_for
 
 # Root may write anywhere, unless it gives up that right.
@@ -83,8 +84,10 @@ def chamber_table(url, name="hall-a", channels=CHANNELS, extra=""):
 def chamber(*arguments, status=0, launcher=()):
     """Runs the `chamber` command. To save its start-up, it gets its own process only where that matters."""
     words = [str(each) for each in arguments]
-    if launcher or words[0] in ("run", "demo"):
+    if launcher:
         done = subprocess.run([*launcher, installed("chamber"), *words], capture_output=True, text=True)
+    elif words[0] in ("run", "demo"):
+        done = run_forked(["chamber", *words])
     else:
         done = _in_this_process(words)
     assert done.returncode in (status if isinstance(status, tuple) else (status,)), done.stderr
@@ -114,7 +117,8 @@ class Daemon(Server):
         self.config, self.data_dir = folder / "chamber.toml", folder / "data"
         self.config.write_text(f"speed = {speed}\nweb.port = {port}\n{tables}")
         self.url = f"http://127.0.0.1:{port}"
-        super().__init__([*launcher, installed("chamber"), "run", self.config], port, folder / "daemon.log")
+        program = [*launcher, installed("chamber")] if launcher else ["chamber"]
+        super().__init__([*program, "run", self.config], port, folder / "daemon.log")
 
     def read(self, query):
         """The result of `query(store)`."""

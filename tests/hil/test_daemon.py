@@ -24,7 +24,7 @@ def test_it_tells_systemd_of_its_life_and_refuses_a_twin(tmp_path):
         ) as daemon:
             assert [systemd.recv(99) for _ in range(3)] == [b"READY=1", b"WATCHDOG=1", b"WATCHDOG=1"]
             assert "Another daemon" in chamber("run", daemon.config, status=2).stderr
-        assert daemon.process.returncode == 0
+        assert daemon.process.poll() == 0
         assert sim.writes() == 0
         events = daemon.records(Event)
         with daemon:

@@ -95,6 +95,7 @@ class FakeClock:
         settings = (
             f"FAKETIME_TIMESTAMP_FILE={self._offset}",
             "FAKETIME_NO_CACHE=1",
+            "NO_FAKE_STAT=1",
             "FAKETIME_DONT_FAKE_MONOTONIC=1",
         )
         self.launcher = ["env", f"LD_PRELOAD={library}", *settings]

@@ -9,7 +9,7 @@ from chamber.config.standards import find_standard
 from chamber.records import Alarm
 from chamber.storage.runs import add_note, start_run
 from chamber.storage.users import set_password
-from tests.browser import FITS_THE_SCREEN
+from tests.browser import FITS_THE_SCREEN, touch_screen
 from tests.chamber.views import lab
 from tests.chamber.views.lab import HOSTILE, NOW, START
 from tests.chamber.web.operators import PASSWORD, store_of, with_operator
@@ -90,9 +90,8 @@ def test_on_a_phone_in_chinese_everything_fits_a_finger_reads_values_and_text_st
         run = start_run(store, HOSTILE, START, HOSTILE, HOSTILE, None, find_standard("en717-1"))
         add_note(store, run.id, NOW - 3600, "<b>y</b>")
     url = serve(config, lab.board({HOSTILE: lab.status()})).url
-    with browser.new_context(viewport={"width": 390, "height": 800}, has_touch=True, locale="zh-CN") as phone:
+    with touch_screen(browser, 390, 800, locale="zh-CN") as phone:
         page = phone.new_page()
-        page.set_default_timeout(60_000)
         page.goto(url)
         page.tap("a.card.warning")
         assert (page.inner_text("h1"), page.inner_text(".sample")) == (HOSTILE, HOSTILE)
@@ -114,9 +113,7 @@ def test_on_a_phone_in_chinese_everything_fits_a_finger_reads_values_and_text_st
 
 @pytest.fixture
 def phone(browser):
-    size = {"width": 360, "height": 740}
-    with browser.new_context(viewport=size, has_touch=True, is_mobile=True, locale="en-GB") as context:
-        context.set_default_timeout(60_000)
+    with touch_screen(browser, 360, 740, is_mobile=True, locale="en-GB") as context:
         yield context.new_page()
 
 
