@@ -14,14 +14,13 @@ from tests.simulator_process import simulator
 NAME = "hall-a"
 
 
-def test_it_tells_systemd_of_its_life_and_refuses_a_twin(tmp_path):
+def test_it_tells_systemd_of_its_life_and_refuses_a_twin(tmp_path, monkeypatch):
     with simulator(tmp_path) as sim, socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
         address = f"chamber-test-{os.getpid()}"
         systemd.bind(f"\0{address}")
         systemd.settimeout(60)
-        with Daemon(
-            tmp_path, chamber_table(sim.url), launcher=["env", f"NOTIFY_SOCKET=@{address}"]
-        ) as daemon:
+        monkeypatch.setenv("NOTIFY_SOCKET", f"@{address}")
+        with Daemon(tmp_path, chamber_table(sim.url)) as daemon:
             assert [systemd.recv(99) for _ in range(3)] == [b"READY=1", b"WATCHDOG=1", b"WATCHDOG=1"]
             assert "Another daemon" in chamber("run", daemon.config, status=2).stderr
         assert daemon.process.poll() == 0

@@ -275,7 +275,7 @@ def test_a_backup_alone_restores_the_daemon_and_holds_no_secret(tmp_path, monkey
         assert "CHAMBER_URL_1" in done.stderr
         monkeypatch.setenv("CHAMBER_URL_1", url)
         with daemon:
-            sim.fail("chamber_rh", "silent")
+            sim.fail("chamber_rh", "fault-code")
             told(peer, "gives no valid reading")
     chamber("verify", backup / "chamber.toml", "--seal", done.stdout.split()[-1])
     (settings,) = daemon.read(lambda store: entries(store, NAME, ["configuration"]))
