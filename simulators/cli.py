@@ -2,13 +2,13 @@
 
 import logging
 import os
+import signal
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
-from urllib.parse import urlsplit
 
 import typer
 from typer import Option
@@ -83,23 +83,10 @@ def make_chamber(
 
 
 def parse_start(text: str) -> datetime:
-    try:
-        start = datetime.fromisoformat(text)
-        if start.tzinfo:
+    with suppress(ValueError):
+        if (start := datetime.fromisoformat(text)).tzinfo:
             return start
-    except ValueError:
-        pass
     raise ValueError(f"--start needs a time with its offset, such as 2026-03-01T08:00+08:00, not {text!r}")
-
-
-def parse_broker(text: str) -> tuple[str, int]:
-    try:
-        address = urlsplit(f"//{text.removeprefix('mqtt://')}")
-        if address.hostname and not (address.path or address.username):
-            return address.hostname, address.port or 1883
-    except ValueError:
-        pass
-    raise ValueError("--mqtt needs HOST or HOST:PORT, such as 127.0.0.1:1883")
 
 
 @app.command()
@@ -135,29 +122,42 @@ def serve(
     """
     import asyncio
 
-    from simulators.mqtt import BrokerSettings
-    from simulators.serving import Faces, serve_until_stopped
+    from simulators import modbus, text
+    from simulators.mqtt import through_broker
+    from simulators.serving import Server
+
+    async def serve_until_stopped(plant: "Chamber") -> None:
+        stop = asyncio.Event()
+        for number in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+        async with Server(plant, speed, host, unit) as server:
+            if mqtt:
+                await through_broker(server, mqtt, mqtt_prefix, mqtt_user, os.environ.get(PASSWORD_VARIABLE))
+            if rtu_tcp_port is not None:
+                await modbus.on_tcp(server, rtu_tcp_port, rtu=True)
+            if serial:
+                await modbus.on_serial(server, serial, baud)
+            if s7_port is not None:
+                from simulators import s7  # snap7 is slow to load
+
+                s7.on_tcp(server, s7_port)
+            if weiss_port is not None:
+                await text.on_tcp(server, text.WEISS, weiss_port)
+            if espec_port is not None:
+                await text.on_tcp(server, text.ESPEC, espec_port)
+            if espec_serial:
+                text.on_serial(server, text.ESPEC, espec_serial, baud)
+            # Last, so that whoever finds this port open can use every face.
+            await modbus.on_tcp(server, port)
+            *others, main_face = server.faces
+            typer.echo("\n".join([main_face, *others]))
+            await stop.wait()
 
     logging.basicConfig(format="chamber-sim: %(message)s")
     with refusing_bad_input():
         plant = make_chamber(scenario, seed, onset, mode, lag_scale, rh, temp)
         plant.advance(skip * 60)
-        password = os.environ.get(PASSWORD_VARIABLE)
-        broker = BrokerSettings(*parse_broker(mqtt), mqtt_prefix, mqtt_user, password) if mqtt else None
-        faces = Faces(
-            host,
-            port,
-            rtu_tcp_port,
-            serial,
-            baud,
-            unit,
-            broker,
-            s7_port,
-            weiss_port,
-            espec_port,
-            espec_serial,
-        )
-        asyncio.run(serve_until_stopped(plant, faces, speed, typer.echo))
+        asyncio.run(serve_until_stopped(plant))
 
 
 @app.command()

@@ -1,16 +1,15 @@
 """The registers on Modbus TCP, RTU over TCP, and RTU on a serial port."""
 
 import asyncio
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 from typing import cast
 
 from pymodbus import FramerType
 from pymodbus.constants import ExcCodes
-from pymodbus.server import ModbusBaseServer, ModbusSerialServer, ModbusTcpServer
+from pymodbus.server import ModbusSerialServer, ModbusTcpServer
 from pymodbus.simulator import DataType, SimData, SimDevice
 
 from simulators.registers import BLOCKS, Registers
+from simulators.serving import Server
 
 BIT_READS = (1, 2)
 READS = (3, 4)
@@ -47,36 +46,28 @@ def device(registers: Registers, unit: int) -> SimDevice:
     return SimDevice(id=unit, simdata=blocks, action=answer, use_bit_addressing=True)
 
 
-@asynccontextmanager
-async def running(server: ModbusBaseServer, remedy: str) -> AsyncIterator[None]:
-    try:
-        await server.serve_forever(background=True)
-    except RuntimeError:
-        raise OSError(remedy) from None
-    try:
-        yield
-    finally:
-        await server.shutdown()  # type: ignore[no-untyped-call]
-
-
-@asynccontextmanager
-async def on_tcp(registers: Registers, unit: int, host: str, port: int, rtu: bool) -> AsyncIterator[int]:
-    """Yield the port, which is a free one if 0 was asked for."""
-    server = ModbusTcpServer(
-        device(registers, unit),
-        address=(host, port),
+async def on_tcp(server: Server, port: int, rtu: bool = False) -> int:
+    listener = ModbusTcpServer(
+        device(server.registers, server.unit),
+        address=(server.host, port),
         framer=FramerType.RTU if rtu else FramerType.SOCKET,
         # On a bus, a unit that is not there says nothing.
         ignore_missing_devices=rtu,
     )
-    async with running(server, f"cannot listen on {host}:{port}; check the host, or choose a free port"):
-        yield cast(asyncio.Server, server.transport).sockets[0].getsockname()[1]
-
-
-@asynccontextmanager
-async def on_serial(registers: Registers, unit: int, port: str, baud: int) -> AsyncIterator[None]:
-    server = ModbusSerialServer(
-        device(registers, unit), port=port, baudrate=baud, ignore_missing_devices=True
+    with server.opening(port):
+        await listener.serve_forever(background=True)
+    server.push_async_callback(listener.shutdown)
+    port = int(cast(asyncio.Server, listener.transport).sockets[0].getsockname()[1])
+    server.faces.append(
+        f"Modbus {'RTU over TCP' if rtu else 'TCP'} on {server.host}:{port}, unit {server.unit}"
     )
-    async with running(server, f"cannot open the serial port {port}; check its name and permissions"):
-        yield
+    return port
+
+
+async def on_serial(server: Server, port: str, baud: int) -> None:
+    unit = device(server.registers, server.unit)
+    listener = ModbusSerialServer(unit, port=port, baudrate=baud, ignore_missing_devices=True)
+    with server.opening(port):
+        await listener.serve_forever(background=True)
+    server.push_async_callback(listener.shutdown)
+    server.faces.append(f"Modbus RTU on {port} at {baud} 8N1, unit {server.unit}")

@@ -3,33 +3,29 @@
 import asyncio
 import json
 import logging
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+from urllib.parse import urlsplit
 
 from paho.mqtt.client import Client, MQTTMessage
 from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.reasoncodes import ReasonCode
 
 from simulators.live import LivePlant
+from simulators.serving import Server
 
 log = logging.getLogger(__name__)
 
-MAX_ROUNDS = 50  # of publishing in a real second, however fast the plant runs
 CONNECT_TIMEOUT = 30
 
 
-@dataclass(frozen=True)
-class BrokerSettings:
-    host: str
-    port: int = 1883
-    prefix: str = "chamber-sim"
-    user: str | None = None
-    password: str | None = field(default=None, repr=False)
-
-    def __post_init__(self) -> None:
-        if not self.prefix or {"+", "#"} & set(self.prefix):
-            raise ValueError(f"the MQTT prefix must be a topic without + or #, not {self.prefix!r}")
+def parse_broker(text: str) -> tuple[str, int]:
+    with suppress(ValueError):
+        address = urlsplit(f"//{text.removeprefix('mqtt://')}")
+        if address.hostname and not (address.path or address.username):
+            return address.hostname, address.port or 1883
+    raise ValueError("--mqtt needs HOST or HOST:PORT, such as 127.0.0.1:1883")
 
 
 def obey(live: LivePlant, message: MQTTMessage) -> None:
@@ -41,66 +37,50 @@ def obey(live: LivePlant, message: MQTTMessage) -> None:
             log.warning("ignored a message on %s: %s", message.topic, error)
 
 
-async def publish(client: Client, live: LivePlant, prefix: str) -> None:
+async def through_broker(
+    server: Server, address: str, prefix: str, user: str | None, password: str | None
+) -> None:
+    """Return once set points can be written. If the broker restarts later, the client reconnects."""
+    if not prefix or {"+", "#"} & set(prefix):
+        raise ValueError(f"the MQTT prefix must be a topic without + or #, not {prefix!r}")
+    host, port = parse_broker(address)
+    # Only the event loop may touch the plant, and paho calls back in a thread of its own.
+    in_loop: Callable[..., Any] = asyncio.get_running_loop().call_soon_threadsafe
+    answers: asyncio.Queue[ReasonCode] = asyncio.Queue()
     published = None
-    while True:
-        plant = live.now()
+
+    def connected(client: Client, _data: object, _flags: object, reason: ReasonCode, _more: object) -> None:
+        if reason.is_failure:
+            in_loop(answers.put_nowait, reason)
+        else:
+            client.subscribe(f"{prefix}/+/set", qos=1)
+
+    def publish() -> None:
+        nonlocal published
+        plant = server.live.now()
         if plant.seconds != published:
             published, readings = plant.seconds, plant.read()
             for channel, value in readings.items():
                 client.publish(f"{prefix}/{channel}", value)
             client.publish(f"{prefix}/state", json.dumps({"seconds": published, **readings}))
-        # Looking several times in each simulated second misses none of them.
-        await asyncio.sleep(max(0.25 / live.speed, 1 / MAX_ROUNDS))
-
-
-@asynccontextmanager
-async def on_mqtt(live: LivePlant, broker: BrokerSettings) -> AsyncIterator[None]:
-    """Serve the plant over MQTT.
-
-    The context is entered once set points can be written. If the broker restarts later, the client
-    reconnects.
-    """
-    loop = asyncio.get_running_loop()
-    answers: asyncio.Queue[ReasonCode] = asyncio.Queue()
-
-    def connected(client: Client, _data: object, _flags: object, reason: ReasonCode, _more: object) -> None:
-        if reason.is_failure:
-            loop.call_soon_threadsafe(answers.put_nowait, reason)
-        else:
-            client.subscribe(f"{broker.prefix}/+/set", qos=1)
-
-    def subscribed(
-        _client: Client, _data: object, _id: int, reasons: list[ReasonCode], _more: object
-    ) -> None:
-        loop.call_soon_threadsafe(answers.put_nowait, reasons[0])
-
-    def received(_client: Client, _data: object, message: MQTTMessage) -> None:
-        # Only the event loop may touch the plant.
-        loop.call_soon_threadsafe(obey, live, message)
 
     client = Client(CallbackAPIVersion.VERSION2)
-    client.on_connect, client.on_subscribe, client.on_message = connected, subscribed, received
-    client.username_pw_set(broker.user, broker.password)
+    client.on_connect = connected
+    client.on_subscribe = lambda _client, _data, _id, reasons, _more: in_loop(answers.put_nowait, reasons[0])
+    client.on_message = lambda _client, _data, message: in_loop(obey, server.live, message)
+    client.username_pw_set(user, password)
     client.reconnect_delay_set(1, 5)
-    where = f"the MQTT broker at {broker.host}:{broker.port}"
+    where = f"the MQTT broker at {host}:{port}"
     try:
-        client.connect(broker.host, broker.port)
+        client.connect(host, port)
+        client.loop_start()
+        server.callback(client.loop_stop)
+        server.callback(client.disconnect)
+        answer = await asyncio.wait_for(answers.get(), CONNECT_TIMEOUT)
     except OSError as error:
-        raise OSError(f"cannot reach {where} ({error}); start it, or check the address") from None
-    client.loop_start()
-    try:
-        try:
-            answer = await asyncio.wait_for(answers.get(), CONNECT_TIMEOUT)
-        except TimeoutError:
-            raise OSError(f"{where} does not answer; check the address") from None
-        if answer.is_failure:
-            raise OSError(f"{where} refused ({answer}); check the user and password")
-        publisher = asyncio.create_task(publish(client, live, broker.prefix))
-        try:
-            yield
-        finally:
-            publisher.cancel()
-    finally:
-        client.disconnect()
-        client.loop_stop()
+        reason = str(error) or "no answer"
+        raise OSError(f"cannot reach {where} ({reason}); start it, or check the address") from None
+    if answer.is_failure:
+        raise OSError(f"{where} refused ({answer}); check the user and password")
+    server.repeat(publish)
+    server.faces.append(f"MQTT through {host}:{port}, under {prefix}/")

@@ -18,8 +18,9 @@ import psutil
 
 from benchmarks.scale.setting import HERE, SEED, cost_of, running_daemon, write_config
 from chamber.storage.store import Store
+from simulators import modbus
 from simulators.scenarios import make_plant
-from simulators.serving import Faces, serve
+from simulators.serving import Server
 
 WARM_UP_S, WATCHED_S = 70, 120
 # Run by each release's own code.
@@ -52,9 +53,8 @@ def serve_chambers(count: int, ports_out: Connection) -> None:
     async def forever() -> None:
         async with AsyncExitStack() as stack:
             plants = (make_plant("test-28d", SEED + number) for number in range(count))
-            ports_out.send(
-                [(await stack.enter_async_context(serve(each, Faces(port=0)))).port for each in plants]
-            )
+            servers = [await stack.enter_async_context(Server(each)) for each in plants]
+            ports_out.send([await modbus.on_tcp(server, 0) for server in servers])
             await asyncio.Event().wait()
 
     asyncio.run(forever())

@@ -16,8 +16,9 @@ from chamber.demo import screen, story
 from chamber.records import Alarm, Score
 from chamber.storage.store import FOREVER, Store
 from chamber.views.report_formats import report_summary
+from simulators import modbus
 from simulators.plant import Plant
-from simulators.serving import Faces, serve
+from simulators.serving import Server
 
 REFRESH_S = 0.2
 LEAD_S = 300  # an accelerated daemon goes on from its record, so the time spent preparing is no downtime
@@ -54,8 +55,9 @@ async def _play_live(
         )
         watchers.append(asyncio.create_task(_watch(folder / "data", board, minutes, stop)))
 
-    async with serve(plant, Faces(port=0), speed=speed) as served:
-        await daemon.serve(load_config(story.write_config(folder, served.port, port, speed)), stop, on_ready)
+    async with Server(plant, speed) as server:
+        plc_port = await modbus.on_tcp(server, 0)
+        await daemon.serve(load_config(story.write_config(folder, plc_port, port, speed)), stop, on_ready)
     await asyncio.gather(*watchers)
 
 

@@ -14,10 +14,11 @@ from pymodbus import FramerType
 from pymodbus.client import AsyncModbusTcpClient
 from typer.testing import CliRunner
 
+from simulators import modbus, text
 from simulators.cli import app
 from simulators.plant import CHANNELS
 from simulators.scenarios import make_plant
-from simulators.serving import Faces, serve
+from simulators.serving import Server
 from tests.servers import free_port, mosquitto_server, require, wait_for
 from tests.simulator_process import simulator
 
@@ -97,8 +98,9 @@ def test_a_given_plant_is_served_onward_on_tcp_and_rtu_over_tcp():
     plant.advance(70_000)
 
     async def talk():
-        async with serve(plant, Faces(port=0, rtu_tcp_port=0), FROZEN) as served:
-            for port, framer in ((served.port, FramerType.SOCKET), (served.rtu_tcp_port, FramerType.RTU)):
+        async with Server(plant, FROZEN) as server:
+            for framer in (FramerType.SOCKET, FramerType.RTU):
+                port = await modbus.on_tcp(server, 0, rtu=framer == FramerType.RTU)
                 async with AsyncModbusTcpClient("127.0.0.1", port=port, framer=framer, timeout=30) as client:
                     reply = await client.read_holding_registers(300, count=2)
                     assert reply.registers == list(divmod(70_000, 65_536))
@@ -111,11 +113,11 @@ def test_a_given_plant_is_served_onward_on_tcp_and_rtu_over_tcp():
 @pytest.mark.parametrize(
     ("face", "asked", "expected"),
     [
-        ("weiss", "11002¶1¶1\r11002¶1¶2\r\n", r"1¶23\.0000\r\n1¶45\.0000\r\n"),
-        ("weiss", "11004¶1¶1\r11004¶1¶2\r10012¶1\r", r"1¶2\d\.\d{4}\r\n-8\r\n1¶11\r\n"),
-        ("weiss", "11001¶1¶1¶30\r11004¶1¶9\r11004¶2¶1\r", r"-5\r\n-6\r\n-6\r\n"),
-        ("espec", "MON?\r\n1,HUMI?\r\n", r"2\d\.\d,,CONSTANT,1\r\n,45,100,0\r\n"),
-        ("espec", "2,MON?\r\nTEMP,S30\r\n", r"NA:CMD ERR\r\n"),
+        (text.WEISS, "11002¶1¶1\r11002¶1¶2\r\n", r"1¶23\.0000\r\n1¶45\.0000\r\n"),
+        (text.WEISS, "11004¶1¶1\r11004¶1¶2\r10012¶1\r", r"1¶2\d\.\d{4}\r\n-8\r\n1¶11\r\n"),
+        (text.WEISS, "11001¶1¶1¶30\r11004¶1¶9\r11004¶2¶1\r", r"-5\r\n-6\r\n-6\r\n"),
+        (text.ESPEC, "MON?\r\n1,HUMI?\r\n", r"2\d\.\d,,CONSTANT,1\r\n,45,100,0\r\n"),
+        (text.ESPEC, "2,MON?\r\nTEMP,S30\r\n", r"NA:CMD ERR\r\n"),
     ],
 )
 def test_the_text_faces_of_a_chamber_whose_humidity_sensor_is_dead(face, asked, expected):
@@ -123,8 +125,9 @@ def test_the_text_faces_of_a_chamber_whose_humidity_sensor_is_dead(face, asked, 
     plant.advance(120)
 
     async def talk():
-        async with serve(plant, Faces(port=0, weiss_port=0, espec_port=0), FROZEN) as served:
-            reader, writer = await asyncio.open_connection("127.0.0.1", getattr(served, f"{face}_port"))
+        async with Server(plant, FROZEN) as server:
+            port = await text.on_tcp(server, face, 0)
+            reader, writer = await asyncio.open_connection("127.0.0.1", port)
             for letter in asked:
                 writer.write(letter.encode("latin-1"))
                 await asyncio.sleep(0)
