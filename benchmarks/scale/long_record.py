@@ -65,7 +65,7 @@ class Day:
         blocks.add_rows(chain.db, stream, [chain.link(stream, row) for row in rows])
 
 
-def repeated(original: Path, folder: Path, chambers: int, days: int) -> Path:
+def repeated(original: Path, folder: Path, chambers: int, days: int, test_days: int = TEST_DAYS) -> Path:
     """It ends when the day in `original` does, with a test running in each chamber."""
     path = write_config(folder, range(5020, 5020 + chambers), CONTROL)
     config = load_config(path)
@@ -75,7 +75,7 @@ def repeated(original: Path, folder: Path, chambers: int, days: int) -> Path:
         for name, entry in entries_at_start(store, config, config.chambers, "lockstep", start):
             add_entry(store, name, entry.action, entry.by, entry.data, time=start)
         for number in range(days):
-            for chamber in config.chambers if number % TEST_DAYS == 0 else ():
+            for chamber in config.chambers if number % test_days == 0 else ():
                 assert chamber.target is not None
                 if number:
                     stop_run(store, chamber.name, None, "Li")

@@ -74,12 +74,18 @@ def healthy_rows(count: int, period: int, end: int) -> Series:
     return Series(times, CHANNELS, np.resize(values, (count, len(CHANNELS))))
 
 
-def cost_of(*words: object, program: str = CHAMBER, checkout: Path = HERE) -> Cost:
+def cost_of(*words: object, program: str = CHAMBER, checkout: Path = HERE, typed: str = "") -> Cost:
     """From start to exit, with the code in `checkout`."""
     command = [sys.executable, "-c", f"{_TELL_PEAK}\n{program}", *map(str, words)]
     before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
     done = subprocess.run(
-        command, cwd=checkout, env=_ENVIRONMENT, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
+        command,
+        cwd=checkout,
+        env=_ENVIRONMENT,
+        input=typed,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        text=True,
     )
     if done.returncode or not (peak := re.search(r"VmHWM:\s*(\d+)", done.stderr)):
         raise RuntimeError(done.stderr)

@@ -144,20 +144,14 @@ def _on_logs(paths: list[Path], config: Config | None, options: ReportOptions, l
     is_meant = config and (options.chamber or len(config.chambers) == 1)
     chamber = config.chamber(options.chamber) if config and is_meant else None
     log = load_log(paths, options, options.start, options.end, language)
+    own, units = (chamber.channel_limits(), chamber.units()) if chamber else ({}, {})
     # A chamber's limit on a channel that a logger does not have is not that log's to meet.
-    own = (
-        {name: band for name, band in chamber.channel_limits().items() if name in log.headers}
-        if chamber
-        else {}
-    )
-    policy, limits = Policy.of_lab(config.lab) if config else Policy(), standard.limits_for(log.headers, own)
-    usual = Criteria(standard, policy, limits=limits, units=chamber.units() if chamber else {})
+    limits = standard.limits_for(log.headers, {name: own[name] for name in own if name in log.headers})
+    usual = Criteria(standard, Policy.of_lab(config.lab) if config else Policy(), limits=limits, units=units)
     # These options decide which of a log's numbers are judged, so the report repeats them.
     lists = {"--column": options.columns, "--scale": options.scales, "--only": options.only}
-    typed = shlex.join(
-        word for name, values in lists.items() for each in values or () for word in (name, each)
-    )
-    return report_on_log(log, paths, _criteria(options, usual, log.zone), typed)
+    words = [word for name, values in lists.items() for each in values or () for word in (name, each)]
+    return report_on_log(log, paths, _criteria(options, usual, log.zone), shlex.join(words))
 
 
 def _on_store(store: Store, config: Config, options: ReportOptions) -> Report:
@@ -206,9 +200,8 @@ def _criteria(options: ReportOptions, usual: Criteria, zone: tzinfo | None) -> C
         accept_imports=options.accept_imports,
         planned_s=max(own.planned_s or 0, length_s(options.planned, "--planned") or 0) or None,
     )
-    return replace(
-        usual, policy=policy, start=start, end=end, limits={**usual.limits, **options.by_channel()}
-    )
+    limits = {**usual.limits, **options.by_channel()}
+    return replace(usual, policy=policy, start=start, end=end, limits=limits)
 
 
 def _loosening(run: TestRun, asked: Policy) -> str | None:
