@@ -53,7 +53,7 @@ class AccessControl:
         self._reading, self._hashing = SerialWorker(), SerialWorker()
 
     async def visitor(self, request: Request) -> Visitor:
-        stored = await self._reading.run(lambda: try_store(self._config.data_dir, read_users))
+        stored = await self._reading.run(try_store, self._config.data_dir, read_users)
         self._users = stored or self._users
         is_private = connection.is_private(request, self._web)
         cookie = request.cookies.get(_cookie_name(request), "") if is_private else ""
@@ -62,11 +62,12 @@ class AccessControl:
         may_read = session is not None or not self._web.sign_in_to_read
         return Visitor(say, session, bool(self._users.hashes), is_private, may_read, self._users.approvers)
 
-    async def reader(self, request: Request) -> Visitor:
+    async def reader(self, request: Request) -> Form:
+        """Return the query of a visitor who may read."""
         visitor = await self.visitor(request)
         if not visitor.may_read:
             raise HTTPException(401, visitor.say("web-refusal.signed-out"))
-        return visitor
+        return Form({**request.query_params, **request.path_params}, visitor.say)
 
     async def operator(self, request: Request) -> tuple[str, Form]:
         """Return the name of the user who asks for an action, and the form that they filled in."""
@@ -88,7 +89,7 @@ class AccessControl:
             raise HTTPException(429, message, {"Retry-After": str(wait_s)})
         self._throttle.fail(keys, monotonic())  # counted first, so that parallel tries count too
         typed, password = form.text("name"), form.fields.get("password", "")
-        name = await self._hashing.run(lambda: users.check(typed, password))
+        name = await self._hashing.run(users.check, typed, password)
         if name is None:
             # Not the name, which may be a password typed in the wrong box.
             log.warning("A sign-in from %r failed.", address)

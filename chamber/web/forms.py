@@ -27,15 +27,12 @@ class Form:
 
     @classmethod
     async def read(cls, request: Request, say: PageWording) -> Self:
-        too_large = HTTPException(413, say("web-refusal.too-large", most=MOST_BYTES // 1000))
-        if int(request.headers.get("content-length", 0)) > MOST_BYTES:
-            raise too_large
         body = b""
         try:
             async with asyncio.timeout(_TIMEOUT_S):
                 async for chunk in request.stream():
                     if len(body := body + chunk) > MOST_BYTES:
-                        raise too_large
+                        raise HTTPException(413, say("web-refusal.too-large", most=MOST_BYTES // 1000))
             return cls(dict(parse_qsl(body.decode(), errors="strict")), say)
         except (UnicodeDecodeError, TimeoutError, ClientDisconnect):
             raise InputError(say("web-refusal.unreadable")) from None

@@ -1,6 +1,5 @@
 """A chamber's record over a span, thinned, with the limits that applied at each time."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import tzinfo
 from typing import Any, Self
@@ -37,14 +36,13 @@ class Span:
     is_live: bool = False
 
     @classmethod
-    def from_query(cls, query: Mapping[str, str], now: int, say: PageWording) -> Self:
-        form = Form(query, say)
+    def from_query(cls, form: Form, now: int) -> Self:
         after, until, hours = form.time("from", min), form.time("to", max), form.number("hours")
         hours = DEFAULT_HOURS if hours is None else hours
         end = now if until is None else until
         start = end - round(3600 * hours) if after is None else after
         if not 0 < end - start <= 3600 * MOST_HOURS:
-            raise InputError(say("web-refusal.span", hours=MOST_HOURS))
+            raise InputError(form.say("web-refusal.span", hours=MOST_HOURS))
         return cls(start, end, hours if after is None and until is None else None, until is None)
 
     @property

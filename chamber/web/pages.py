@@ -71,7 +71,7 @@ def render_page(
         return _templates().get_template(template).render(context, say=say)
     chamber, settings = overview.chambers[name], config.chamber(name)
     form = Form(query, PageWording.of(config, settings, say.language))
-    span, skip = Span.from_query(query, overview.time, form.say), max(form.whole("skip") or 0, 0)
+    span, skip = Span.from_query(form, overview.time), max(form.whole("skip") or 0, 0)
     view = query["view"] if query.get("view") in VIEWS else "now"
     has_others = not all(is_climate(each, each in chamber.bands) for each in chamber.channels)
     context |= {

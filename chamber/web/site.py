@@ -1,10 +1,8 @@
 """The routes: the page, its charts and downloads, its actions, the JSON API and the health endpoint."""
 
 import re
-from collections.abc import AsyncIterator, Callable
-from functools import partial
+from collections.abc import AsyncIterator, Awaitable, Callable
 from io import BytesIO, StringIO
-from typing import TypeVar
 from urllib.parse import quote
 
 from pydantic_core import to_json
@@ -47,7 +45,7 @@ from chamber.wording.figures import NOTHING
 from forecasting import charts
 from forecasting.errors import InputError
 
-Value = TypeVar("Value")
+Endpoint = Callable[[Request], Awaitable[Response]]
 
 _HEADERS = {
     "Cache-Control": "no-store",
@@ -64,22 +62,20 @@ class Site:
         self._config, self._board = config, board
         self._access, self._summaries = AccessControl(config), SummaryCache(config, board)
         # Neither a year's chart nor a report keeps the live readings, or an acknowledgement, waiting.
-        self._live, self._acting = SerialWorker(), SerialWorker()
-        self._slow, self._packing = SerialWorker(), SerialWorker()
+        self._live, self._acting, self._slow, self._packing = (SerialWorker() for _ in range(4))
 
     def app(self) -> Starlette:
         routes = [
             Route("/", self._page),
-            Route("/chart", self._chart),
+            Route("/chart", self._reading(self._chart)),
             Route("/history.csv", self._csv),
-            Route("/samplings.csv", self._samplings),
-            Route("/report", self._report),
+            Route("/samplings.csv", self._reading(self._samplings)),
+            Route("/report", self._reading(self._report)),
             Route("/sign-in", self._access.sign_in, methods=["POST"]),
             Route("/sign-out", self._access.sign_out, methods=["POST"]),
-            Route("/do/bundle", self._bundle, methods=["POST"]),
             Route("/do/{action}", self._act, methods=["POST"]),
-            Route("/api/chambers", self._all_chambers),
-            Route("/api/chambers/{name:path}", self._one_chamber),
+            Route("/api/chambers", self._reading(self._all_chambers)),
+            Route("/api/chambers/{chamber:path}", self._reading(self._one_chamber)),
             Route("/health", self._health),
             Route("/static/plotly.js", _plotly_script),
             Mount("/static", StaticFiles(packages=[(__package__, "static")])),
@@ -91,78 +87,80 @@ class Site:
         visitor, query = await self._access.visitor(request), request.query_params
         is_named = "chamber" in query or len(self._config.chambers) == 1
         name = self._chamber(query.get("chamber")).name if is_named and visitor.may_read else None
-        render = partial(render_page, self._config, self._summaries, visitor, query, name)
-        return HTMLResponse(await self._live.run(render), 200 if visitor.may_read else 401)
+        html = await self._live.run(render_page, self._config, self._summaries, visitor, query, name)
+        return HTMLResponse(html, 200 if visitor.may_read else 401)
 
-    async def _chart(self, request: Request) -> Response:
-        chamber, say, span = await self._read_query(request, request.query_params.get("chamber"))
-        group, status = request.query_params.get("chart", ""), self._board.statuses.get(chamber.name)
+    def _reading(self, answer: Callable[[Form], Response]) -> Endpoint:
+        """Make an endpoint that checks that the visitor may read, and then answers in its turn."""
 
-        def draw(store: Store) -> Response:
+        async def endpoint(request: Request) -> Response:
+            return await self._slow.run(answer, await self._access.reader(request))
+
+        return endpoint
+
+    def _chart(self, query: Form) -> Response:
+        chamber, say, span = self._chamber_and_span(query)
+        group, status = query.text("chart"), self._board.statuses.get(chamber.name)
+        with Store.open(self._config.data_dir) as store:
             return _as_json(plots.figure(store, self._config, chamber, span, group, status, say))
 
-        return await self._run_slow(draw)
-
     async def _csv(self, request: Request) -> Response:
-        chamber, say, span = await self._read_query(request, request.query_params.get("chamber"))
-        stored = await self._run_slow(lambda store: store.channels(chamber.name, span.after, span.until))
-        channels = list(dict.fromkeys([*chamber.channels, *stored]))
+        chamber, say, span = self._chamber_and_span(await self._access.reader(request))
 
-        def write_day(after: int, store: Store) -> str:
+        def channels() -> list[str]:
+            with Store.open(self._config.data_dir) as store:
+                stored = store.channels(chamber.name, span.after, span.until)
+            return list(dict.fromkeys([*chamber.channels, *stored]))
+
+        def write_day(columns: list[str], after: int) -> str:
             out, day = StringIO(), (after, min(after + DAY_S, span.until))
-            export_minute_statistics(out, store, chamber.name, channels, day, say.zone)
+            with Store.open(self._config.data_dir) as store:
+                export_minute_statistics(out, store, chamber.name, columns, day, say.zone)
             return out.getvalue() if after == span.after else out.getvalue().partition("\n")[2]
 
-        async def rows() -> AsyncIterator[str]:
+        async def rows(columns: list[str]) -> AsyncIterator[str]:
             """Write one day at a time, so that other requests get their turns."""
             for after in range(span.after, span.until, DAY_S):
-                yield await self._run_slow(partial(write_day, after))
+                yield await self._slow.run(write_day, columns, after)
 
         name = f"{chamber.name} {say.time(span.after)} {say.time(span.until)}".replace(":", "")
-        return StreamingResponse(rows(), media_type="text/csv", headers=_saved_as(name, "csv"))
+        return StreamingResponse(
+            rows(await self._slow.run(channels)), 200, _saved_as(name, "csv"), "text/csv"
+        )
 
-    async def _samplings(self, request: Request) -> Response:
-        say = (await self._access.reader(request)).say
-        number = Form(request.query_params, say).whole("run") or 0
-        report = await self._run_slow(lambda store: judge_run(store, self._config, find_run(store, number)))
+    def _samplings(self, query: Form) -> Response:
+        number = query.whole("run") or 0
+        with Store.open(self._config.data_dir) as store:
+            report = judge_run(store, self._config, find_run(store, number))
         headers = _saved_as(f"{report.subject} test {number} samplings", "csv")
         # The byte-order mark tells Excel that a reason in Chinese is UTF-8.
         return Response(samplings_csv(report).encode("utf-8-sig"), headers=headers, media_type="text/csv")
 
-    async def _report(self, request: Request) -> Response:
+    def _report(self, query: Form) -> Response:
         """Show an issued report by its `number`, or preview that of a `run`. Neither enters anything."""
-        say = (await self._access.reader(request)).say
-        query = Form(request.query_params, say)
-
-        def render(store: Store) -> str:
+        say = query.say
+        with Store.open(self._config.data_dir) as store:
             if number := query.text("number"):
-                return copy_of(store, find_issued(store, number, say), say).html
-            report = report_on_test(store, self._config, query.whole("run") or 0)
-            report = with_heading(report, self._config, NOTHING, Heading(), say.language)
-            return report_html(as_preview(report), say.language)
-
-        return HTMLResponse((await self._run_slow(render)).encode(errors="replace"))
-
-    async def _bundle(self, request: Request) -> Response:
-        by, form = await self._access.operator(request)
-        say = form.say
-
-        def pack(store: Store) -> Response:
-            issued, out = find_issued(store, form.text("number"), say), BytesIO()
-            fingerprint = write_issued_bundle(out, store, issued, say.zone, by)
-            message = f"{say('issue.fingerprint', fingerprint=fingerprint)}\n{say('issue.tell-it')}"
-            headers = _saved_as(issued.file_stem, "zip") | {"X-Message": quote(message)}
-            return Response(out.getbuffer(), headers=headers, media_type="application/zip")
-
-        return await self._packing.run(partial(self._with_store, pack))
+                html = copy_of(store, find_issued(store, number, say), say).html
+            else:
+                report = report_on_test(store, self._config, query.whole("run") or 0)
+                report = with_heading(report, self._config, NOTHING, Heading(), say.language)
+                html = report_html(as_preview(report), say.language)
+        return HTMLResponse(html.encode(errors="replace"))
 
     async def _act(self, request: Request) -> Response:
         by, form = await self._access.operator(request)
-        if (name := request.path_params["action"]) not in OPERATIONS:
+        if (name := request.path_params["action"]) == "bundle":
+            return await self._packing.run(self._bundle, by, form)
+        if name not in OPERATIONS:
             raise HTTPException(404)
         chamber = self._chamber(request.query_params.get("chamber"))
+        return await (self._slow if name in SLOW else self._acting).run(
+            self._perform, name, chamber, by, form
+        )
 
-        def act(store: Store) -> Response:
+    def _perform(self, name: str, chamber: ChamberConfig, by: str, form: Form) -> Response:
+        with Store.open(self._config.data_dir) as store:
             context = ActionContext(store, self._config, chamber, by, form.say.language)
             try:
                 return _as_json(perform(name, context, form))
@@ -170,30 +168,28 @@ class Site:
                 text = form.say("web.send-again", question=form.say.for_the_page(str(question)))
                 return PlainTextResponse(text, 409)
 
-        worker = self._slow if name in SLOW else self._acting
-        return await worker.run(partial(self._with_store, act))
+    def _bundle(self, by: str, form: Form) -> Response:
+        say, out = form.say, BytesIO()
+        with Store.open(self._config.data_dir) as store:
+            issued = find_issued(store, form.text("number"), say)
+            fingerprint = write_issued_bundle(out, store, issued, say.zone, by)
+        message = f"{say('issue.fingerprint', fingerprint=fingerprint)}\n{say('issue.tell-it')}"
+        headers = _saved_as(issued.file_stem, "zip") | {"X-Message": quote(message)}
+        return Response(out.getbuffer(), headers=headers, media_type="application/zip")
 
-    async def _all_chambers(self, request: Request) -> Response:
-        say = (await self._access.reader(request)).say
+    def _all_chambers(self, query: Form) -> Response:
+        return _as_json(to_plain(self._summaries.overview(query.say.language).content(), query.say.zone))
 
-        def answer() -> Response:
-            return _as_json(to_plain(self._summaries.overview(say.language).content(), say.zone))
-
-        return await self._slow.run(answer)
-
-    async def _one_chamber(self, request: Request) -> Response:
-        chamber, say, span = await self._read_query(request, request.path_params["name"])
+    def _one_chamber(self, query: Form) -> Response:
+        chamber, say, span = self._chamber_and_span(query)
 
         def history(store: Store) -> object:
             scores = store.records(Score, chamber.name, span.last_day().after, span.until)
             return History.read(store, self._config, chamber.name, span, API_ROWS).content(scores, say.zone)
 
-        def answer() -> Response:
-            past = try_store(self._config.data_dir, history)
-            view = self._summaries.overview(say.language, chamber.name).chambers[chamber.name]
-            return _as_json(to_plain(view.content(), say.zone) | {"history": past})
-
-        return await self._slow.run(answer)
+        past = try_store(self._config.data_dir, history)
+        view = self._summaries.overview(say.language, chamber.name).chambers[chamber.name]
+        return _as_json(to_plain(view.content(), say.zone) | {"history": past})
 
     async def _health(self, request: Request) -> Response:
         """A watchdog needs no sign-in to learn whether all is well, and waits for no store."""
@@ -204,26 +200,16 @@ class Site:
         content = {"ok": not problems, "problems": problems, "time": overview.time, "health": health}
         return _as_json(to_plain(content, self._config.timezone), 503 if problems else 200)
 
-    async def _read_query(
-        self, request: Request, name: str | None
-    ) -> tuple[ChamberConfig, PageWording, Span]:
-        language = (await self._access.reader(request)).say.language
-        chamber = self._chamber(name)
-        say = PageWording.of(self._config, chamber, language)
-        return chamber, say, Span.from_query(request.query_params, self._board.now(), say)
+    def _chamber_and_span(self, query: Form) -> tuple[ChamberConfig, PageWording, Span]:
+        chamber = self._chamber(query.fields.get("chamber"))
+        say = PageWording.of(self._config, chamber, query.say.language)
+        return chamber, say, Span.from_query(query, self._board.now())
 
     def _chamber(self, name: str | None) -> ChamberConfig:
         try:
             return self._config.chamber(name)
         except InputError:
             raise HTTPException(404, "There is no chamber of that name. /api/chambers lists them.") from None
-
-    async def _run_slow(self, work: Callable[[Store], Value]) -> Value:
-        return await self._slow.run(partial(self._with_store, work))
-
-    def _with_store(self, work: Callable[[Store], Value]) -> Value:
-        with Store.open(self._config.data_dir) as store:
-            return work(store)
 
 
 async def _add_headers(request: Request, answer: RequestResponseEndpoint) -> Response:

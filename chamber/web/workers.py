@@ -4,11 +4,12 @@ import asyncio
 import sqlite3
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
+from typing import ParamSpec, TypeVar
 
 from chamber.storage.store import Store
 from forecasting.errors import InputError
 
+Given = ParamSpec("Given")
 Value = TypeVar("Value")
 
 
@@ -18,9 +19,9 @@ class SerialWorker:
     def __init__(self) -> None:
         self._lock = asyncio.Lock()
 
-    async def run(self, work: Callable[[], Value]) -> Value:
+    async def run(self, work: Callable[Given, Value], *given: Given.args, **named: Given.kwargs) -> Value:
         async with self._lock:
-            return await asyncio.to_thread(work)
+            return await asyncio.to_thread(work, *given, **named)
 
 
 def try_store(data_dir: Path, work: Callable[[Store], Value]) -> Value | None:

@@ -1,6 +1,6 @@
 """The one catalogue of words, in each language, for the page, reports, the terminal and messages."""
 
 from chamber.wording.figures import LANGUAGES
-from chamber.wording.status import Wording
+from chamber.wording.messages import Wording
 
 __all__ = ["LANGUAGES", "Wording"]

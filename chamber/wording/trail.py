@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from chamber.wording.figures import catalogue
-from chamber.wording.status import Wording
+from chamber.wording.messages import Wording
 
 if TYPE_CHECKING:
     from chamber.storage.trail import Entry
