@@ -1,9 +1,10 @@
-"""Takes the manual's pictures of a simulated test, in about two minutes: python -m docs.pictures
+"""Takes the manual's pictures of a simulated test, in about two minutes: python -m docs.pictures [en|zh]
 
 The climate and the forecast come from the demo's chamber in lockstep. The samplings' results are made up.
 """
 
 import shutil
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -27,6 +28,9 @@ from simulators.events import Chiller, Door, Load, Unload
 from simulators.scenarios import make_plant
 
 FOLDER = Path(__file__).with_name("pictures")
+LOCALES = {"en": "en-GB", "zh": "zh-CN"}
+EDGES = {"en": "Aluminium tape", "zh": "铝箔胶带"}
+DECISION = {"en": "Accepted. This is usual just after a loading.", "zh": "接受。这是装样后的正常现象。"}
 RESULTS = (0.094, 0.071, 0.058, 0.051, 0.049, 0.048)
 WIDTH, PASSWORD = 1200, "for the pictures"
 _QUIET = ["--disable-background-networking", "--disable-component-update"]
@@ -35,8 +39,9 @@ _QUIET = ["--disable-background-networking", "--disable-component-update"]
 class Lab:
     """A simulated chamber whose time passes only in `wait`."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, language: str) -> None:
         self._path = write_config(folder, 502, 0, speed=1)
+        self._path.write_text(f'language = "{language}"\n{self._path.read_text()}')
         self.config, self.plant = load_config(self._path), make_plant("steady", 0)
         self._now = 0
         self.board = Board(lambda: self._now)
@@ -59,7 +64,8 @@ def _shoot(page: Page, name: str, until: str) -> None:
     page.set_viewport_size({"width": WIDTH, "height": round(bottom) + 10})
     page.evaluate("scrollTo(0, 0); document.getElementById('toasts')?.replaceChildren()")
     page.wait_for_timeout(1000)
-    page.screenshot(path=FOLDER / f"{name}.png")
+    language = page.get_attribute("html", "lang")
+    page.screenshot(path=FOLDER / (f"{name}.png" if language == "en" else f"{name}.{language}.png"))
 
 
 def _fill(page: Page, action: str, **fields: str) -> None:
@@ -85,7 +91,7 @@ def _show_chart(page: Page, address: str) -> None:
 def _run_a_test(page: Page, url: str, lab: Lab) -> None:
     _sign_in(page, url, "Li")
     _show_chart(page, url)
-    _fill(page, "start", sample="MDF 16 mm", lot="2611-B", area="30", edges="Aluminium tape")
+    _fill(page, "start", sample="MDF 16 mm", lot="2611-B", area="30", edges=EDGES[lab.config.language])
     page.select_option("[name=standard]", "reach")
     _shoot(page, "start", "dialog[open]")
     _send(page)
@@ -105,7 +111,7 @@ def _run_a_test(page: Page, url: str, lab: Lab) -> None:
     _send(page)
 
 
-def _sign(page: Page, url: str) -> None:
+def _sign(page: Page, url: str, language: str) -> None:
     page.goto(url + "?view=tests&run=1")
     _fill(page, "report")
     _send(page)
@@ -113,9 +119,10 @@ def _sign(page: Page, url: str) -> None:
     page.reload()
     _fill(page, "approve")
     for decision in page.locator("dialog[open] textarea").all():
-        decision.fill("Accepted. This is usual just after a loading.")
+        decision.fill(DECISION[language])
     _send(page)
-    _shoot(page, "sign", "#samplings")
+    if language == "en":  # no Chinese page shows it
+        _shoot(page, "sign", "#samplings")
     page.goto(url + "report?number=1-1")
     _shoot(page, "report", "#emission")
 
@@ -128,9 +135,9 @@ def _fail_the_chiller(page: Page, url: str, lab: Lab) -> None:
     _shoot(page, "alarm", "#history")
 
 
-def main() -> None:
+def main(language: str = "en") -> None:
     with TemporaryDirectory() as folder, sync_playwright() as playwright:
-        lab = Lab(Path(folder))
+        lab = Lab(Path(folder), language)
         lab.wait(8 * 60)
         with lab.context() as context:
             for name in "Li", "Wang":
@@ -139,13 +146,13 @@ def main() -> None:
         server = WebServer(lab.config, lab.board)
         server.start()
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=_QUIET)
-        page = browser.new_page(viewport={"width": WIDTH, "height": 760}, locale="en-GB")
+        page = browser.new_page(viewport={"width": WIDTH, "height": 760}, locale=LOCALES[language])
         page.set_default_timeout(120_000)
         _run_a_test(page, server.url, lab)
-        _sign(page, server.url)
+        _sign(page, server.url, language)
         _fail_the_chiller(page, server.url, lab)
         server.stop()
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])
