@@ -1,9 +1,10 @@
 """What happened in a span, for its chart: alarms, planned events, notes and writes."""
 
+import textwrap
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from textwrap import TextWrapper
+from functools import lru_cache
 from typing import NamedTuple
 
 from chamber.channels import DOOR
@@ -79,13 +80,19 @@ def signed(text: str, author: str) -> str:
     return f"{text} — {author}" if author else text
 
 
+@lru_cache(4096)  # each refresh of a chart has the same marks
+def _wrapped(text: str, language: str) -> str:
+    return textwrap.fill(text, _COLUMNS[language], max_lines=_MOST_LINES, placeholder="…")
+
+
 def _merged(marks: Iterable[Mark], step_s: int, say: PageWording) -> Iterator[Mark]:
-    wrapper = TextWrapper(_COLUMNS[say.language], max_lines=_MOST_LINES, placeholder="…")
     places = defaultdict(list)
     for mark in sorted(marks):
         places[mark.time // step_s].append(mark)
     for group in places.values():
-        lines = [wrapper.fill(f"{say.clock(each.time)} {each.text}") for each in group[:MOST_LISTED]]
+        lines = [
+            _wrapped(f"{say.clock(each.time)} {each.text}", say.language) for each in group[:MOST_LISTED]
+        ]
         others = sum(each.repeats for each in group) - len(lines)
         if others:
             lines.append(say("mark.more", count=others))

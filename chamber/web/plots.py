@@ -1,10 +1,10 @@
 """The page's charts, as figures of `forecasting.charts`."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cache, cached_property
+from functools import cache
 from math import isfinite
 
 import numpy as np
@@ -151,11 +151,6 @@ class _Plotter:
     def _end(self) -> int:
         return self.forecast.target if self.forecast else self.history.span.until
 
-    @cached_property
-    def _time_text(self) -> Callable[[int], str]:
-        """Every panel has the same times, so each is written only once."""
-        return cache(self.say.time)
-
     def _label(self, channel: str) -> str:
         return self.say("web.setpoint") if channel in names.SETPOINTS else self.say.term("channel", channel)
 
@@ -275,9 +270,9 @@ class _Plotter:
         """
         step_s, times, shown = self.history.step_s, sorted(texts), []
         for time in times:
-            heading = self._time_text(time)
+            heading = self.say.time(time)
             if is_thinned and step_s > 60 and time <= self.history.span.until:
-                heading = f"{self._time_text((time - 1) // step_s * step_s)} – {heading[11:]}"
+                heading = f"{self.say.time((time - 1) // step_s * step_s)} – {heading[11:]}"
             shown.append("\n".join([heading, *(texts[time] or [self.say("condition.no-reading")])]))
         return Marks("", self._x(times), shown)
 
@@ -288,7 +283,7 @@ class _Plotter:
         span, step_s = self.history.span, self.history.step_s
         is_joined = np.less_equal(np.diff(times), longest_s)
         rows = np.arange(span.after // step_s + 1, span.until // step_s + 1) * step_s
-        rows = np.setdiff1d(rows, -(-times // step_s) * step_s)
+        rows = rows[~np.isin(rows // step_s, -(-times // step_s), kind="table")]
         is_passed = np.r_[False, is_joined, False][np.searchsorted(times, rows)]
         for time in rows[~is_passed].tolist():
             texts.setdefault(time, [])

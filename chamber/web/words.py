@@ -3,8 +3,8 @@
 import math
 import re
 from collections.abc import Callable
-from datetime import datetime
-from functools import cache, partial
+from datetime import datetime, tzinfo
+from functools import cache, lru_cache, partial
 
 from starlette.requests import Request
 
@@ -45,6 +45,14 @@ def _page_catalogue(language: str) -> dict[str, str]:
     }
 
 
+@lru_cache(4096)  # each panel of a chart, and each refresh of it, has the same times
+def _short_time(time: int, zone: tzinfo | None) -> str:
+    """Leave out the seconds and the offset, unless the clocks show this time twice."""
+    moment = datetime.fromtimestamp(time, zone)
+    is_repeated = moment.fold or moment.replace(fold=1).timestamp() != time
+    return moment.astimezone(zone).isoformat(" ", "minutes") if is_repeated else str(moment)[:16]
+
+
 class PageWording(Wording):
     def __call__(self, key: str, /, **values: object) -> str:
         texts = _page_catalogue(self.language)
@@ -62,22 +70,20 @@ class PageWording(Wording):
         return NOTHING if mg_m3 is None else f"{mg_m3:.4g} mg/m³"
 
     def time(self, time: int) -> str:
-        """Leave out the seconds and the offset, unless the clocks show this time twice."""
-        moment = datetime.fromtimestamp(time, self.zone)
-        is_repeated = moment.fold or moment.replace(fold=1).timestamp() != time
-        return moment.astimezone(self.zone).isoformat(" ", "minutes") if is_repeated else str(moment)[:16]
+        return _short_time(time, self.zone)
 
     def labelled(self, label: str, text: str) -> str:
         return label + self("common.colon") + text
 
     def reading_writer(self, label: str, channel: str) -> Callable[..., str]:
         """Return a function that writes a value with its range. A chart calls it thousands of times."""
-        start, unit = self.labelled(label, ""), self.unit(channel)
+        start, unit = self.labelled(label, ""), f" {self.unit(channel)}".rstrip()
         number = cache(partial(self.number, channel))
 
         def write(value: float, low: float | None = None, high: float | None = None) -> str:
-            text = f"{start}{number(value)} {unit}".rstrip()
-            return text if low == high else f"{text} ({number(low)} – {number(high)})"
+            if low == high:
+                return f"{start}{number(value)}{unit}"
+            return f"{start}{number(value)}{unit} ({number(low)} – {number(high)})"
 
         return write
 
