@@ -1,6 +1,7 @@
 """The daemon: starts the devices, store, outputs, page and jobs, and polls until stopped."""
 
 import asyncio
+import gc
 import logging
 import signal
 import sqlite3
@@ -13,13 +14,12 @@ from chamber.config.root import Config
 from chamber.devices.fleet import Fleet
 from chamber.outputs.systemd import notify
 from chamber.runtime.admission import ClockMode, admit
-from chamber.runtime.clock import return_to_true_time
 from chamber.runtime.core import Runtime
 from chamber.runtime.jobs import Jobs
 from chamber.runtime.maintenance import recover_and_log
 from chamber.runtime.poll_loop import PollLoop
-from chamber.runtime.preflight import first_readings, sole_writer, wiring_complaint
-from chamber.runtime.resuming import stored_state
+from chamber.runtime.resuming import return_to_true_time, stored_state
+from chamber.runtime.setpoints import first_readings, sole_writer, wiring_complaint
 from chamber.runtime.timeline import Timeline
 from chamber.storage.database import FILE_NAME, DamageError, refuse_network_share, sole_daemon
 from chamber.storage.store import Store
@@ -30,6 +30,8 @@ log = logging.getLogger(__name__)
 
 FIRST_READINGS_S = 3
 START_USEC_PER_BYTE = 2
+# A poll of many chambers makes thousands of short-lived objects, which Python's default would keep scanning.
+COLLECT_AFTER_OBJECTS = 30_000
 
 
 async def serve(
@@ -38,6 +40,7 @@ async def serve(
     """Run until `stop` is set, which SIGTERM and SIGINT do. `on_ready` gets the board and the page's URL."""
     for stop_signal in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(stop_signal, stop.set)
+    gc.set_threshold(COLLECT_AFTER_OBJECTS)
     refuse_network_share(config.data_dir)
     with suppress(OSError):
         # A migration or a recovery reads the whole store, and a timeout would make it begin again.
@@ -71,6 +74,7 @@ async def _record(config: Config, stop: asyncio.Event, on_ready: Callable[[Board
         runtime = Runtime(config, config.chambers, store, timeline.now, mode)
         if returned:
             runtime.report_clock_event(returned)
+        runtime.check_health()
         runtime.post()
         web = WebServer(config, runtime.board)
         jobs = Jobs(config, runtime.board.now, runtime.report)
@@ -91,14 +95,11 @@ async def _check_new_wiring(config: Config, store: Store, fleet: Fleet) -> None:
 
     Wiring that has worked before never keeps the daemon from watching. The interlock still refuses it.
     """
-    saved = {
-        each.name: stored_state(store, each.name).control for each in config.chambers if each.is_controlled
-    }
-    new = [
-        config.chamber(name)
-        for name, each in saved.items()
-        if not (each and each.has_steered(config.chamber(name)))
-    ]
+    new = []
+    for chamber in config.chambers:
+        saved = stored_state(store, chamber.name).control if chamber.is_controlled else None
+        if chamber.is_controlled and not (saved and saved.has_steered(chamber)):
+            new.append(chamber)
     for name, readings in (await first_readings(fleet, new, FIRST_READINGS_S)).items():
         if complaint := wiring_complaint(config.chamber(name), readings):
             raise InputError(complaint)

@@ -1,6 +1,6 @@
 """Runs the daemon's own code against models of chambers, repeatably and as fast as they allow."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from math import isfinite
 from pathlib import Path
@@ -61,7 +61,7 @@ def run(
         runtime = Runtime(heard, chambers, store, _first_time(store, plants, start), "lockstep")
         # The matrices are so small that further BLAS threads would only spin.
         with runtime.outputs, threadpool_limits(1), Store.open(settings.data_dir) as jobs_store:
-            _LockstepLoop(settings, runtime, plants, jobs_store).run(round(minutes * 60))
+            _LockstepLoop(settings, runtime, plants, jobs_store).run(round(minutes * 60), outputs)
 
 
 def _first_time(store: Store, names: Iterable[str], start: int | None) -> int:
@@ -86,21 +86,28 @@ class _LockstepLoop:
         self._config, self._runtime, self._plants, self._store = config, runtime, plants, store
         self._watches = {name: RiskWatch(config, config.chamber(name)) for name in plants}
 
-    def run(self, seconds: int) -> None:
+    def run(self, seconds: int, has_outputs: bool) -> None:
         runtime = self._runtime
         try:
             self._slow_jobs()
             for _ in range(seconds):
                 runtime.now += 1
                 self._tick()
+                if runtime.now % 60 == 0:
+                    runtime.check_health()
+                    if has_outputs:
+                        runtime.post()
+                        runtime.outputs.settle()
+                    if runtime.now % SLOW_JOBS_S == 0:
+                        self._slow_jobs()
         finally:
-            for name in self._plants:
-                self._carry_out(name, runtime.stop(name))
+            for name, commands in runtime.stop().items():
+                self._carry_out(name, commands)
             runtime.finish()
         self._insist_on_storing()
 
     def _tick(self) -> None:
-        runtime, commands = self._runtime, {}
+        commands = []
         for name, plant in self._plants.items():
             plant.advance(1)
             try:
@@ -108,20 +115,15 @@ class _LockstepLoop:
             except OSError as error:
                 problem = Problem("unreachable", str(error))
                 readings, link_errors = {}, dict.fromkeys(self._config.chamber(name).devices, problem)
-            commands[name] = runtime.step(name, readings, link_errors)
-        for name, made in commands.items():
-            if made:
-                self._carry_out(name, made)
-            if heartbeat := runtime.engines[name].controller.interlock.heartbeat(runtime.now):
-                with suppress(OSError):
-                    self._plants[name].write(*heartbeat)
-        if runtime.now % 60 == 0:
-            runtime.post()
-            runtime.outputs.settle()
-            if runtime.now % SLOW_JOBS_S == 0:
-                self._slow_jobs()
+            if made := self._runtime.step(name, readings, link_errors):
+                commands.append((name, made))
+        for name, made in commands:
+            self._carry_out(name, made)
+        for name, channel, value in self._runtime.heartbeats():
+            with suppress(OSError):
+                self._plants[name].write(channel, value)
 
-    def _carry_out(self, name: str, commands: list[Command]) -> None:
+    def _carry_out(self, name: str, commands: Sequence[Command]) -> None:
         plant = self._plants[name]
         for command in commands:
             self._sync()
@@ -149,7 +151,7 @@ class _LockstepLoop:
         self._sync()
 
     def _sync(self) -> None:
-        self._runtime.save_states()
+        self._runtime.hand_over()
         self._runtime.apply(self._runtime.sync())
 
     def _insist_on_storing(self) -> None:

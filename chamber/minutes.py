@@ -1,5 +1,6 @@
 """Downsampling. The minute labelled t covers (t - 60 s, t]."""
 
+from collections.abc import Sequence
 from struct import pack
 from typing import TypeVar
 
@@ -32,6 +33,23 @@ def _statistics(values: Floats, starts: Integers) -> tuple[Floats, Floats, Float
     low, high = np.fmin.reduceat(values, starts), np.fmax.reduceat(values, starts)
     # Clipping undoes rounding in the sum, and leaves NaN where there was no reading.
     return np.minimum(np.maximum(total / np.maximum(count, 1), low), high), low, high, count
+
+
+def thinned(minutes: Minutes, step_s: int, cuts: Sequence[int]) -> Minutes:
+    """Merge the minutes of each step into one row, with no extreme lost. No row spans any of `cuts`."""
+    times = minutes.times
+    if step_s == 60 or not len(times):
+        return minutes
+    groups = (times - 1) // step_s + np.sort(cuts).searchsorted(times)
+    starts = np.flatnonzero(np.diff(groups, prepend=groups[0] - 1))
+    count = np.add.reduceat(minutes.count, starts)
+    total = np.add.reduceat(np.where(minutes.count > 0, minutes.mean, 0) * minutes.count, starts)
+    low, high = np.fmin.reduceat(minutes.low, starts), np.fmax.reduceat(minutes.high, starts)
+    mean, imported = (
+        total / np.where(count > 0, count, np.nan),
+        np.logical_or.reduceat(minutes.imported, starts),
+    )
+    return Minutes(np.maximum.reduceat(times, starts), minutes.channels, mean, low, high, count, imported)
 
 
 def each_minute(minutes: Minutes) -> list[Minute]:

@@ -17,17 +17,19 @@ class Readings:
     def __init__(self, plausible: Mapping[str, tuple[float, float]]) -> None:
         self.channels = tuple(plausible)
         self._limits = [(channel, low, high) for channel, (low, high) in plausible.items()]
-        self._recent: deque[Second] = deque(maxlen=MEMORY_S)
+        self._recent: deque[Second] = deque(maxlen=MEMORY_S)  # the newest first
+        self._now = 0
 
     def screen(self, time: int, raw: Mapping[str, float | None]) -> Second:
         """Replace each absent or implausible reading by NaN. One that is merely out of tolerance stays."""
-        get = raw.get
-        values = [
-            value if (value := get(channel)) is not None and low <= value <= high else nan
-            for channel, low, high in self._limits
-        ]
+        values = []
+        for channel, low, high in self._limits:
+            value = raw.get(channel)
+            values.append(value if value is not None and low <= value <= high else nan)
         second = Second(time, self.channels, values)
-        self._recent.appendleft(second)
+        self._now = time
+        if raw:  # so that `fresh` has nothing to search through while a device is silent
+            self._recent.appendleft(second)
         return second
 
     def replay(self, seconds: Series) -> list[Second]:
@@ -38,21 +40,14 @@ class Readings:
         """Return each channel's last reading, unless the next is overdue by that sensor's own pace."""
         if not self._recent:
             return {}
-        latest = self._recent[0].values
-        if isnan(sum(latest)):
-            latest = [
-                self._still_fresh(index) if isnan(value) else value for index, value in enumerate(latest)
-            ]
-        return {
-            channel: float(value)
-            for channel, value in zip(self.channels, latest, strict=True)
-            if not isnan(value)
-        }
-
-    def _still_fresh(self, index: int) -> float:
-        seen = list(islice((second for second in self._recent if not isnan(second.values[index])), 2))
-        if not seen:
-            return nan
-        pace = seen[0].time - seen[-1].time
-        age = self._recent[0].time - seen[0].time
-        return seen[0].values[index] if age <= min(ALWAYS_FRESH_S + pace, SLOWEST_SENSOR_S) else nan
+        latest = self._recent[0]
+        if latest.time == self._now and not isnan(sum(latest.values)):
+            return dict(zip(self.channels, map(float, latest.values), strict=True))
+        found = {}
+        for index, channel in enumerate(self.channels):
+            seen = islice((each for each in self._recent if not isnan(each.values[index])), 2)
+            if last_two := [each for each in seen if self._now - each.time < MEMORY_S]:
+                last, pace = last_two[0], last_two[0].time - last_two[-1].time
+                if self._now - last.time <= min(ALWAYS_FRESH_S + pace, SLOWEST_SENSOR_S):
+                    found[channel] = float(last.values[index])
+        return found

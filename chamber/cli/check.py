@@ -27,7 +27,7 @@ def command(
     from chamber.devices.survey import readings, survey
     from chamber.devices.wiring import check_wiring
     from chamber.outputs.trial import try_outputs
-    from chamber.runtime.preflight import wiring_complaint
+    from chamber.runtime.setpoints import wiring_complaint
 
     settings = load_config(config)
     check_wiring(settings, config)

@@ -99,7 +99,7 @@ def hold(config: ConfigPath, chamber: ChamberName = None) -> None:
 
     from chamber.config.load import load_config
     from chamber.records import Event, WriteResult
-    from chamber.runtime import holding
+    from chamber.runtime import setpoints
     from chamber.storage.database import sole_daemon
     from chamber.storage.store import FILE_NAME, Store
     from chamber.wording import Wording
@@ -109,12 +109,12 @@ def hold(config: ConfigPath, chamber: ChamberName = None) -> None:
     chosen, done, unreached = _chosen(settings, chamber), {}, {}
     if (settings.data_dir / FILE_NAME).exists():
         with sole_daemon(settings.data_dir), Store.open(settings.data_dir) as store:
-            stranded = holding.left_in_mid_move(store, settings)
+            stranded = setpoints.left_in_mid_move(store, settings)
             unreached = {
                 name: each.interlock.holding for name, each in stranded.items() if chamber in (None, name)
             }
             if controlled := [each for each in chosen if each.is_controlled and each.name not in stranded]:
-                done = asyncio.run(holding.hold(settings, controlled, store))
+                done = asyncio.run(setpoints.hold(settings, controlled, store))
     if not (done or unreached):
         print(say("control-status.never"))
     for name, held in done.items():

@@ -33,7 +33,8 @@ def command(
     from chamber.config.load import load_config
     from chamber.records import Event, Score
     from chamber.storage import export
-    from chamber.storage.store import FILE_NAME, Store
+    from chamber.storage.database import FILE_NAMES
+    from chamber.storage.store import Store
     from chamber.times import parse_time
     from forecasting.tables.wording import counted
 
@@ -43,7 +44,7 @@ def command(
         raise InputError("--every second goes with neither --statistics nor --records. Leave one out.")
     if stray and every != "second":
         raise InputError("--stray goes with --every second. Add that.")
-    precious = [config, *(settings.data_dir / f"{FILE_NAME}{suffix}" for suffix in ("", "-wal", "-shm"))]
+    precious = [config, *(settings.data_dir / name for name in FILE_NAMES)]
     if out and out.resolve() in map(Path.resolve, precious):
         raise InputError(f"--out {out} would overwrite the configuration or the store. Name another file.")
     span = (
@@ -66,7 +67,7 @@ def command(
             minutes = export.export_minute_statistics if statistics else export.export_minutes
             write = export.export_seconds if every == "second" else minutes
             rows = write(file, store, chosen.name, channels, span, zone)
-        if store.left_out.strays and not stray:
+        if store.left_out.has_strays and not stray:
             print("What was stamped by a wrong clock is left out; see --stray.", file=sys.stderr)
     print(f"Wrote {counted(rows, 'row')}.", file=sys.stderr)
     if store.unreadable:

@@ -2,8 +2,10 @@
 
 import logging
 import signal
+import sqlite3
 import subprocess
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -15,18 +17,22 @@ from chamber.actions.risks import RiskWatch
 from chamber.config.chamber import ChamberConfig
 from chamber.config.root import Config
 from chamber.records import Event, Figure
-from chamber.runtime.inspection import Inspection
 from chamber.runtime.retraining import make_due, note_attempt, training_is_due
 from chamber.runtime.worker import start_worker
-from chamber.storage.integrity import Defect
+from chamber.storage.database import FILE_NAME, DamageError
+from chamber.storage.integrity import Defect, verify
 from chamber.storage.packing import trim_seconds
-from chamber.storage.store import Store
+from chamber.storage.store import DAEMON, Store
 from forecasting.errors import InputError
 
 log = logging.getLogger(__name__)
 
 TRAINING_TIMEOUT_S = 900.0
 INSPECTION_S = 5  # between asking whether one is due
+_REST_PER_WORK = 5000  # so inspections take a fiftieth of a percent of a core, however large the store
+_LEAST_REST_S, _MOST_REST_S = 60, 86400
+_FIRST_REST_S_PER_BYTE = 4e-6  # a start has work enough, so a large store waits some minutes
+_TOLD = "problems_told"  # the state that lists the defects for which an alarm has been raised
 
 
 class Jobs:
@@ -35,6 +41,8 @@ class Jobs:
         self._now = now
         self._report = report
         self._watches = [RiskWatch(config, chamber) for chamber in config.chambers]
+        self._inspection_due = 0.0
+        self._told: set[str] = set()
         self._worker: subprocess.Popen[str] | None = None
         self._stopping = threading.Event()
         self._starting_worker = threading.Lock()
@@ -54,8 +62,10 @@ class Jobs:
                 self._with_store, "interval", [job], seconds=seconds, next_run_time=datetime.now(UTC)
             )
         if on_defects:
-            inspection = Inspection(self._config.data_dir, self._stopping.is_set)
-            self._scheduler.add_job(self._inspect, "interval", [inspection, on_defects], seconds=INSPECTION_S)
+            with suppress(OSError):
+                size = (self._config.data_dir / FILE_NAME).stat().st_size
+                self._inspection_due = time.monotonic() + min(size * _FIRST_REST_S_PER_BYTE, 3600)
+            self._scheduler.add_job(self._inspect, "interval", [on_defects], seconds=INSPECTION_S)
         self._scheduler.start()
 
     def stop(self) -> None:
@@ -77,10 +87,32 @@ class Jobs:
     def trim(self, store: Store) -> None:
         trim_seconds(store, self._config)
 
-    def _inspect(self, inspection: Inspection, on_defects: Callable[[list[Defect], int], None]) -> None:
-        with suppress(InputError):  # the recorder says so if the store is out of reach
-            if problems := inspection.new_problems():
-                on_defects(problems, self._now())
+    def _inspect(self, on_defects: Callable[[list[Defect], int], None]) -> None:
+        """Look the store over if that is due, since damage to old pages shows only when they are read."""
+        if time.monotonic() < self._inspection_due or not (self._config.data_dir / FILE_NAME).exists():
+            return
+        began, new = time.thread_time(), []
+        try:
+            with Store.open(self._config.data_dir) as store:
+                store.interrupt_when(self._stopping.is_set)
+                new = self._untold(store, verify(store, is_quick=True).problems)
+        except DamageError as error:
+            new = [Defect("unreadable", "file", detail=str(error))]
+        except InputError:  # the daemon is stopping, or the store is out of reach, as the recorder will say
+            pass
+        rest = _REST_PER_WORK * (time.thread_time() - began)
+        self._inspection_due = time.monotonic() + min(max(rest, _LEAST_REST_S), _MOST_REST_S)
+        if new:
+            on_defects(new, self._now())
+
+    def _untold(self, store: Store, defects: tuple[Defect, ...]) -> list[Defect]:
+        with suppress(sqlite3.DatabaseError):
+            self._told.update(store.state(list[str], DAEMON, _TOLD) or ())
+        if new := [each for each in defects if str(each) not in self._told]:
+            self._told.update(map(str, new))
+            with suppress(sqlite3.DatabaseError):
+                store.save_state(DAEMON, _TOLD, list(map(str, defects)))
+        return new
 
     def _with_store(self, job: Callable[[Store], None]) -> None:
         try:

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from chamber.records import Event, Trouble
-from chamber.storage.database import is_damage, is_store_trouble, renew_claim
+from chamber.storage.database import is_damage, is_store_trouble, renew_lock
 from chamber.storage.integrity import Defect, present_seal
 from chamber.storage.packing import Packer, pack_seconds
 from chamber.storage.recorder import Recorder
@@ -49,12 +49,10 @@ class StoreMaintenance:
         return self.recorder.error
 
     def disk_free_mb(self) -> float:
-        folder = self._store.data_dir
-        with suppress(OSError, StopIteration):
-            self._disk_free_mb = (
-                shutil.disk_usage(next(each for each in (folder, *folder.parents) if each.exists())).free
-                // 10**6
-            )
+        data_dir = self._store.data_dir
+        with suppress(OSError):
+            folder = data_dir if data_dir.exists() else next(filter(Path.exists, data_dir.absolute().parents))
+            self._disk_free_mb = shutil.disk_usage(folder).free // 10**6
         return self._disk_free_mb
 
     def troubles(self, now: int) -> tuple[Trouble, ...]:
@@ -118,7 +116,7 @@ class StoreMaintenance:
     def _repair(self, now: int) -> None:
         store = self._store
         try:
-            renew_claim(store.data_dir)
+            renew_lock(store.data_dir)
             if store.is_displaced and not self._is_damaged:
                 rescue(store)
                 lost = "nothing" if store.holds_all else "its newest rows"
@@ -148,12 +146,8 @@ class StoreMaintenance:
 
 def recover_and_log(data_dir: Path) -> None:
     done = recover(data_dir, BY_DAEMON)
-    lost = _listed(done.lost) or "nothing"
-    log.error(
-        "The store was damaged, and has been recovered. Lost: %s. The old file is in %s.",
-        lost,
-        done.set_aside,
-    )
+    message = "The store was damaged, and has been recovered. Lost: %s. The old file is in %s."
+    log.error(message, _listed(done.lost) or "nothing", done.set_aside)
 
 
 def _listed(problems: Sequence[Defect]) -> str:

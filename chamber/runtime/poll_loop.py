@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Coroutine
+from collections.abc import Sequence
 from contextlib import suppress
 from math import floor
 from typing import NamedTuple
@@ -12,6 +12,7 @@ from chamber.outputs.systemd import notify
 from chamber.problems import Problem
 from chamber.records import Command, WriteResult
 from chamber.runtime.core import Runtime
+from chamber.runtime.setpoints import send
 from chamber.runtime.timeline import Timeline
 from chamber.storage.trail import LEAST_STRAY_S
 
@@ -46,14 +47,12 @@ class PollLoop:
         self._runtime.now = self._timeline.now
         async with self._tasks:
             ticking = self._tasks.create_task(self._tick_forever())
-            self._start(self._step_through_ticks())
+            self._tasks.create_task(self._step_through_ticks())
             await stop.wait()
             notify("STOPPING=1")
             ticking.cancel()
             self._ticks.put_nowait(None)
-        await asyncio.gather(
-            *(self._carry_out(name, self._runtime.stop(name)) for name in self._runtime.engines)
-        )
+        await asyncio.gather(*(self._carry_out(name, made) for name, made in self._runtime.stop().items()))
         self._runtime.finish()
 
     async def _tick_forever(self) -> None:
@@ -80,9 +79,10 @@ class PollLoop:
             await self._step(tick)
             if self._timeline.ahead >= LEAST_STRAY_S and time.monotonic() >= self._next_return:
                 await self._return_to_true_time()
-            self._runtime.post(self._timeline.missed, self._timeline.ahead)
+            self._runtime.check_health(self._timeline.missed, self._timeline.ahead)
+            self._runtime.post()
             if not self._syncing.locked() and time.monotonic() >= self._next_sync:
-                self._start(self._sync())
+                self._tasks.create_task(self._sync())
             self._ticks.task_done()
 
     async def _step(self, tick: Polled) -> None:
@@ -92,19 +92,19 @@ class PollLoop:
         """
         self._runtime.now, turn_began = tick.time, time.monotonic()
         commands = {}
-        with self._runtime.batch():
-            for name, engine in self._runtime.engines.items():
-                if time.monotonic() - turn_began > LONGEST_TURN_S:
-                    await asyncio.sleep(POLLING_TURN_S)
-                    turn_began = time.monotonic()
-                if made := self._runtime.step(name, tick.readings[name], tick.link_errors[name]):
-                    commands[name] = made
-                self._runtime.save_states()
-                if heartbeat := engine.controller.interlock.heartbeat(tick.time):
-                    self._start(self._beat(name, *heartbeat))
-        # Only now can they be committed, as they must be before they are sent.
+        for name in self._runtime.engines:
+            if time.monotonic() - turn_began > LONGEST_TURN_S:
+                await asyncio.sleep(POLLING_TURN_S)
+                turn_began = time.monotonic()
+            if made := self._runtime.step(name, tick.readings[name], tick.link_errors[name]):
+                commands[name] = made
+            self._runtime.save_states()
+        # A command is sent only after it has been committed.
+        self._runtime.hand_over()
+        for beat in self._runtime.heartbeats():
+            self._tasks.create_task(self._beat(*beat))
         for name, made in commands.items():
-            self._start(self._carry_out(name, made))
+            self._tasks.create_task(self._carry_out(name, made))
 
     async def _return_to_true_time(self) -> None:
         """Nothing else runs meanwhile, and no tick with a stray stamp is left waiting."""
@@ -115,32 +115,24 @@ class PollLoop:
                 if self._runtime.return_to(floor(wall)):
                     self._timeline.return_to(monotonic, wall)
 
-    def _start(self, work: Coroutine[None, None, None]) -> None:
-        self._tasks.create_task(work)
-
     async def _sync(self) -> None:
         async with self._syncing:
             began = time.monotonic()
             self._runtime.apply(await asyncio.to_thread(self._runtime.sync))
             rest = min(max(REST_PER_TRY * (time.monotonic() - began), 1), STORE_RETRY_S)
-            self._next_sync = 0.0 if self._runtime.is_storing else time.monotonic() + rest
+            self._next_sync = time.monotonic() + rest if self._runtime.maintenance.error else 0.0
 
-    async def _carry_out(self, chamber: str, commands: list[Command]) -> None:
+    async def _carry_out(self, chamber: str, commands: Sequence[Command]) -> None:
         for command in commands:
             await self._sync()
-            self._runtime.confirm(chamber, await self._write(chamber, command))
-
-    async def _write(self, chamber: str, command: Command) -> WriteResult:
-        # Every move is on record before it is made. Only the safe holding value is worth more than that.
-        if not self._runtime.is_storing and command.reason == "control":
-            return WriteResult(
-                self._runtime.now, command, None, "not sent, as it could not be recorded", False
-            )
-        try:
-            read_back = await self._fleet.write(chamber, command.channel, command.value)
-        except DeviceError as error:
-            return WriteResult(self._runtime.now, command, None, str(error))
-        return WriteResult(self._runtime.now, command, read_back)
+            # Every move is on record before it is made. Only the safe holding value is worth more than that.
+            if self._runtime.maintenance.error and command.reason == "control":
+                result = WriteResult(
+                    self._runtime.now, command, None, "not sent, as it could not be recorded", sent=False
+                )
+            else:
+                result = await send(self._fleet, chamber, command, self._runtime.board.now)
+            self._runtime.confirm(chamber, result)
 
     async def _beat(self, chamber: str, channel: str, value: float) -> None:
         # A lost beat is for the PLC's watchdog to judge; the link alarm tells people.

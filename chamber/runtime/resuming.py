@@ -1,4 +1,4 @@
-"""Saves an engine's state, and resumes the engine from it.
+"""Saves an engine's state, resumes the engine from it, and moves it back when a wrong clock is put right.
 
 The state is saved in two parts. The durable part belongs to the store's format, so a later release must read
 it. All the rest is a cache: any field of it that no longer parses starts afresh, and the others are kept.
@@ -6,8 +6,9 @@ it. All the rest is a cache: any field of it that no longer parses starts afresh
 
 import json
 import logging
+from dataclasses import fields, is_dataclass, replace
 from functools import cache
-from typing import Any
+from typing import Any, get_args, get_type_hints
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
@@ -17,11 +18,16 @@ from chamber.engine import Engine, State, new_observer
 from chamber.forecast.analogues import HISTORY_MINUTES
 from chamber.forecast.training import KINDS
 from chamber.minutes import each_minute
+from chamber.records import Event
 from chamber.runtime.retraining import TRAINED_OBSERVER_KEY, recent_minutes
 from chamber.series import Series
-from chamber.storage.blocks import UNREADABLE
-from chamber.storage.recorder import SavedState
+from chamber.storage.chain import UNREADABLE
+from chamber.storage.models import current_version, set_aside_damaged
+from chamber.storage.packing import set_stray_stretch_aside
+from chamber.storage.recorder import SavedState, record_now
 from chamber.storage.store import Store
+from chamber.storage.trail import LEAST_STRAY_S
+from chamber.times import Time, iso
 
 log = logging.getLogger(__name__)
 
@@ -36,6 +42,7 @@ DURABLE: dict[str, Any] = {
 
 _CATCH_UP_S = 86400  # enough for an observer that has nothing else to go by
 _LAB_CATCH_UP_S = 5 * _CATCH_UP_S  # shared by all chambers, since none is polled meanwhile
+_EARLIEST_S = 120  # a time that was derived from a second lies at most this long before it
 
 
 def saved_parts(state: State) -> list[SavedState]:
@@ -45,15 +52,15 @@ def saved_parts(state: State) -> list[SavedState]:
     return [SavedState(ENGINE, durable[1:-1].decode()), SavedState(CACHE, cached[1:-1].decode())]
 
 
-def stored_state(store: Store, chamber: str, *, with_cache: bool = True) -> State:
-    tree = store.state_tree(chamber, ENGINE)
+def stored_state(store: Store, chamber: str) -> State:
+    tree = _tree(store, chamber, ENGINE)
     # Store formats 1 and 2 kept both parts under the first name.
-    for name, cached in (store.state_tree(chamber, CACHE) if tree else {}).items():
+    for name, cached in (_tree(store, chamber, CACHE) if tree else {}).items():
         if name not in DURABLE:
             tree[name] = cached
         elif isinstance(tree.get(name), dict) and isinstance(cached, dict):
             tree[name] = cached | tree[name]
-    return _parsed(tree if with_cache else _durable_part(tree))
+    return _parsed(tree)
 
 
 def unfinished_seconds(store: Store, chamber: str, last_minute: int | None) -> Series:
@@ -69,7 +76,7 @@ def resume(store: Store, chamber: ChamberConfig, chamber_count: int) -> Engine:
     """Make the chamber's engine. Neither new settings nor an import ends a fault that was standing."""
     name, state, fresh = chamber.name, stored_state(store, chamber.name), new_observer(chamber)
     if state.observer is None or not state.observer.is_like(fresh):
-        trained = _parsed({"observer": store.state_tree(name, TRAINED_OBSERVER_KEY) or None}).observer
+        trained = _parsed({"observer": _tree(store, name, TRAINED_OBSERVER_KEY) or None}).observer
         state.observer = trained if trained and trained.is_like(fresh) else fresh
         state.diagnosis = Diagnosis(faults=state.diagnosis.faults if state.diagnosis else {})
     learns = chamber.forecast.model in KINDS
@@ -79,6 +86,49 @@ def resume(store: Store, chamber: ChamberConfig, chamber_count: int) -> Engine:
         after = max(engine.observer.time, span[1] - min(_CATCH_UP_S, _LAB_CATCH_UP_S // chamber_count))
         engine.catch_up(each_minute(store.minutes(name, after)))
     return engine
+
+
+def return_to_true_time(store: Store, now: int) -> Event | None:
+    """Change nothing, and return None, unless the record shows that `now` is the true time.
+
+    The chambers went on as usual, so alarms, acknowledgements, faults and control do too, under the true
+    times. What was learnt under the wrong clock is thrown away.
+    """
+    if (store.last_second() or 0) - now < LEAST_STRAY_S:
+        return None
+    with store.writing():
+        if (stray := set_stray_stretch_aside(store, now)) is None:
+            return None
+        first, step = max(stray.first - _EARLIEST_S, now + 1), -((now - stray.last) // 60) * 60
+        for chamber in store.chambers_with_state(ENGINE):
+            state = _parsed(_durable_part(_tree(store, chamber, ENGINE)))
+            record_now(store, chamber, saved_parts(_moved_back(state, first, step)))
+            for name in (TRAINED_OBSERVER_KEY, "learnt"):
+                store.drop_state(chamber, name)
+            while (model := current_version(store, chamber)) and model.trained > now:
+                set_aside_damaged(store, chamber)
+    figures = {"first": iso(stray.first), "last": iso(stray.last)}
+    return Event(now, "clock", reason="returned", figures={"seconds": stray.last - now, **figures})
+
+
+def _moved_back(value: Any, first: int, step: int) -> Any:
+    """Return a copy in which each `Time` field that holds `first` or later is `step` seconds earlier."""
+    if isinstance(value, dict):
+        return {key: _moved_back(each, first, step) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_moved_back(each, first, step) for each in value]
+    if not is_dataclass(value) or isinstance(value, type):
+        return value
+    hints, moved = get_type_hints(type(value), include_extras=True), {}
+    for name in (each.name for each in fields(value) if each.init):
+        own, is_time = getattr(value, name), Time in (hints[name], *get_args(hints[name]))
+        is_stray = is_time and isinstance(own, int) and own >= first
+        moved[name] = own - step if is_stray else _moved_back(own, first, step)
+    return replace(value, **moved)
+
+
+def _tree(store: Store, chamber: str, name: str) -> dict[str, Any]:
+    return store.state(dict[str, Any], chamber, name) or {}
 
 
 @cache

@@ -1,5 +1,9 @@
-"""Rows packed together: a quarter of an hour of a chamber's seconds, an hour of records, a day of minutes.
+"""How readings and records lie in the file: first as loose rows, and then packed into blocks.
 
+Loose seconds are rows of the table `ticks`. One row holds all that a commit brings for up to 48 chambers, so
+that it dirties few pages. That is one second in live running, and up to a minute when catching up.
+
+A block holds a quarter of an hour of one chamber's seconds, an hour of its records, or a day of its minutes.
 A block of minutes or records stands in its chain for the rows inside it. A block of seconds is itself a link,
 made from the digest of its body, so that the chain holds when the body is trimmed.
 """
@@ -15,23 +19,38 @@ from typing import NamedTuple
 
 import numpy as np
 
-from chamber.records import Minute
 from chamber.series import Floats, Integers
 from chamber.storage import codec
-from chamber.storage.chain import Chain, Content, Row, Stream
-from chamber.storage.schema import DOUBLE
+from chamber.storage.chain import OF_STREAM, UNREADABLE, Chain, Content, Row, Stream
 
 DAY_S = 86400
+FOREVER = 2**62
+DOUBLE = np.dtype("<f8")
 # What the daemon recorded is cut at a longer gap, so that a stretch under a wrong clock has its own blocks.
 LONGEST_GAP_S = 3600
-MOST_SECONDS = 3600
+BLOCK_SECONDS = 3600  # at most
+TICK_CHAMBERS = 48  # one second of that many chambers, with nine channels each, fills a page
+TICK_SECONDS = 60
 TRIMMED = b""
 STATISTICS = {"seconds": 1, "minutes": 4}
-UNREADABLE = (zlib.error, ValueError, LookupError, TypeError, AttributeError, OverflowError, MemoryError)
+
+# These show the loose rows under the column names of `blocks`, so that one condition selects from both.
+# A tick has no place in the chain of seconds yet, and only the end of its span is known exactly.
+LOOSE = {
+    "seconds": f"""(SELECT roster, numbers, {FOREVER} AS id, 0 AS origin,
+        id - {TICK_CHAMBERS * TICK_SECONDS} AS first_id, id AS last_id,
+        time - {TICK_SECONDS} AS first_time, time AS last_time FROM ticks)""",
+    "minutes": """(SELECT *, 'minutes' AS source, '' AS part, 1 AS count,
+        id AS first_id, id AS last_id, time AS first_time, time AS last_time FROM minutes)""",
+    "records": """(SELECT *, 'records' AS source, kind AS part, 0 AS origin,
+        id AS first_id, id AS last_id, time AS first_time, time AS last_time FROM records)""",
+}
+
+RowLayout = dict[str, tuple[str, ...]]  # the chambers in a row of `ticks`, each with its channels
 
 
 class Numbers(NamedTuple):
-    """Seconds or minutes of one chamber, under one set of channels."""
+    """This holds seconds or minutes of one chamber, under one set of channels."""
 
     ids: Integers
     times: Integers
@@ -42,83 +61,102 @@ class Numbers(NamedTuple):
     def rows(self, chosen: slice | np.ndarray) -> "Numbers":
         return self._replace(ids=self.ids[chosen], times=self.times[chosen], values=self.values[:, chosen])
 
-    def within(self, after: int, until: int) -> "Numbers":
-        return self.rows(slice(*self.times.searchsorted((after, until), "right")))
+    def columns(self) -> Integers:
+        """Return the table that the body of a block holds."""
+        return np.vstack([self.ids, self.times, self.values.view(np.int64)])
+
+
+class Extent(NamedTuple):
+    id: int  # the block's place in its chain
+    first_id: int
+    last_id: int
+    first_time: int
+    last_time: int
+    rows: int
+
+    @classmethod
+    def of(cls, ids: Sequence[int] | Integers, times: Sequence[int] | Integers) -> "Extent":
+        return cls(int(ids[-1]), int(ids[0]), int(ids[-1]), int(times[0]), int(times[-1]), len(ids))
 
 
 class Block(NamedTuple):
     """A block never spans midnight in UTC, and its times never fall."""
 
-    source: str
-    chamber: str
-    part: str
-    id: int  # its place in the chain
-    first_id: int
-    last_id: int
-    first_time: int
-    last_time: int
-    count: int  # type: ignore[assignment]
+    stream: Stream
+    extent: Extent
     origin: int
     channels: str
     body_digest: bytes
-    previous: bytes = b""
-    digest: bytes = b""
-    checksum: bytes = b""
-    body: bytes = TRIMMED
+    previous: bytes
+    digest: bytes
+    checksum: bytes
+    body: bytes
+
+    @classmethod
+    def of(cls, stream: Stream, extent: Extent, origin: int, channels: str, body: bytes) -> "Block":
+        """Make a block that is not linked yet."""
+        return cls(stream, extent, origin, channels, sha256(body).digest(), b"", b"", b"", body)
 
     @property
     def label(self) -> Content:
-        """Return all that the block says about its body. The block's checksum covers this."""
-        return (
-            self.source,
-            self.chamber,
-            self.part,
-            *self.extent,
-            self.origin,
-            self.channels,
-            self.body_digest.hex(),
-        )
+        """Return all that the block says about its body."""
+        return (*self.stream, *self.extent, self.origin, self.channels, self.body_digest.hex())
 
-    @property
-    def extent(self) -> tuple[int, ...]:
-        return self.id, self.first_id, self.last_id, self.first_time, self.last_time, self.count
-
-    def checked(self) -> "Block":
-        message = self.previous + self.digest + json.dumps(self.label).encode()
-        return self._replace(checksum=sha256(message).digest())
+    def linked(self, previous: bytes, digest: bytes) -> "Block":
+        checksum = sha256(previous + digest + json.dumps(self.label).encode()).digest()
+        return self._replace(previous=previous, digest=digest, checksum=checksum)
 
     def is_sound(self) -> bool:
         """Say whether the block is as it was written. Trimming does not count as a change."""
         try:
-            is_trimmed = self.source == "seconds" and self.body == TRIMMED
-            return self == self.checked() and (is_trimmed or sha256(self.body).digest() == self.body_digest)
+            is_trimmed = self.stream.source == "seconds" and self.body == TRIMMED
+            has_its_body = is_trimmed or sha256(self.body).digest() == self.body_digest
+            return has_its_body and self == self.linked(self.previous, self.digest)
         except UNREADABLE:
             return False
 
     def numbers(self) -> Numbers:
         channels = channels_of(self.channels)
-        columns = codec.expand(self.body, 2 + STATISTICS[self.source] * len(channels), self.count)
+        columns = codec.expand(
+            self.body, 2 + STATISTICS[self.stream.source] * len(channels), self.extent.rows
+        )
         return Numbers(columns[0], columns[1], channels, columns[2:].view(np.float64), self.origin)
 
     def contents(self) -> list[Content]:
         """Return the minutes or records as they stood in their own table."""
-        if self.source == "records":
+        if self.stream.source == "records":
             lines = (line.split(" ", 2) for line in zlib.decompress(self.body).decode().split("\n"))
             return [(int(row_id), int(time), body) for row_id, time, body in lines]
         return minute_contents(self.numbers())
 
 
-COLUMNS = ", ".join(Block._fields)
-OF_STREAM = "source = ? AND chamber = ? AND part = ?"
+_COLUMNS = """source, chamber, part, id, first_id, last_id, first_time, last_time, count,
+    origin, channels, body_digest, previous, digest, checksum, body"""
 
 
-def select(db: sqlite3.Connection, condition: str, values: Sequence[object]) -> Iterator[Block]:
-    return map(Block._make, db.execute(f"SELECT {COLUMNS} FROM blocks WHERE {condition}", values))
+def select(db: sqlite3.Connection, condition: str, values: Sequence[object] = ()) -> Iterator[Block]:
+    for source, chamber, part, *row in db.execute(f"SELECT {_COLUMNS} FROM blocks WHERE {condition}", values):
+        size = len(Extent._fields)
+        yield Block(Stream(source, chamber, part), Extent(*row[:size]), *row[size:])
+
+
+def select_all(
+    db: sqlite3.Connection, stream: Stream, columns: str, condition: str, order: str = ""
+) -> sqlite3.Cursor:
+    """Select from a stream's blocks and from its loose minutes or records alike."""
+    tables = ["blocks"] if stream.source == "seconds" else ["blocks", LOOSE[stream.source]]
+    query = " UNION ALL ".join(
+        f"SELECT {columns} FROM {each} WHERE {OF_STREAM} AND {condition}" for each in tables
+    )
+    return db.execute(f"{query} ORDER BY {order}" if order else query, [*stream] * len(tables))
 
 
 def overlapping(after: int, until: int) -> str:
-    """Return the SQL condition for blocks with rows in (after, until], in a form that uses the index."""
+    """Return the SQL condition for rows in (after, until], in a form that uses the index."""
     return f"last_time BETWEEN {after + 1:d} AND {until + DAY_S:d} AND first_time <= {until:d}"
+
+
+text_of = lru_cache(maxsize=256)(json.dumps)  # of channels, or of a layout
 
 
 @lru_cache(maxsize=256)
@@ -127,12 +165,57 @@ def channels_of(text: str) -> tuple[str, ...]:
 
 
 @lru_cache(maxsize=256)
-def text_of(channels: tuple[str, ...]) -> str:
-    return json.dumps(channels)
+def layout_of(text: str) -> RowLayout:
+    try:
+        return {chamber: tuple(channels) for chamber, channels in json.loads(text)}
+    except (TypeError, ValueError):  # it was altered, as `chamber verify` will say
+        return {}
 
 
-def pack_minute(minute: Minute) -> bytes:
-    return np.concatenate((minute.mean, minute.low, minute.high, minute.count), dtype=DOUBLE).tobytes()
+def layouts_in_use(db: sqlite3.Connection) -> dict[int, RowLayout]:
+    """Return each layout that has rows in `ticks`, by its id."""
+    query = "SELECT id, members FROM rosters WHERE EXISTS (SELECT 1 FROM ticks WHERE roster = rosters.id)"
+    return {layout_id: layout_of(text) for layout_id, text in db.execute(query)}
+
+
+def loose_seconds(db: sqlite3.Connection, condition: str, chamber: str) -> Iterator[tuple[str, Numbers]]:
+    """Yield the seconds in the rows that meet the condition, for one chamber or, with no name, for each."""
+    query = f"SELECT last_id, last_time, numbers FROM {LOOSE['seconds']} WHERE roster = ? AND {condition}"
+    for layout_id, layout in layouts_in_use(db).items():
+        if not chamber or chamber in layout:
+            rows = db.execute(f"{query} ORDER BY last_time", (layout_id,)).fetchall()
+            yield from ((name, part) for name, part in tick_numbers(rows, layout) if chamber in ("", name))
+
+
+def tick_numbers(contents: Sequence[Content], layout: RowLayout) -> Iterator[tuple[str, Numbers]]:
+    """Yield each chamber's seconds from rows of one layout. A row of another shape is left out.
+
+    Each second of each chamber has an id. A row carries the last of its ids, and the last of its times.
+    """
+    width = sum(map(len, layout.values()))
+    rows = [
+        (row_id, time, len(numbers) // (8 * width), numbers)
+        for row_id, time, numbers in contents
+        if width and isinstance(time, int) and isinstance(numbers, bytes) and len(numbers) % (8 * width) == 0
+    ]
+    if not rows:
+        return
+    last_ids, last_times, counts, packed = zip(*rows, strict=True)
+    values, column = np.frombuffer(b"".join(packed), DOUBLE).reshape(-1, width).T, 0
+    before_last = np.repeat(np.cumsum(counts) - 1, counts) - np.arange(sum(counts))
+    ids = np.repeat(last_ids, counts) - (before_last + 1) * len(layout)
+    times = np.repeat(last_times, counts) - before_last
+    for place, (chamber, channels) in enumerate(layout.items(), 1):
+        yield chamber, Numbers(ids + place, times, channels, values[column : column + len(channels)])
+        column += len(channels)
+
+
+def minute_numbers(contents: Sequence[Content]) -> Numbers:
+    """Turn rows of minutes into arrays. The rows must share their origin and channels."""
+    ids, times, origins, texts, packed = zip(*contents, strict=True)
+    channels = channels_of(texts[0])
+    values = np.frombuffer(b"".join(packed), DOUBLE).reshape(len(ids), 4 * len(channels)).T
+    return Numbers(np.array(ids, np.int64), np.array(times, np.int64), channels, values, origins[0])
 
 
 def minute_contents(minutes: Numbers) -> list[Content]:
@@ -144,64 +227,47 @@ def minute_contents(minutes: Numbers) -> list[Content]:
     ]
 
 
-def minute_numbers(contents: Sequence[Content]) -> Numbers:
-    """Turn rows of minutes into arrays. The rows must share their origin and channels."""
-    ids, times, origins, texts, packed = zip(*contents, strict=True)
-    channels = channels_of(texts[0])
-    values = np.frombuffer(b"".join(packed), DOUBLE).reshape(len(ids), 4 * len(channels)).T
-    return Numbers(np.array(ids, np.int64), np.array(times, np.int64), channels, values, origins[0])
-
-
 def add_seconds(chain: Chain, chamber: str, seconds: Numbers) -> None:
     stream, times = Stream("seconds", chamber), seconds.times
     breaks = np.flatnonzero(_is_break(times[:-1], times[1:], 0)) + 1
     for start, end in pairwise([0, *breaks.tolist(), len(times)]):
-        for first in range(start, end, MOST_SECONDS):
-            piece = seconds.rows(slice(first, min(first + MOST_SECONDS, end)))
-            (first_id, last_id), (first_time, last_time) = (
-                piece.ids[[0, -1]].tolist(),
-                piece.times[[0, -1]].tolist(),
-            )
-            extent = chain.next_id(), first_id, last_id, first_time, last_time, len(piece.ids)
-            body = _compressed(piece)
-            block = Block(*stream, *extent, 0, text_of(piece.channels), sha256(body).digest())
-            _, previous, digest = chain.link(stream, block.label)
-            _insert(chain.db, block._replace(previous=previous, digest=digest, body=body))
+        for first in range(start, end, BLOCK_SECONDS):
+            piece = seconds.rows(slice(first, min(first + BLOCK_SECONDS, end)))
+            extent = Extent.of(piece.ids, piece.times)._replace(id=chain.next_id())
+            block = Block.of(stream, extent, 0, text_of(piece.channels), codec.compress(piece.columns()))
+            link = chain.link(stream, block.label)
+            _insert(chain.db, block.linked(link.previous, link.digest))
 
 
 def add_rows(db: sqlite3.Connection, stream: Stream, rows: Sequence[Row]) -> None:
-    """Pack minutes or records that are linked already. The day's block of minutes grows, if it is sound."""
-    starts = [0, *(place for place in range(1, len(rows)) if not _follows(rows[place - 1], rows[place]))]
-    for start, end in pairwise([*starts, len(rows)]):
-        first, time = rows[start], rows[start].content[1]
-        contents, previous = [row.content for row in rows[start:end]], first.previous
-        condition = f"{OF_STREAM} AND {overlapping(time - DAY_S, time)} AND digest = ?"
-        for block in list(select(db, condition, (*stream, previous))) if stream.source == "minutes" else ():
-            earlier = block.contents() if block.is_sound() else []
-            has_room = len(earlier) + len(contents) <= codec.MOST_ROWS
-            if earlier and has_room and _follows(Row(earlier[-1], b"", block.digest), first):
-                db.execute(f"DELETE FROM blocks WHERE {condition}", (*stream, block.digest))
-                contents, previous = earlier + contents, block.previous
-                break
-        _insert(db, _block_of(stream, contents)._replace(previous=previous, digest=rows[end - 1].digest))
+    """Pack minutes or records that are linked already."""
+    starts = [place for place in range(1, len(rows)) if not _follows(rows[place - 1], rows[place])]
+    for start, end in pairwise([0, *starts, len(rows)]):
+        contents, previous = [row.content for row in rows[start:end]], rows[start].previous
+        if stream.source == "minutes":
+            block, previous = _minutes_block(db, stream, minute_numbers(contents), previous)
+        else:
+            ids, times, _ = zip(*contents, strict=True)
+            text = "\n".join([f"{row_id} {time} {body}" for row_id, time, body in contents])
+            block = Block.of(stream, Extent.of(ids, times), 0, "", zlib.compress(text.encode()))
+        _insert(db, block.linked(previous, rows[end - 1].digest))
 
 
-def extent_of(contents: Sequence[Content]) -> tuple[int, int, int, int, int, int]:
-    """Return the `extent` of a block that would hold these rows."""
-    (first_id, first_time, *_), (last_id, last_time, *_) = contents[0], contents[-1]
-    return last_id, first_id, last_id, first_time, last_time, len(contents)
-
-
-def _block_of(stream: Stream, contents: Sequence[Content]) -> Block:
-    if stream.source == "minutes":
-        _, _, origin, channels, _ = contents[0]
-        body = _compressed(minute_numbers(contents))
-    else:
-        origin, channels = 0, ""
-        body = zlib.compress(
-            "\n".join([f"{row_id} {time} {text}" for row_id, time, text in contents]).encode()
-        )
-    return Block(*stream, *extent_of(contents), origin, channels, sha256(body).digest(), body=body)
+def _minutes_block(
+    db: sqlite3.Connection, stream: Stream, new: Numbers, previous: bytes
+) -> tuple[Block, bytes]:
+    """Return the block and the digest before it. It takes in the day's block so far, if that is sound."""
+    columns, channels, time = new.columns(), text_of(new.channels), int(new.times[0])
+    condition = (
+        f"{OF_STREAM} AND {overlapping(time - DAY_S, time)} AND digest = ? AND origin = ? AND channels = ?"
+    )
+    keys = *stream, previous, new.origin, channels
+    earlier = next(select(db, condition, keys), None)
+    if earlier and earlier.is_sound() and not _is_break(earlier.extent.last_time, time, new.origin):
+        db.execute(f"DELETE FROM blocks WHERE {condition}", keys)
+        columns, previous = np.hstack([earlier.numbers().columns(), columns]), earlier.previous
+    ids, times, *_ = columns
+    return Block.of(stream, Extent.of(ids, times), new.origin, channels, codec.compress(columns)), previous
 
 
 def _follows(earlier: Row, later: Row) -> bool:
@@ -217,9 +283,7 @@ def _is_break(before: int | Integers, after: int | Integers, origin: int) -> boo
     return (after < before) | (after // DAY_S != before // DAY_S) | is_gap
 
 
-def _compressed(numbers: Numbers) -> bytes:
-    return codec.compress(np.vstack([numbers.ids, numbers.times, numbers.values.view(np.int64)]))
-
-
 def _insert(db: sqlite3.Connection, block: Block) -> None:
-    db.execute(f"INSERT INTO blocks ({COLUMNS}) VALUES ({', '.join('?' * len(block))})", block.checked())
+    stream, extent, *rest = block
+    row = *stream, *extent, *rest
+    db.execute(f"INSERT INTO blocks ({_COLUMNS}) VALUES ({', '.join('?' * len(row))})", row)

@@ -7,18 +7,32 @@ never works one out afresh, so no later write can make an altered row look sound
 
 import json
 import sqlite3
+import struct
+import zlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache, reduce
 from hashlib import sha256
 from operator import xor
-from struct import Struct
 from typing import Any, NamedTuple
 
 GENESIS = bytes(32)
 DAEMON = ""  # stands for the chamber in rows about the daemon itself
 BY_DAEMON = "daemon"  # the author of what no person did
 
+OF_STREAM = "source = ? AND chamber = ? AND part = ?"
+
 Content = Sequence[Any]
+# Reading a row may raise any of these, since a value of any type may have been put in any column.
+UNREADABLE = (
+    zlib.error,
+    struct.error,
+    ValueError,
+    LookupError,
+    TypeError,
+    AttributeError,
+    OverflowError,
+    MemoryError,
+)
 
 
 class Stream(NamedTuple):
@@ -58,6 +72,7 @@ REPLACED = {
 SHAPES = APPENDED | REPLACED
 # Ticks are sealed once they are packed as seconds, and what is replaced is no part of the record.
 SEALED = ("seconds", "rosters", "minutes", "records", "trail", "requests")
+_LAST_IDS = "SELECT " + ", ".join(f"(SELECT max(id) FROM {table})" for table in APPENDED)
 
 
 class Row(NamedTuple):
@@ -66,39 +81,42 @@ class Row(NamedTuple):
     digest: bytes
 
 
-_TWO_INTEGERS, _THREE_INTEGERS = Struct("<2q").pack, Struct("<3q").pack
 # The tables with many or long rows have an encoding that is quick to make. The others use JSON.
-_ENCODINGS: dict[str, Callable[[Content], bytes]] = {
-    "minutes": lambda row: _THREE_INTEGERS(row[0], row[1], row[2]) + row[3].encode() + row[4],
-    "records": lambda row: _TWO_INTEGERS(row[0], row[1]) + row[2].encode(),
-    "ticks": lambda row: _TWO_INTEGERS(row[0], row[1]) + row[2],
-    "state": lambda row: row[0].encode(),
+_ENCODINGS: dict[str, Callable[..., bytes]] = {
+    "minutes": lambda row_id, time, origin, channels, numbers: (
+        struct.pack("<3q", row_id, time, origin) + channels.encode() + numbers
+    ),
+    "records": lambda row_id, time, body: struct.pack("<2q", row_id, time) + body.encode(),
+    "ticks": lambda row_id, time, numbers: struct.pack("<2q", row_id, time) + numbers,
+    "state": str.encode,
 }
 
 
 def digest_of(source: str, previous: bytes, *contents: Content) -> bytes:
     """Return the digest of the last of these rows, which follow one another in their chain."""
-    for message in map(_ENCODINGS.get(source, _as_json), contents):
-        previous = sha256(previous + message).digest()
+    encode = _ENCODINGS.get(source, _as_json)
+    for content in contents:
+        previous = sha256(previous + encode(*content)).digest()
     return previous
 
 
-def _as_json(content: Content) -> bytes:
+def _as_json(*content: object) -> bytes:
     return json.dumps(content).encode()
 
 
 def is_sound(source: str, row: Row) -> bool:
     try:
         return digest_of(source, row.previous, row.content) == row.digest
-    except Exception:  # a value of any type may have been put in any column
+    except UNREADABLE:
         return False
 
 
-def selection(stream: Stream) -> tuple[str, list[str]]:
+@cache
+def selection(stream: Stream) -> tuple[str, tuple[str, ...]]:
     """Return the FROM and WHERE of a stream's rows in its own table, and their parameters."""
     keys = SHAPES[stream.source].keys(stream)
     condition = " AND ".join(f"{column} = ?" for column in keys) or "1"
-    return f"FROM {stream.source} WHERE {condition}", list(keys.values())
+    return f"FROM {stream.source} WHERE {condition}", tuple(keys.values())
 
 
 def loose_rows(db: sqlite3.Connection, stream: Stream, condition: str = "1") -> list[Row]:
@@ -106,12 +124,17 @@ def loose_rows(db: sqlite3.Connection, stream: Stream, condition: str = "1") -> 
     where, keys = selection(stream)
     columns = ", ".join(APPENDED[stream.source].content)
     rows = db.execute(f"SELECT {columns}, previous, digest {where} AND {condition} ORDER BY id", keys)
-    return [Row(tuple(content), previous, digest) for *content, previous, digest in rows]
+    return [Row(content, previous, digest) for *content, previous, digest in rows]
+
+
+def replaced_rows(db: sqlite3.Connection, stream: Stream) -> list[Content]:
+    """Return the content of a piece of state or of a model's row. A sound store has one such row at most."""
+    where, keys = selection(stream)
+    return db.execute(f"SELECT {', '.join(REPLACED[stream.source].content)} {where}", keys).fetchall()
 
 
 def head_of(db: sqlite3.Connection, stream: Stream) -> bytes | None:
-    query = "SELECT CAST(digest AS BLOB) FROM heads WHERE source = ? AND chamber = ? AND part = ?"
-    row = db.execute(query, stream).fetchone()
+    row = db.execute(f"SELECT CAST(digest AS BLOB) FROM heads WHERE {OF_STREAM}", stream).fetchone()
     return row[0] if row else None
 
 
@@ -154,8 +177,8 @@ class Chain:
         self._heads: dict[Stream, bytes | None] = {}
         self._root = db.execute("SELECT last_id, last_tick, CAST(total AS BLOB) FROM root").fetchone()
         # The tables are asked too, so that a row that someone has added cannot stop the recording.
-        ids = {table: db.execute(f"SELECT max(id) FROM {table}").fetchone()[0] for table in APPENDED}
         last_id, last_tick, _ = self._root or (0, 0, b"")
+        ids = dict(zip(APPENDED, db.execute(_LAST_IDS).fetchone(), strict=True))
         self.last_tick = _largest(last_tick, ids.pop("ticks"))
         self.last_id = _largest(last_id, *ids.values())
 
@@ -181,7 +204,7 @@ class Chain:
     def insert(self, stream: Stream, content: Content) -> None:
         """Link a row and store it loose. `content` begins with the row's id."""
         _, previous, digest = self.link(stream, content)
-        keys = APPENDED[stream.source].keys(stream).values()
+        _, keys = selection(stream)
         self.db.execute(_insertion(stream.source), (*keys, *content, previous, digest))
 
     def append(self, stream: Stream, *content: object) -> int:
@@ -192,10 +215,9 @@ class Chain:
         self, chamber: str, action: str, by: str, data: Mapping[str, Any], time: int, effective: int
     ) -> int:
         """Add to the audit trail, and return the entry's number."""
-        last = self.db.execute(
-            "SELECT CAST(number AS INTEGER) FROM trail ORDER BY id DESC LIMIT 1"
-        ).fetchone()
-        number, text = last[0] + 1 if last else 1, json.dumps(data, ensure_ascii=False, allow_nan=False)
+        query = "SELECT CAST(number AS INTEGER) FROM trail ORDER BY id DESC LIMIT 1"
+        (last,) = self.db.execute(query).fetchone() or (0,)
+        number, text = last + 1, json.dumps(data, ensure_ascii=False, allow_nan=False)
         self.append(Stream("trail", chamber), time, number, action, _storable(by), effective, _storable(text))
         return number
 
@@ -216,18 +238,15 @@ class Chain:
             *old_counters, old_total = self._root
             total ^= share_of(*old_counters) ^ int.from_bytes(old_total[:32])
         for stream, head in self._heads.items():
-            if head == (stored := self._stored[stream]):
-                continue
-            total ^= share_of(*stream, stored) ^ share_of(*stream, head)
+            total ^= share_of(*stream, self._stored[stream]) ^ share_of(*stream, head)
             if head is None:
-                self.db.execute("DELETE FROM heads WHERE source = ? AND chamber = ? AND part = ?", stream)
-            elif stored is None:
+                self.db.execute(f"DELETE FROM heads WHERE {OF_STREAM}", stream)
+            elif not self.db.execute(
+                f"UPDATE heads SET digest = ? WHERE {OF_STREAM}", (head, *stream)
+            ).rowcount:
                 self.db.execute(
-                    "INSERT INTO heads (source, chamber, part, digest) VALUES (?, ?, ?, ?)", (*stream, head)
+                    "INSERT INTO heads (digest, source, chamber, part) VALUES (?, ?, ?, ?)", (head, *stream)
                 )
-            else:
-                query = "UPDATE heads SET digest = ? WHERE source = ? AND chamber = ? AND part = ?"
-                self.db.execute(query, (head, *stream))
         update = "UPDATE root SET last_id = ?, last_tick = ?, total = ?"
         insert = "INSERT INTO root (last_id, last_tick, total) VALUES (?, ?, ?)"
         self.db.execute(update if self._root else insert, (*counters, total.to_bytes(32)))

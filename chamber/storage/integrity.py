@@ -2,18 +2,21 @@
 
 import re
 import sqlite3
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from heapq import merge
 from typing import Literal, NamedTuple
 
 from chamber.storage import blocks
-from chamber.storage.blocks import OF_STREAM, TRIMMED, UNREADABLE, Block
+from chamber.storage.blocks import TRIMMED, Block, Extent
 from chamber.storage.chain import (
     APPENDED,
     GENESIS,
+    OF_STREAM,
     REPLACED,
+    SHAPES,
+    UNREADABLE,
     Row,
     Stream,
     all_heads,
@@ -21,15 +24,13 @@ from chamber.storage.chain import (
     head_of,
     is_sound,
     loose_rows,
+    replaced_rows,
     root_is_whole,
     seal_of,
-    selection,
 )
 from chamber.storage.store import DAEMON, FOREVER, Store
 from chamber.storage.trail import add_entry, entries, last_entry
 from forecasting.errors import InputError
-
-PACKED = ("seconds", "minutes", "records")
 
 # "cut" is missing at the end. "seal-ahead" is a seal that was issued later than the record ends.
 DamageKind = Literal["edited", "added", "missing", "cut", "unreadable", "seal", "seal-ahead"]
@@ -81,132 +82,91 @@ def verify(
     seal: str | None = None,
     *,
     chamber: str | None = None,
-    after: int | None = None,
-    until: int | None = None,
-    rest: Callable[[], object] | None = None,
+    after: int = -FOREVER,
+    until: int = FOREVER,
+    is_quick: bool = False,
 ) -> Verification:
     """Check the whole store or, given a chamber, just its trail and its rows in (after, until].
 
-    Call it inside `store.reading()` if the seal must be that of what is read beside it. With `rest`, which is
-    called between chains, packed rows are only checked against their block's digest.
+    Call it inside `store.reading()` if the seal must be that of what is read beside it. Otherwise each chain
+    is read in a moment of its own, so that a long check does not hold up the daemon's log. A quick check
+    compares packed rows only with their block's digest.
     """
-    assert seal is None or (chamber is None and rest is None)
+    assert seal is None or (chamber is None and not is_quick)
     asked = None if seal is None else _parsed(seal)
-    span = -FOREVER if after is None else after, FOREVER if until is None else until
-    check = _Check(store, None if asked is None else int(asked.partition("-")[0]))
-    streams = check.begin(None if chamber is None else (chamber, DAEMON))
+    chambers = None if chamber is None else (chamber, DAEMON)
+    found: list[Defect] = []
+    present, streams, sealed_heads = "", [], []
+    with _unreadable_noted(found, Stream("file")), store.reading() as db:
+        present, streams = present_seal(store), streams_in(db, chambers)
+        found += [] if root_is_whole(db) else [Defect("edited", "heads")]
     for stream in streams:
-        unpack = rest is None and (chamber is None or stream.source == "minutes")
-        check.follow(stream, None if chamber is None else span, unpack)
-        if rest:
-            rest()
+        with _unreadable_noted(found, stream), store.reading() as db:
+            low, high = _ids_around(db, stream, after, until) if chambers else (None, None)
+            unpack = not is_quick and (chamber is None or stream.source == "minutes")
+            links = list(links_of(store, stream, low, high, unpack))
+            head = head_of(db, stream) or GENESIS
+            found += problems_of(
+                stream, links, GENESIS if low is None else None, head if high is None else None
+            )
+            if asked and (digest := _digest_at(db, stream, links, _last_id_in(asked))):
+                sealed_heads.append((stream, digest))
     if chamber is None:
-        check.pages()
-    if asked is not None:
-        check.against(asked)
-    migrated, noted = None, list[Defect]()
+        with _unreadable_noted(found, Stream("file")):
+            (finding,) = store.db.execute("PRAGMA integrity_check(1)").fetchone()
+            found += [] if finding == "ok" else [Defect("unreadable", "file", detail=finding.split("\n")[-1])]
+    if asked and _last_id_in(asked) > _last_id_in(present or "0"):
+        found.append(Defect("seal-ahead", "seal"))
+    elif asked and seal_of(_last_id_in(asked), sealed_heads) != asked:
+        found.append(Defect("seal", "seal"))
+
+    migration, noted = None, list[Defect]()
     with suppress(sqlite3.DatabaseError):  # which the trail's own chain has shown
-        migrated = entry.time if (entry := last_entry(store, DAEMON, "migration")) else None
-        noted = [
-            each for each in _found_earlier(store) if chamber is None or each.chamber in (chamber, DAEMON)
-        ]
+        migration = last_entry(store, DAEMON, "migration")
+        noted = [each for each in _found_earlier(store) if chambers is None or each.chamber in chambers]
     # A loss that was noted before a span began does not tell against it.
     places = {(each.stream, each.first) for each in noted}
+    new = [each for each in found if (each.stream, each.first) not in places]
     problems = [
-        *(
-            each
-            for each in check.problems
-            if (each.stream, each.first) not in places or (each.last and each.overlaps(*span))
-        ),
-        *(each for each in noted if each.overlaps(*span)),
+        each
+        for each in found
+        if (each.stream, each.first) not in places or (each.last and each.overlaps(after, until))
     ]
-    new = tuple(each for each in check.problems if (each.stream, each.first) not in places)
+    problems += [each for each in noted if each.overlaps(after, until)]
     return Verification(
-        tuple(dict.fromkeys(problems)), "" if store.is_unmigrated else check.seal, migrated, new
+        tuple(dict.fromkeys(problems)),
+        "" if store.is_unmigrated else present,
+        migration.time if migration else None,
+        tuple(new),
     )
 
 
-def note_damage(store: Store, by: str, problems: Sequence[Defect]) -> None:
-    """Enter defects on the trail. From now on `verify` reports them, whatever becomes of the rows."""
-    add_entry(store, DAEMON, "damage", by, {"problems": [each._asdict() for each in problems]})
+def note_damage(store: Store, by: str, problems: Iterable[Defect], now: int | None) -> list[Defect]:
+    """Enter defects on the trail, so that `verify` goes on reporting them. Each ends by `now`."""
+    ended = [each._replace(last=each.last or now) for each in problems]
+    add_entry(store, DAEMON, "damage", by, {"problems": [each._asdict() for each in ended]})
+    return ended
 
 
 def present_seal(store: Store) -> str:
     """Return the seal of the store as it stands, without checking anything."""
     with store.reading() as db:
-        return seal_of(_last_id(db), all_heads(db))
+        (last_id,) = db.execute("SELECT coalesce(max(CAST(last_id AS INTEGER)), 0) FROM root").fetchone()
+        return seal_of(last_id, all_heads(db))
 
 
-class _Check:
-    """Each chain is read in a moment of its own, so that a long check does not hold up the daemon's log."""
-
-    def __init__(self, store: Store, sealed_id: int | None) -> None:
-        self._store, self._sealed_id = store, sealed_id
-        self._sealed_heads: dict[Stream, bytes] = {}
-        self._last_id = 0
-        self.problems: list[Defect] = []
-        self.seal = ""
-
-    def begin(self, chambers: tuple[str, ...] | None) -> list[Stream]:
-        try:
-            with self._store.reading() as db:
-                self._last_id, self.seal = _last_id(db), present_seal(self._store)
-                if not root_is_whole(db):
-                    self.problems.append(Defect("edited", "heads"))
-                return streams_in(db, chambers)
-        except (sqlite3.DatabaseError, AttributeError) as error:
-            self.problems.append(Defect("unreadable", "file", detail=str(error)))
-            return []
-
-    def follow(self, stream: Stream, span: tuple[int, int] | None, unpack: bool) -> None:
-        try:
-            with self._store.reading() as db:
-                low, high = (
-                    ids_around(db, stream, *span) if span and stream.source in PACKED else (None, None)
-                )
-                bounds = [
-                    f"+id {sign} {each}" for sign, each in ((">=", low), ("<=", high)) if each is not None
-                ]
-                links = links_of(
-                    db,
-                    stream,
-                    " AND ".join(bounds) or "1",
-                    unpack=unpack,
-                    cut_at=self._sealed_id,
-                    trimmed=_trimmed(self._store, stream),
-                )
-                start, head = GENESIS if low is None else None, head_of(db, stream) or GENESIS
-                found = problems_of(
-                    stream, self._noting(stream, links), start, head if high is None else None
-                )
-                self.problems += found
-        except sqlite3.DatabaseError as error:
-            self.problems.append(Defect("unreadable", *Stream(*map(str, stream)), detail=str(error)[:80]))
-
-    def pages(self) -> None:
-        try:
-            findings = [text for (text,) in self._store.db.execute("PRAGMA integrity_check(1)")]
-        except sqlite3.DatabaseError as error:
-            findings = [str(error)]
-        if findings != ["ok"]:
-            self.problems.append(Defect("unreadable", "file", detail=findings[0].rpartition("\n")[2]))
-
-    def against(self, seal: str) -> None:
-        assert self._sealed_id is not None
-        if self._sealed_id > self._last_id:
-            self.problems.append(Defect("seal-ahead", "seal"))
-        elif seal_of(self._sealed_id, self._sealed_heads.items()) != seal:
-            self.problems.append(Defect("seal", "seal"))
-
-    def _noting(self, stream: Stream, links: Iterator[ChainLink]) -> Iterator[ChainLink]:
-        for link in links:
-            if self._sealed_id is not None and link.is_sound and link.id <= self._sealed_id:
-                self._sealed_heads[stream] = link.digest
-            yield link
+@contextmanager
+def _unreadable_noted(found: list[Defect], stream: Stream) -> Iterator[None]:
+    try:
+        yield
+    except (sqlite3.DatabaseError, AttributeError) as error:
+        if getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_INTERRUPT:
+            raise
+        found.append(Defect("unreadable", *Stream(*map(str, stream)), detail=str(error)[:80]))
 
 
-def _last_id(db: sqlite3.Connection) -> int:
-    return int(db.execute("SELECT coalesce(max(CAST(last_id AS INTEGER)), 0) FROM root").fetchone()[0])
+def _last_id_in(seal: str) -> int:
+    return int(seal.partition("-")[0] or 0)
 
 
 def _parsed(seal: str) -> str:
@@ -217,12 +177,6 @@ def _parsed(seal: str) -> str:
             f"{seal!r} is not a seal. Copy all of it, as in 4127-9f2c61d0-77ab03e5-c4d81b6a-20fe95c3."
         )
     return plain
-
-
-def _trimmed(store: Store, stream: Stream) -> set[int]:
-    trims = entries(store, stream.chamber, ["trim"]) if stream.source == "seconds" else []
-    listed = store.decoded(lambda entry: set(entry.data["blocks"]), trims, "trail entries")
-    return set().union(*listed)
 
 
 def _found_earlier(store: Store) -> Iterator[Defect]:
@@ -238,7 +192,7 @@ def _found_earlier(store: Store) -> Iterator[Defect]:
 def streams_in(db: sqlite3.Connection, chambers: Collection[str] | None = None) -> list[Stream]:
     """Return every chain that has a head or a row."""
     queries = ["SELECT source, chamber, part FROM heads", "SELECT source, chamber, part FROM blocks"]
-    for table, shape in (APPENDED | REPLACED).items():
+    for table, shape in SHAPES.items():
         chamber, part = shape.chamber or "''", f"CAST({shape.part} AS TEXT)" if shape.part else "''"
         queries.append(f"SELECT '{table}' AS source, {chamber} AS chamber, {part} AS part FROM {table}")
     wanted = "1" if chambers is None else f"chamber IN ({', '.join('?' * len(chambers))})"
@@ -256,90 +210,81 @@ def row_link(source: str, row: Row) -> ChainLink:
 
 
 def links_of(
-    db: sqlite3.Connection,
-    stream: Stream,
-    condition: str = "1",
-    *,
-    unpack: bool = False,
-    cut_at: int | None = None,
-    trimmed: Collection[int] = (),
+    store: Store, stream: Stream, low: int | None = None, high: int | None = None, unpack: bool = False
 ) -> Iterator[ChainLink]:
-    """Yield the links whose id meets the condition, in the chain's order.
-
-    With `unpack`, the rows inside a block are hashed too, and a block that holds the id `cut_at` gives two
-    links, the first of which ends there. `trimmed` names the blocks of seconds that may have no body.
-    """
+    """Yield the links from the id `low` to `high`. With `unpack`, the rows in each block are hashed too."""
+    db = store.db
     if stream.source in REPLACED:
-        return _replaced(db, stream)
-    rows = loose_rows(db, stream, condition) if stream.source in APPENDED else []
+        head = head_of(db, stream) or b""
+        return (
+            ChainLink(0, GENESIS, head, is_sound(stream.source, Row(content, GENESIS, head)))
+            for content in replaced_rows(db, stream)
+        )
+    bounds = [f"+id {sign} {each}" for sign, each in ((">=", low), ("<=", high)) if each is not None]
+    condition = " AND ".join(bounds) or "1"
+    trims = entries(store, stream.chamber, ["trim"]) if stream.source == "seconds" else []
+    trimmed = set().union(*store.decoded(lambda entry: set(entry.data["blocks"]), trims, "trail entries"))
     # Sorting whole blocks would hold all their bodies at once.
-    query = f"SELECT rowid FROM blocks WHERE {OF_STREAM} AND {condition} ORDER BY id"
+    rowids = db.execute(f"SELECT rowid FROM blocks WHERE {OF_STREAM} AND {condition} ORDER BY id", stream)
     packed = (
-        link
-        for rowid in db.execute(query, stream).fetchall()
+        _block_link(block, unpack, trimmed)
+        for rowid in rowids.fetchall()
         for block in blocks.select(db, "rowid = ?", rowid)
-        for link in _block_links(block, unpack, cut_at, trimmed)
     )
+    rows = loose_rows(db, stream, condition) if stream.source in APPENDED else []
     loose = (row_link(stream.source, row) for row in rows)
     return merge(packed, loose, key=lambda link: link.id if isinstance(link.id, int) else 0)
 
 
-def ids_around(
+def _block_link(block: Block, unpack: bool, trimmed: Collection[int]) -> ChainLink:
+    """Check a block. `trimmed` holds the ids of the blocks of seconds that may have no body."""
+    source, extent, is_true = block.stream.source, block.extent, block.is_sound()
+    if is_true and source == "seconds":
+        is_linked = is_sound(source, Row(block.label, block.previous, block.digest))
+        is_true = is_linked and (block.body != TRIMMED or extent.id in trimmed)
+    elif is_true and unpack:
+        try:
+            contents = block.contents()
+            ids, times, *_ = zip(*contents, strict=True)
+            is_true = (digest_of(source, block.previous, *contents), Extent.of(ids, times)) == (
+                block.digest,
+                extent,
+            )
+        except UNREADABLE:
+            is_true = False
+    return ChainLink(extent.id, block.previous, block.digest, is_true, extent.first_time, extent.last_time)
+
+
+def _digest_at(
+    db: sqlite3.Connection, stream: Stream, links: Sequence[ChainLink], last_id: int
+) -> bytes | None:
+    """Return the chain's head as it was after the row `last_id`, which may since have been packed."""
+    around = f"{OF_STREAM} AND source != 'seconds' AND first_id <= {last_id} AND last_id > {last_id}"
+    for block in blocks.select(db, around, stream):
+        with suppress(*UNREADABLE):
+            return digest_of(
+                stream.source, block.previous, *(row for row in block.contents() if row[0] <= last_id)
+            )
+    return next((link.digest for link in reversed(links) if link.is_sound and link.id <= last_id), None)
+
+
+def _ids_around(
     db: sqlite3.Connection, stream: Stream, after: int, until: int
 ) -> tuple[int | None, int | None]:
     """Return the ids of the links just before and after the span, with None where the chain ends first."""
-    sources = [(f"FROM blocks WHERE {OF_STREAM}", list(stream), blocks.overlapping(after, until))]
-    if stream.source in APPENDED:
-        sources.append((*selection(stream), f"time > {after:d} AND time <= {until:d}"))
 
-    def found(aggregate: str, condition: str | None) -> list[int]:
-        queries = (
-            (f"SELECT {aggregate}(id) {where} AND {condition or span}", keys) for where, keys, span in sources
-        )
-        return [each for query in queries if isinstance(each := db.execute(*query).fetchone()[0], int)]
+    def ids(aggregate: str, condition: str) -> list[int]:
+        rows = blocks.select_all(db, stream, f"{aggregate}(id)", condition)
+        return [each for (each,) in rows if isinstance(each, int)]
 
-    if inside := found("min", None) + found("max", None):
-        first, last = min(inside), max(inside)
-        return max(found("max", f"+id < {first}"), default=None), min(
-            found("min", f"+id > {last}"), default=None
-        )
-    return None, None
-
-
-def _replaced(db: sqlite3.Connection, stream: Stream) -> Iterator[ChainLink]:
-    where, keys = selection(stream)
-    query = f"""SELECT {", ".join(REPLACED[stream.source].content)},
-        (SELECT digest FROM heads WHERE {OF_STREAM}) {where}"""
-    for *content, head in db.execute(query, (*stream, *keys)):
-        yield ChainLink(0, GENESIS, head, is_sound(stream.source, Row(content, GENESIS, head)))
-
-
-def _block_links(
-    block: Block, unpack: bool, cut_at: int | None, trimmed: Collection[int]
-) -> Iterator[ChainLink]:
-    whole = ChainLink(
-        block.id, block.previous, block.digest, block.is_sound(), block.first_time, block.last_time
+    inside = blocks.overlapping(after, until)
+    if stream.source not in blocks.LOOSE or not (firsts := ids("min", inside)):
+        return None, None
+    earlier, later = (
+        ids("max", f"+id < {min(firsts)}"),
+        ids("min", f"+id > {max(firsts + ids('max', inside))}"),
     )
-    if whole.is_sound and block.source == "seconds":
-        is_linked = is_sound("seconds", Row(block.label, block.previous, block.digest))
-        whole = whole._replace(is_sound=is_linked and (block.body != TRIMMED or block.id in trimmed))
-    elif whole.is_sound and unpack:
-        try:
-            contents = block.contents()
-            digest, cut = digest_of(block.source, block.previous, *contents), None
-            if cut_at is not None and contents[0][0] <= cut_at < block.id:
-                sealed = [content for content in contents if content[0] <= cut_at]
-                cut = whole._replace(
-                    id=sealed[-1][0], digest=digest_of(block.source, block.previous, *sealed)
-                )
-            is_true = digest == block.digest and blocks.extent_of(contents) == block.extent
-        except UNREADABLE:
-            is_true, cut = False, None
-        whole = whole._replace(is_sound=is_true)
-        if cut and is_true:
-            yield cut
-            whole = whole._replace(previous=cut.digest)
-    yield whole
+    return max(earlier, default=None), min(later, default=None)
 
 
 def problems_of(

@@ -1,14 +1,13 @@
 """The upkeep of blocks: packing loose rows, trimming old seconds, and setting a wrong clock's aside."""
 
+import json
 import time
-from collections import deque
-from itertools import islice
 from typing import NamedTuple
 
 from chamber.config.root import Config
-from chamber.storage import blocks, feed, ticks
-from chamber.storage.blocks import DAY_S, LONGEST_GAP_S, OF_STREAM
-from chamber.storage.chain import GENESIS, Chain, Stream, is_sound, loose_rows
+from chamber.storage import blocks, feed
+from chamber.storage.blocks import DAY_S, LONGEST_GAP_S, TICK_SECONDS
+from chamber.storage.chain import GENESIS, OF_STREAM, Chain, Stream, is_sound, loose_rows
 from chamber.storage.integrity import Defect, note_damage, problems_of, row_link
 from chamber.storage.runs import list_runs
 from chamber.storage.schema import ROUTINE
@@ -17,7 +16,8 @@ from chamber.storage.trail import BY_DAEMON, add_entry
 
 # How many rows wait to be packed.
 MOST_TICKS = 900
-MOST_ROWS = 60
+MOST_MINUTES = 60
+MOST_RECORDS = 60
 BATCH_BLOCKS = 500  # few, so that the recorder never waits long for its turn
 _SLACK_S = 300  # a start leaves a gap of its own, and no clock is put right to the second
 
@@ -30,57 +30,60 @@ class StrayTimes(NamedTuple):
 class Packer:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._due: deque[Stream] = deque()
+        self._due: list[Stream] = []
         self._looked: int | None = None
 
     def work(self, now: int, seconds: float) -> None:
         """Pack what is due, until that much time has passed. It looks for more once a minute."""
         if not self._due and self._looked != now // 60:
-            self._due, self._looked = deque(_due(self._store)), now // 60
+            self._due, self._looked = _due(self._store), now // 60
         if self._due:
             deadline = time.monotonic() + seconds
             with self._store.writing() as chain:
-                _pack(self._store, chain, self._due.popleft())
-                while self._due and time.monotonic() < deadline:
-                    _pack(self._store, chain, self._due.popleft())
+                while self._due:
+                    _pack(self._store, chain, self._due.pop(0))
+                    if time.monotonic() > deadline:
+                        break
 
 
 def pack_seconds(store: Store) -> None:
     """Pack all loose seconds, so that the next seal covers every one."""
     with store.writing() as chain:
-        for (roster_id,) in chain.db.execute("SELECT DISTINCT roster FROM ticks").fetchall():
-            _pack(store, chain, Stream("ticks", part=str(roster_id)))
+        for (layout_id,) in chain.db.execute("SELECT DISTINCT roster FROM ticks").fetchall():
+            _pack(store, chain, Stream("ticks", part=str(layout_id)))
 
 
 def _due(store: Store) -> list[Stream]:
     """Return the streams that have enough loose rows to fill a block."""
-    db, kinds = store.db, ", ".join(f"'{kind}'" for kind in ROUTINE)
-    minutes = "SELECT 'minutes', chamber, '' FROM minutes GROUP BY chamber HAVING count(*) >= ?"
-    records = f"""SELECT source, chamber, part FROM heads WHERE source = 'records' AND part IN ({kinds})
-        AND (SELECT count(*) FROM records WHERE chamber = heads.chamber AND kind = part) >= ?"""
-    streams = [Stream(*row) for query in (minutes, records) for row in db.execute(query, (MOST_ROWS,))]
-    seconds = [Stream("ticks", part=str(layout_id)) for layout_id in ticks.layouts_older_than(db, MOST_TICKS)]
-    # One chamber's rows share pages, so they are best deleted together.
-    return seconds + sorted(streams, key=lambda stream: str(stream.chamber))
+    newest = "(SELECT time FROM ticks ORDER BY id DESC LIMIT 1)"
+    # Ticks come first. One chamber's other rows share pages, so they are best deleted together.
+    query = f"""SELECT 'ticks', '' AS chamber, CAST(roster AS TEXT) FROM ticks
+            GROUP BY roster HAVING min(time) <= {newest} - {MOST_TICKS - TICK_SECONDS}
+        UNION ALL SELECT 'minutes', chamber, '' FROM minutes
+            GROUP BY chamber HAVING count(*) >= {MOST_MINUTES}
+        UNION ALL SELECT source, chamber, part FROM heads WHERE source = 'records' AND part IN {ROUTINE}
+            AND (SELECT count(*) FROM records WHERE chamber = heads.chamber AND kind = part) >= {MOST_RECORDS}
+        ORDER BY chamber"""
+    return [Stream(*row) for row in store.db.execute(query)]
 
 
 def _pack(store: Store, chain: Chain, stream: Stream) -> None:
     rows = loose_rows(chain.db, stream)
     if stream.source == "ticks":
-        rosters = {str(roster_id): offsets for roster_id, offsets in ticks.layouts_in_use(chain.db).items()}
-        offsets = rosters.get(stream.part, {})
-        links = (row_link("ticks", row) for row in rows)
+        layouts = {str(layout_id): each for layout_id, each in blocks.layouts_in_use(chain.db).items()}
+        layout, links = layouts.get(stream.part, {}), (row_link("ticks", row) for row in rows)
         problems = list(problems_of(stream, links, GENESIS, chain.head(stream) or GENESIS))
-        if problems := problems or ([Defect("unreadable", "ticks")] if rows and not offsets else []):
-            last = store.last_second()
-            note_damage(store, BY_DAEMON, [each._replace(last=each.last or last) for each in problems])
-        for chamber, seconds in ticks.split([row.content for row in rows], offsets).items():
+        if problems := problems or ([Defect("unreadable", "ticks")] if rows and not layout else []):
+            note_damage(store, BY_DAEMON, problems, store.last_second())
+        for chamber, seconds in blocks.tick_numbers([row.content for row in rows], layout):
             blocks.add_seconds(chain, chamber, seconds)
         chain.remove(stream)
     # A row that has been altered stays where it is, for `verify` to find.
     elif sound := [row for row in rows if is_sound(stream.source, row)]:
         blocks.add_rows(chain.db, stream, sound)
-        chain.db.executemany(f"DELETE FROM {stream.source} WHERE id = ?", [row.content[:1] for row in sound])
+        chain.db.executemany(
+            f"DELETE FROM {stream.source} WHERE id = ?", [(row.content[0],) for row in sound]
+        )
 
 
 def trim_seconds(store: Store, config: Config, now: int | None = None) -> int:
@@ -106,7 +109,7 @@ def trim_seconds(store: Store, config: Config, now: int | None = None) -> int:
 def _recorded_before(store: Store, stream: Stream, seconds: float) -> float:
     """Return the latest time after which that many seconds are on record."""
     query = f"""SELECT last_time, count FROM blocks WHERE {OF_STREAM}
-        AND NOT {store.left_out.is_stray("first_time")} ORDER BY last_time DESC"""
+        AND NOT {store.left_out.is_stray} ORDER BY last_time DESC"""
     for last_time, count in store.db.execute(query, stream):
         if seconds <= 0:
             return float(last_time)
@@ -115,21 +118,17 @@ def _recorded_before(store: Store, stream: Stream, seconds: float) -> float:
 
 
 def _trim_batch(store: Store, stream: Stream, old_until: float, forwarded: int) -> int:
-    """Run are looked at within the transaction, so that one entered meanwhile is not missed."""
+    """Trim some blocks. Tests are read within the transaction, so that none entered meanwhile is missed."""
     with store.writing() as chain:
         runs = [(run.started, run.stopped or FOREVER) for run in list_runs(store, stream.chamber)]
         query = f"""SELECT rowid, id, first_time, last_time, count FROM blocks
             WHERE {OF_STREAM} AND last_time <= ? AND last_id <= ? AND length(body)
-            AND NOT {store.left_out.is_stray("first_time")} ORDER BY last_time"""
-        old = chain.db.execute(query, (*stream, old_until, forwarded))
-        free = (
-            (rowid, block_id, first, last, count)
-            for rowid, block_id, first, last, count in old
-            if not any(last >= start and first <= stop for start, stop in runs)
-        )
-        if not (rows := list(islice(free, BATCH_BLOCKS))):
+            AND NOT {store.left_out.is_stray} AND NOT EXISTS (SELECT 1 FROM json_each(?)
+                WHERE last_time >= json_extract(value, '$[0]') AND first_time <= json_extract(value, '$[1]'))
+            ORDER BY last_time LIMIT {BATCH_BLOCKS}"""
+        rows = chain.db.execute(query, (*stream, old_until, forwarded, json.dumps(runs))).fetchall()
+        if not rows:
             return 0
-        old.close()
         rowids, ids, firsts, lasts, counts = zip(*rows, strict=True)
         chain.db.executemany("UPDATE blocks SET body = x'' WHERE rowid = ?", [(each,) for each in rowids])
         data = {"first": min(firsts), "last": max(lasts), "seconds": sum(counts), "blocks": ids}
@@ -145,7 +144,7 @@ def set_stray_stretch_aside(store: Store, now: int) -> StrayTimes | None:
     """
     with store.writing() as chain:
         pack_seconds(store)
-        shown = f"source = 'seconds' AND NOT {store.left_out.is_stray('first_time')}"
+        shown = f"source = 'seconds' AND NOT {store.left_out.is_stray}"
         query = f"SELECT max(last_time) FROM blocks WHERE {shown} AND first_time <= ?"
         (before,) = chain.db.execute(query, (now,)).fetchone()
         query = f"""SELECT chamber, min(first_time), max(last_time), sum(count) FROM blocks

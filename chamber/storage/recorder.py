@@ -1,16 +1,17 @@
 """Writes records in batches, and holds them in memory while the store cannot be written."""
 
 import sqlite3
-import threading
+import struct
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import chain as concatenated
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from chamber.records import Event, Figure, Health, Minute, Record, Second
-from chamber.storage import ticks
-from chamber.storage.blocks import pack_minute, text_of
-from chamber.storage.chain import Stream
+from chamber.storage.blocks import DOUBLE, TICK_CHAMBERS, TICK_SECONDS, layout_of, text_of
+from chamber.storage.chain import Chain, Stream
 from chamber.storage.database import is_damage, is_store_trouble
 from chamber.storage.schema import KIND_NAMES, time_of
 from chamber.storage.store import Store
@@ -39,6 +40,13 @@ class SavedState(NamedTuple):
     body: str
 
 
+class TickRow(NamedTuple):
+    time: int  # of its last second
+    seconds: int
+    layout: str
+    numbers: bytes  # by second, then by chamber, then by channel
+
+
 class Loss(NamedTuple):
     rows: int
     first: int
@@ -49,52 +57,34 @@ Recordable = Record | Health | AuditEntry | SavedState
 
 
 class Recorder:
-    """One thread may `add` while another calls `flush`. What one `add` brings is committed together."""
+    """One thread may add while another calls `flush`. What one call adds is committed together."""
 
     def __init__(self, store: Store, worded: Callable[[Event], Event] = lambda event: event) -> None:
         """`worded` adds the message to the event that tells of a loss."""
         self._store, self._worded = store, worded
-        self._lock = threading.Lock()
-        self._added: deque[tuple[str, Sequence[Recordable]]] = deque()
-        self._ready: int | None = None  # how many of them may be committed, if not all
-        self._ticks: deque[ticks.TickRow] = deque()
-        self._rows: dict[str, list[tuple[Stream, tuple[Any, ...]]]] = {"minutes": [], "records": []}
-        self._entries: list[tuple[str, AuditEntry]] = []
-        self._states: dict[Stream, str] = {}
-        self._losses: dict[tuple[str, str], Loss] = {}  # by chamber and table
+        self._added: deque[Mapping[str, Sequence[Recordable]]] = deque()
+        self._clear()
         self.error = ""
         self.met_damage = False
         self.unstored = 0
         self.lost = 0
 
     def add(self, chamber: str, records: Sequence[Recordable], **states: object) -> None:
-        if states:  # they are copied now, since their owners go on changing them
-            records = [*records, *(SavedState(name, dump(value)) for name, value in states.items())]
-        self._added.append((chamber, records))
+        self.add_all(
+            {chamber: [*records, *(SavedState(name, dump(value)) for name, value in states.items())]}
+        )
 
-    @contextmanager
-    def together(self) -> Iterator[None]:
-        """Nothing that is added inside is committed before the outermost such block ends."""
-        with self._lock:
-            is_outermost = self._ready is None
-            if is_outermost:
-                self._ready = len(self._added)
-        try:
-            yield
-        finally:
-            if is_outermost:
-                with self._lock:
-                    self._ready = None
+    def add_all(self, records: Mapping[str, Sequence[Recordable]]) -> None:
+        """Add the records of several chambers."""
+        self._added.append(records)
 
     def flush(self) -> bool:
         """Commit everything added so far, and say whether that worked."""
-        with self._lock:
-            count = len(self._added) if self._ready is None else self._ready
-            added = [self._added.popleft() for _ in range(count)]
-            self._ready = None if self._ready is None else 0
-        self._encode(added)
+        self._encode([self._added.popleft() for _ in range(len(self._added))])
         try:
-            self._commit()
+            if self._ticks or any(self._rows.values()) or self._entries or self._states or self.error:
+                with self._store.writing() as chain:
+                    self._commit(chain)
         except sqlite3.DatabaseError as error:
             if not is_store_trouble(error):
                 raise
@@ -102,20 +92,29 @@ class Recorder:
             self._shed_oldest()
         else:
             self.error, self.met_damage = "", False
-            self._ticks, self._rows, self._entries = deque(), {table: [] for table in self._rows}, []
-            self._states, self._losses = {}, {}
-        seconds = sum(row.seconds * len(row.layout) for row in self._ticks)
+            self._clear()
+        seconds = sum(row.seconds * len(layout_of(row.layout)) for row in self._ticks)
         self.unstored = seconds + sum(map(len, self._rows.values())) + len(self._entries)
         return not self.error
 
-    def _encode(self, added: list[tuple[str, Sequence[Recordable]]]) -> None:
+    def _clear(self) -> None:
+        self._ticks: deque[TickRow] = deque()
+        self._rows: dict[str, list[tuple[Stream, tuple[Any, ...]]]] = {"minutes": [], "records": []}
+        self._entries: list[tuple[str, AuditEntry]] = []
+        self._states: dict[Stream, str] = {}
+        self._losses: dict[tuple[str, str], Loss] = {}  # by chamber and table
+
+    def _encode(self, added: list[Mapping[str, Sequence[Recordable]]]) -> None:
         seconds = defaultdict(list)
-        for chamber, records in added:
+        for chamber, records in concatenated.from_iterable(each.items() for each in added):
             for record in records:
                 if isinstance(record, Second):
                     seconds[chamber].append(record)
                 elif isinstance(record, Minute):
-                    row = int(record.time), 0, text_of(record.channels), pack_minute(record)
+                    numbers = np.concatenate(
+                        (record.mean, record.low, record.high, record.count), dtype=DOUBLE
+                    )
+                    row = int(record.time), 0, text_of(record.channels), numbers.tobytes()
                     self._rows["minutes"].append((Stream("minutes", chamber), row))
                 elif isinstance(record, AuditEntry):
                     self._entries.append((chamber, record))
@@ -124,44 +123,82 @@ class Recorder:
                 else:
                     stream = Stream("records", chamber, KIND_NAMES[type(record)])
                     self._rows["records"].append((stream, (int(time_of(record)), dump(record))))
-        self._ticks += ticks.gather(seconds)
+        self._ticks += _tick_rows(seconds)
 
-    def _commit(self) -> None:
-        if not (self._ticks or any(self._rows.values()) or self._entries or self._states or self.error):
-            return
-        with self._store.writing() as chain:
-            ticks.add_rows(chain, self._ticks)
-            for stream, row in (*self._rows["minutes"], *self._rows["records"], *self._loss_events()):
-                chain.append(stream, *row)
-            for chamber, entry in self._entries:
-                add_entry(self._store, chamber, entry.action, entry.by, entry.data, time=entry.time)
-            for stream, body in self._states.items():
-                chain.put(stream, body)
+    def _commit(self, chain: Chain) -> None:
+        streams = {}
+        for layout in dict.fromkeys(row.layout for row in self._ticks):
+            known = chain.db.execute("SELECT id FROM rosters WHERE members = ?", (layout,)).fetchone()
+            streams[layout] = Stream(
+                "ticks", part=str(known[0] if known else chain.append(Stream("rosters"), layout))
+            )
+        for time, seconds, layout, numbers in self._ticks:
+            chain.last_tick += seconds * len(layout_of(layout))
+            chain.insert(streams[layout], (chain.last_tick, time, numbers))
+        for stream, row in concatenated(*self._rows.values()):
+            chain.append(stream, *row)
+        for (chamber, table), (count, first, last) in self._losses.items():
+            figures: dict[str, Figure] = {
+                "count": count,
+                "error": self.error,
+                "first": iso(first),
+                "last": iso(last),
+            }
+            event = self._worded(Event(last, "data-lost", reason=table, figures=figures))
+            chain.append(Stream("records", chamber, KIND_NAMES[Event]), last, dump(event))
+        for chamber, entry in self._entries:
+            add_entry(self._store, chamber, entry.action, entry.by, entry.data, time=entry.time)
+        for stream, body in self._states.items():
+            chain.put(stream, body)
 
     def _shed_oldest(self) -> None:
         held = sum(row.seconds for row in self._ticks)
         while held > MOST_HELD:
             row = self._ticks.popleft()
             held -= row.seconds
-            for chamber, _ in row.layout:
-                self._count_loss(chamber, "seconds", Loss(row.seconds, row.time - row.seconds + 1, row.time))
+            for chamber in layout_of(row.layout):
+                self._count_loss(chamber, "seconds", row.seconds, row.time)
         for table, rows in self._rows.items():
             for stream, (time, *_) in rows[:-MOST_HELD]:
-                self._count_loss(stream.chamber, table, Loss(1, time, time))
+                self._count_loss(stream.chamber, table, 1, time)
             del rows[:-MOST_HELD]
 
-    def _count_loss(self, chamber: str, table: str, loss: Loss) -> None:
-        self.lost += loss.rows
-        if earlier := self._losses.get((chamber, table)):
-            loss = Loss(earlier.rows + loss.rows, earlier.first, loss.last)
-        self._losses[chamber, table] = loss
+    def _count_loss(self, chamber: str, table: str, rows: int, last: int) -> None:
+        self.lost += rows
+        earlier = self._losses.get((chamber, table), Loss(0, last - rows + 1, last))
+        self._losses[chamber, table] = Loss(earlier.rows + rows, earlier.first, last)
 
-    def _loss_events(self) -> Iterator[tuple[Stream, tuple[int, str]]]:
-        for (chamber, table), loss in self._losses.items():
-            span = {"first": iso(loss.first), "last": iso(loss.last)}
-            figures: dict[str, Figure] = {"count": loss.rows, "error": self.error, **span}
-            event = self._worded(Event(loss.last, "data-lost", reason=table, figures=figures))
-            yield Stream("records", chamber, KIND_NAMES[Event]), (loss.last, dump(event))
+
+def _tick_rows(seconds: Mapping[str, Sequence[Second]]) -> Iterator[TickRow]:
+    """Make rows from each chamber's seconds. Chambers that have the same run of seconds share a row."""
+    runs = defaultdict(list)
+    for chamber, own in seconds.items():
+        for place, run in enumerate(_consecutive_runs(own)):
+            runs[run[-1].time, place, len(run)].append((chamber, run))
+    for (time, _, count), alike in sorted(runs.items()):
+        for first in range(0, len(alike), TICK_CHAMBERS):
+            members, values = alike[first : first + TICK_CHAMBERS], list[float]()
+            for second in concatenated.from_iterable(zip(*[run for _, run in members], strict=True)):
+                values += second.values
+            layout = text_of(tuple([(chamber, run[0].channels) for chamber, run in members]))
+            yield TickRow(time, count, layout, struct.pack(f"<{len(values)}d", *values))
+
+
+def _consecutive_runs(seconds: Sequence[Second]) -> list[list[Second]]:
+    runs: list[list[Second]] = []
+    last = None
+    for second in seconds:
+        if (
+            last
+            and second.time == last.time + 1
+            and second.channels == last.channels
+            and len(runs[-1]) < TICK_SECONDS
+        ):
+            runs[-1].append(second)
+        else:
+            runs.append([second])
+        last = second
+    return runs
 
 
 def record_now(store: Store, chamber: str, records: Sequence[Recordable]) -> None:

@@ -2,37 +2,49 @@
 
 import shutil
 import sqlite3
+import struct
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from datetime import UTC, datetime
+from io import BytesIO
 from pathlib import Path
 from tempfile import mkdtemp
-from typing import NamedTuple
+from types import NoneType
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
 from chamber.minutes import downsample, each_minute
+from chamber.storage import schema
 from chamber.storage.blocks import DAY_S
 from chamber.storage.chain import (
     GENESIS,
     REPLACED,
     Chain,
     Stream,
+    all_heads,
     digest_of,
     head_of,
+    replaced_rows,
     root_is_whole,
-    selection,
 )
-from chamber.storage.database import FILE_NAME, LOG_SUFFIXES, DamageError, MissingStoreError
+from chamber.storage.database import FILE_NAME, FILE_NAMES, DamageError, MissingStoreError
 from chamber.storage.integrity import Defect, links_of, note_damage, streams_in, verify
 from chamber.storage.packing import pack_seconds
 from chamber.storage.recorder import record_now
-from chamber.storage.salvage import salvage
 from chamber.storage.store import DAEMON, Store
 from chamber.storage.trail import BY_DAEMON, add_entry, record_time
 
 _TEMP_DIR = "recovering"
 _ID_MARGIN = 10**7  # beyond any id that was lost with the counters, and that a cursor may have passed
+Value = int | float | str | bytes | None
+
+_PAGE = 4096  # every store has been made with SQLite's default
+_TABLE_LEAF = 13
+_INTEGER_SIZES = (0, 1, 2, 3, 4, 6, 8)
+_MOST_LOCAL, _LEAST_LOCAL = _PAGE - 35, (_PAGE - 12) * 32 // 255 - 23
+_GARBLED = (IndexError, ValueError, struct.error)
+_TYPES = {"INTEGER": int, "REAL": int | float | None, "TEXT": str, "BLOB": bytes}  # only a score may be null
 
 
 class Recovery(NamedTuple):
@@ -60,13 +72,9 @@ def recover(data_dir: Path, by: str) -> Recovery:
     with _temp_dir(data_dir) as new:
         salvage(data_dir / FILE_NAME, new)
         with Store.create(new.parent) as store:
-            found = _mend_heads(store)
-            known = verify(store).new_problems
-            now = record_time(store)
-            lost = [each if each.last else each._replace(last=now) for each in (*found, *known)]
-            _reset_cut_heads(store, known)
+            lost = _mend_chains(store)
             if lost:
-                note_damage(store, by, lost)
+                lost = note_damage(store, by, lost, record_time(store))
             pack_seconds(store)
             rebuilt = _rebuild_minutes(store, lost)
             add_entry(store, DAEMON, "recovery", by, {"cause": "damaged", "rebuilt_minutes": rebuilt})
@@ -80,8 +88,8 @@ def rescue(store: Store) -> None:
             store.db.backup(copy)
         with Store.create(new.parent) as rescued:
             if not store.holds_all:
-                lost = Defect("cut", "file", first=rescued.last_second(), last=record_time(rescued))
-                note_damage(rescued, BY_DAEMON, [lost])
+                lost = Defect("cut", "file", first=rescued.last_second())
+                note_damage(rescued, BY_DAEMON, [lost], record_time(rescued))
             cause = "deleted" if store.holds_all else "damaged"
             add_entry(rescued, DAEMON, "recovery", BY_DAEMON, {"cause": cause})
         _put_in_place(new, store.data_dir)
@@ -100,63 +108,58 @@ def _temp_dir(data_dir: Path) -> Iterator[Path]:
 
 def _put_in_place(new: Path, data_dir: Path) -> Path | None:
     """Move the new file in, and the old one aside. A log must never stay beside another file."""
-    old, logs = data_dir / FILE_NAME, [data_dir / f"{FILE_NAME}{suffix}" for suffix in LOG_SUFFIXES]
-    folder = None
-    if old.exists():
+    path, folder = data_dir / FILE_NAME, None
+    if path.exists():
         folder = Path(mkdtemp(prefix=f"set-aside-{datetime.now(UTC):%Y%m%dT%H%M%SZ}-", dir=data_dir))
-        for file in filter(Path.exists, (old, *logs)):
+    for file in filter(Path.exists, (data_dir / name for name in FILE_NAMES)):
+        if folder:
             file.rename(folder / file.name)
-    for log in logs:
-        log.unlink(missing_ok=True)
-    new.rename(old)
+        else:
+            file.unlink()
+    new.rename(path)
     return folder
 
 
-def _mend_heads(store: Store) -> list[Defect]:
-    """Restore each lost head from its chain's last link. If the root then agrees, no later link was lost."""
-    db = store.db
-    with db:
+def _mend_chains(store: Store) -> list[Defect]:
+    """Give each chain a head that fits its last link, and return what is lost."""
+    # Lost heads are restored first. If the root then agrees with them, no later link was lost.
+    with store.db as db:
         for stream in streams_in(db):
-            if head_of(db, stream) is None and (digest := _last_digest(db, stream)):
+            if head_of(db, stream) is None and (digest := _last_digest(store, stream)):
                 db.execute("INSERT OR REPLACE INTO heads VALUES (?, ?, ?, ?)", (*stream, digest))
-        is_whole = root_is_whole(db)
-        if not is_whole:
+        lost = [] if root_is_whole(db) else [Defect("unreadable", "heads")]
+        if lost:
             _make_root(db)
-    # Working state is no part of the record. What is left of it is of use only if it is sound.
     with store.writing() as chain:
+        # Working state is no part of the record. What is left of it is of use only if it is sound.
         for stream in streams_in(db):
-            if stream.source in REPLACED and _last_digest(db, stream) != head_of(db, stream):
+            if stream.source in REPLACED and _last_digest(store, stream) != head_of(db, stream):
                 chain.remove(stream)
-    return [] if is_whole else [Defect("unreadable", "heads")]
-
-
-def _reset_cut_heads(store: Store, problems: Sequence[Defect]) -> None:
-    """Move each cut chain's head to its last link, or the next row would seem to follow a lost one."""
+    lost += verify(store).new_problems
     with store.writing() as chain:
-        for stream in (each.stream for each in problems if each.fault == "cut"):
-            chain.set_head(stream, _last_digest(chain.db, stream))
+        # Otherwise the next row of a chain that was cut would seem to follow a lost one.
+        for stream in (each.stream for each in lost if each.fault == "cut"):
+            chain.set_head(stream, _last_digest(store, stream))
+    return lost
 
 
-def _last_digest(db: sqlite3.Connection, stream: Stream) -> bytes | None:
+def _last_digest(store: Store, stream: Stream) -> bytes | None:
     if stream.source in REPLACED:
-        where, keys = selection(stream)
-        row = db.execute(f"SELECT {', '.join(REPLACED[stream.source].content)} {where}", keys).fetchone()
-        return row and digest_of(stream.source, GENESIS, row)
-    return [None, *(link.digest for link in links_of(db, stream))][-1]
+        return next((digest_of(stream.source, GENESIS, row) for row in replaced_rows(store.db, stream)), None)
+    return [None, *(link.digest for link in links_of(store, stream))][-1]
 
 
 def _make_root(db: sqlite3.Connection) -> None:
-    heads = db.execute("SELECT source, chamber, part, digest FROM heads").fetchall()
-    chain = Chain(db)
+    heads, old = all_heads(db), Chain(db)
     query = "SELECT max(id), max(CASE source WHEN 'seconds' THEN last_id END) FROM blocks"
     last_id, last_tick = db.execute(query).fetchone()
-    counters = max(chain.last_id, last_id or 0), max(chain.last_tick, last_tick or 0)
     db.execute("DELETE FROM heads")
     db.execute("DELETE FROM root")
     chain = Chain(db)
-    chain.last_id, chain.last_tick = (each + _ID_MARGIN for each in counters)
-    for *stream, digest in heads:
-        chain.set_head(Stream(*stream), digest)
+    chain.last_id = max(old.last_id, last_id or 0) + _ID_MARGIN
+    chain.last_tick = max(old.last_tick, last_tick or 0) + _ID_MARGIN
+    for stream, digest in heads:
+        chain.set_head(stream, digest)
     chain.save()
 
 
@@ -184,3 +187,122 @@ def _rebuild_minutes(store: Store, lost: Sequence[Defect]) -> int:
             record_now(store, chamber, new)
             rebuilt += len(new)
     return rebuilt
+
+
+def salvage(damaged: Path, new: Path) -> None:
+    """Save the rows that can still be read.
+
+    SQLite itself reaches a page through the ones above it, and gives up on a whole table for want of one. So
+    the pages are read one by one, by https://sqlite.org/fileformat2.html. A page does not say which table it
+    belongs to, so each row goes where its types fit.
+    """
+    with closing(sqlite3.connect(new)) as db, db:
+        db.execute("PRAGMA auto_vacuum = FULL")
+        db.execute("BEGIN")
+        schema.create_tables(db)
+        names = db.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
+        tables = {name: _column_types(db, name) for (name,) in names}
+        for rowid, row in readable_rows(damaged):
+            for name, types in tables.items():
+                if len(row) == len(types) and all(map(isinstance, row, types)):
+                    values = [rowid if row[0] is None else row[0], *row[1:]]
+                    db.execute(f"INSERT OR IGNORE INTO {name} VALUES ({', '.join('?' * len(row))})", values)
+
+
+def _column_types(db: sqlite3.Connection, table: str) -> list[Any]:
+    columns = db.execute("SELECT type, pk FROM pragma_table_info(?)", (table,))
+    return [NoneType if is_rowid else _TYPES[kind] for kind, is_rowid in columns]
+
+
+def readable_rows(path: Path) -> Iterator[tuple[int, list[Value]]]:
+    """Yield the rowid and values of each row of any table. A column that is the rowid holds None."""
+    with ExitStack() as files:
+        file, log = (
+            files.enter_context(each.open("rb")) if each.exists() else BytesIO()
+            for each in (path, Path(f"{path}-wal"))
+        )
+        pages = _Pages(file, log)
+        for number in sorted(set(range(1, pages.count + 1)) - pages.free()):
+            page, start = pages.read(number), 100 if number == 1 else 0
+            if len(page) == _PAGE and page[start] == _TABLE_LEAF:
+                for cell in range(min(_number(page, start + 3, 2), _PAGE // 4)):
+                    with suppress(*_GARBLED):
+                        yield _row(pages, page, _number(page, start + 8 + 2 * cell, 2))
+
+
+class _Pages:
+    """This reads the file's pages as the commits in its write-ahead log leave them."""
+
+    def __init__(self, file: BinaryIO, log: BinaryIO) -> None:
+        self._file, self._log = file, log
+        self._logged: dict[int, int] = {}
+        self.count = file.seek(0, 2) // _PAGE
+        salt, pending = log.read(32)[16:24], {}
+        while len(frame := log.read(24)) == 24 and frame[8:16] == salt:
+            pending[_number(frame, 0, 4)] = log.tell()
+            log.seek(_PAGE, 1)
+            if count := _number(frame, 4, 4):
+                self._logged |= pending
+                self.count, pending = min(count, self.count + len(self._logged)), {}
+
+    def read(self, number: int) -> bytes:
+        file = self._log if number in self._logged else self._file
+        with suppress(OSError):  # a bad sector
+            if 0 < number <= self.count:
+                file.seek(self._logged.get(number, (number - 1) * _PAGE))
+                return file.read(_PAGE)
+        return b""
+
+    def free(self) -> set[int]:
+        """Return the numbers of the free pages, which may still hold rows that were deleted."""
+        header, free = self.read(1), set[int]()
+        trunk = _number(header, 32, 4) if header.startswith(b"SQLite format 3") else 0
+        while trunk not in free and (page := self.read(trunk)):
+            count = min(_number(page, 4, 4), _PAGE // 4 - 2)
+            free |= {trunk, *(_number(page, 8 + 4 * leaf, 4) for leaf in range(count))}
+            trunk = _number(page, 0, 4)
+        return free
+
+
+def _row(pages: _Pages, page: bytes, place: int) -> tuple[int, list[Value]]:
+    size, place = _varint(page, place)
+    rowid, place = _varint(page, place)
+    spilled = _LEAST_LOCAL + (size - _LEAST_LOCAL) % (_PAGE - 4)
+    local = size if size <= _MOST_LOCAL else spilled if spilled <= _MOST_LOCAL else _LEAST_LOCAL
+    parts, following = [page[place : place + local]], _number(page, place + local, 4)
+    for _ in range(min(-(-(size - local) // (_PAGE - 4)), pages.count)):
+        if not (overflow := pages.read(following)):
+            raise ValueError("the row's pages break off")
+        parts.append(overflow[4:])
+        following = _number(overflow, 0, 4)
+    return rowid, list(_values(b"".join(parts)[:size]))
+
+
+def _values(record: bytes) -> Iterator[Value]:
+    start, place = _varint(record, 0)
+    header_end = start
+    while place < header_end:
+        kind, place = _varint(record, place)
+        size = (kind - 12) // 2 if kind >= 12 else 8 if kind == 7 else 0 if kind > 7 else _INTEGER_SIZES[kind]
+        data, start = record[start : start + size], start + size
+        if kind >= 12:
+            yield data.decode() if kind % 2 else data
+        elif kind == 7:
+            yield struct.unpack(">d", data)[0]
+        else:
+            yield None if kind == 0 else kind - 8 if kind > 7 else int.from_bytes(data, signed=True)
+    if start != len(record):
+        raise ValueError("the row is not of the size that it states")
+
+
+def _varint(data: bytes, place: int) -> tuple[int, int]:
+    value = 0
+    for end in range(place, place + 8):
+        value = value << 7 | data[end] & 127
+        if data[end] < 128:
+            return value, end + 1
+    raise ValueError("no row of ours is so large")
+
+
+def _number(data: bytes, place: int, size: int) -> int:
+    return int.from_bytes(data[place : place + size])

@@ -1,19 +1,17 @@
 """The audit trail: who did what, and when. It is only ever added to, and the hash chain covers it."""
 
 import json
+import sqlite3
 import time as clock
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
-from weakref import WeakKeyDictionary
 
 from chamber.storage.chain import BY_DAEMON as BY_DAEMON
 from chamber.storage.store import FOREVER, Store
 
 # A clock that is less far behind the record is left to catch up, and nothing is set aside or moved.
 LEAST_STRAY_S = 7200
-
-_known_corrections: WeakKeyDictionary[Store, tuple[object, list[tuple[int, int]]]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -52,23 +50,15 @@ def add_entry(
 
 
 def entries(
-    store: Store,
-    chamber: str | None = None,
-    actions: Collection[str] = (),
-    after: int | None = None,
-    until: int | None = None,
+    store: Store, chamber: str | None = None, actions: Collection[str] = (), after: int = -FOREVER
 ) -> list[Entry]:
-    """Return entries in the order in which they were entered. `after` and `until` select by `time`."""
-    asked = {"chamber = ?": chamber, "time > ?": after}
-    conditions = {condition: value for condition, value in asked.items() if value is not None}
+    """Return entries in the order in which they were entered. `after` selects by `time`."""
+    of_chamber = "? IS NULL" if chamber is None else "chamber = ?"
     of_actions = f"action IN ({', '.join('?' * len(actions))})" if actions else "1"
-    condition = f"{' AND '.join([*conditions, of_actions])} ORDER BY id"
-    first, last = -FOREVER if after is None else after, FOREVER if until is None else until
-    return [
-        each
-        for each in _select(store, condition, *conditions.values(), *actions)
-        if first < each.time <= last
-    ]
+    found = _select(
+        store, f"time > ? AND {of_chamber} AND {of_actions} ORDER BY id", after, chamber, *actions
+    )
+    return [each for each in found if each.time > after]
 
 
 def latest_entries(store: Store, chambers: Collection[str], count: int, skip: int = 0) -> list[Entry]:
@@ -78,9 +68,8 @@ def latest_entries(store: Store, chambers: Collection[str], count: int, skip: in
 
 
 def last_entry(store: Store, chamber: str, action: str) -> Entry | None:
-    return next(
-        iter(_select(store, "chamber = ? AND action = ? ORDER BY id DESC LIMIT 1", chamber, action)), None
-    )
+    found = _select(store, "chamber = ? AND action = ? ORDER BY id DESC LIMIT 1", chamber, action)
+    return found[0] if found else None
 
 
 def _select(store: Store, condition: str, *values: object) -> list[Entry]:
@@ -88,21 +77,18 @@ def _select(store: Store, condition: str, *values: object) -> list[Entry]:
     found = list(store.decoded(_entry, store.db.execute(query, values).fetchall(), "trail entries"))
     if not found:
         return []
-    corrections = _corrections(store)
+    corrections = store.from_trail(_corrections)
     if max(each.time for each in found) > clock.time() + LEAST_STRAY_S:
         corrections = [*corrections, (FOREVER, record_time(store))]
     return [_at_true_time(each, corrections) for each in found] if corrections else found
 
 
-def _corrections(store: Store) -> list[tuple[int, int]]:
+def _corrections(db: sqlite3.Connection) -> list[tuple[int, int]]:
     """Return the number and time of each entry that is stamped far earlier than the entry before it."""
-    newest = store.trail_mark()
-    if store not in _known_corrections or _known_corrections[store][0] != newest:
-        query = """SELECT CAST(number AS INTEGER), CAST(time AS INTEGER)
-            FROM (SELECT number, time, lag(time) OVER (ORDER BY id) AS earlier FROM trail)
-            WHERE earlier > time + ?"""
-        _known_corrections[store] = newest, store.db.execute(query, (LEAST_STRAY_S,)).fetchall()
-    return _known_corrections[store][1]
+    query = """SELECT CAST(number AS INTEGER), CAST(time AS INTEGER)
+        FROM (SELECT number, time, lag(time) OVER (ORDER BY id) AS earlier FROM trail)
+        WHERE earlier > time + ?"""
+    return db.execute(query, (LEAST_STRAY_S,)).fetchall()
 
 
 def _at_true_time(entry: Entry, corrections: list[tuple[int, int]]) -> Entry:

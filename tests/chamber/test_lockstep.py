@@ -10,6 +10,7 @@ from chamber.config.load import load_config
 from chamber.forecast.training import MIN_TRAINING_MINUTES
 from chamber.records import Alarm, Event, Forecast, Request, Score, Second, WriteResult
 from chamber.runtime.admission import admit
+from chamber.runtime.core import Runtime
 from chamber.storage.database import sole_daemon
 from chamber.storage.models import list_versions, models_dir
 from chamber.storage.recorder import record_now
@@ -136,6 +137,19 @@ def test_a_read_back_of_nan_leaves_the_write_unconfirmed(tmp_path):
     with run(tmp_path, Forgetful(), 15, extra=control) as store:
         first = store.records(WriteResult, NAME)[0]
     assert (first.read_back, first.error) == (None, "the set point could not be read back")
+
+
+def test_a_tick_is_committed_whole_or_not_at_all(tmp_path):
+    config = load_config(write_config(tmp_path))
+    with Store.create(config.data_dir) as store:
+        runtime = Runtime(config, config.chambers, store, 0, "lockstep")
+        for runtime.now in (1, 2):
+            runtime.step(NAME, {"chamber_rh": 45.0}, {})
+            runtime.sync()
+            assert (store.last_second() or 0) == runtime.now - 1
+            runtime.hand_over()
+        runtime.sync()
+        assert store.last_second() == 2
 
 
 def test_a_plant_must_be_named_after_a_chamber(tmp_path):

@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 from chamber import lockstep
 from chamber.cli.control import app
 from chamber.records import Command, Score, WriteResult
-from chamber.runtime import holding
+from chamber.runtime import setpoints
 from chamber.storage.store import Store
 from simulators.scenarios import make_plant
 from tests.hil.rig import chamber_table
@@ -56,7 +56,7 @@ def test_a_model_learnt_under_control_foresees_a_planned_move(tmp_path):
 
 
 def test_hold_says_so_and_fails_when_the_controller_cannot_be_reached(tmp_path, monkeypatch):
-    monkeypatch.setattr(holding, "READ_SECONDS", 0.3)
+    monkeypatch.setattr(setpoints, "READ_SECONDS", 0.3)
     config = configure(tmp_path, 60)
     lockstep.run(config, {"hall-a": Unwritable(make_plant("steady", 3))}, 5)
     result = CliRunner().invoke(app, ["hold", str(config)])

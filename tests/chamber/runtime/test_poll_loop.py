@@ -1,6 +1,5 @@
 import asyncio
 import time
-from contextlib import nullcontext
 from unittest.mock import Mock
 
 from chamber.runtime.poll_loop import LONGEST_TURN_S, PollLoop
@@ -21,8 +20,7 @@ def test_polling_goes_on_while_the_engines_work_and_a_stop_drops_no_tick():
             stop.set()
         return []
 
-    engine = Mock(**{"controller.interlock.heartbeat.return_value": None})
-    runtime = Mock(engines=dict.fromkeys(NAMES, engine), step=step, stop=lambda _: [], batch=nullcontext)
+    runtime = Mock(engines=dict.fromkeys(NAMES), step=step, stop=dict, heartbeats=list)
     fleet = Mock(poll=lambda: polls_after.append(len(steps)), take=lambda: {name: {} for name in NAMES})
     timeline = Timeline(time.monotonic(), time.time(), None)
     fleet.link_errors.return_value = {}

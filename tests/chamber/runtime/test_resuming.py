@@ -14,8 +14,7 @@ from chamber import lockstep
 from chamber.config.load import load_config
 from chamber.minutes import downsample
 from chamber.records import Alarm, Second
-from chamber.runtime.clock import return_to_true_time
-from chamber.runtime.resuming import CACHE, ENGINE, resume, saved_parts, stored_state
+from chamber.runtime.resuming import CACHE, ENGINE, resume, return_to_true_time, saved_parts, stored_state
 from chamber.series import Series
 from chamber.storage.imports import add_history
 from chamber.storage.integrity import verify
@@ -129,7 +128,7 @@ def test_each_part_of_the_cache_that_does_not_parse_starts_afresh_alone(lab):
     record_now(
         lab, "hall-a", saved_parts(resume(lab, load_config(config_of(lab)).chamber("hall-a"), 1).state())
     )
-    durable, cache = (lab.state_tree("hall-a", name) for name in (ENGINE, CACHE))
+    durable, cache = (lab.state(dict, "hall-a", name) for name in (ENGINE, CACHE))
     expected = stored_state(lab, "hall-a")
     cache["observer"]["from_another_release"] = 1
     cache["alarms"] |= {"recovered": {"fault door": 5}, "histories": "garbled", "dropped": []}

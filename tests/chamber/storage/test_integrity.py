@@ -174,7 +174,12 @@ def test_a_block_cannot_be_relabelled_even_with_a_new_checksum(data, change):
         (block,) = blocks.select(store.db, "source = 'minutes' AND chamber = 'hall-b'", ())
         ((column, value),) = change.items()
         query = f"UPDATE blocks SET {column} = ?, checksum = ? WHERE digest = ?"
-        store.db.execute(query, (value, block._replace(**change).checked().checksum, block.digest))
+        forged = (
+            block._replace(extent=block.extent._replace(**change))
+            if column in block.extent._fields
+            else block._replace(**change)
+        )
+        store.db.execute(query, (value, forged.linked(block.previous, block.digest).checksum, block.digest))
     assert not checked(data).ok
     assert not checked(data, chamber="hall-b", after=START, until=END).ok
 

@@ -7,7 +7,7 @@ from chamber.config.root import Config
 from chamber.config.standards import find_standard
 from chamber.minutes import downsample
 from chamber.records import Alarm, Health, Score, Second
-from chamber.storage import feed, packing, ticks
+from chamber.storage import blocks, feed, packing
 from chamber.storage.imports import add_history, withdraw
 from chamber.storage.integrity import verify
 from chamber.storage.packing import trim_seconds
@@ -43,8 +43,8 @@ def test_a_packed_store_reads_and_feeds_as_a_loose_one(tmp_path, monkeypatch):
     monkeypatch.setattr(feed, "WINDOW_IDS", 1000)
     with Store.create(tmp_path / "packed") as packed, Store.create(tmp_path / "loose") as loose:
         record(packed, START - 3900, 130)  # over midnight
-        monkeypatch.setattr(packing, "MOST_TICKS", 10**6)
-        monkeypatch.setattr(packing, "MOST_ROWS", 10**6)
+        for limit in ("MOST_TICKS", "MOST_MINUTES", "MOST_RECORDS"):
+            monkeypatch.setattr(packing, limit, 10**6)
         record(loose, START - 3900, 130)
         counts = [each.db.execute("SELECT count(*) FROM minutes").fetchone()[0] for each in (packed, loose)]
         assert counts == [20, 260]
@@ -66,7 +66,7 @@ def test_a_cursor_keeps_its_place_while_its_rows_are_packed(store):
 
 
 def test_more_chambers_than_fit_a_row_keep_their_own_readings(store):
-    names, recorder = [f"c{number}" for number in range(ticks.MOST_MEMBERS + 3)], Recorder(store)
+    names, recorder = [f"c{number}" for number in range(blocks.TICK_CHAMBERS + 3)], Recorder(store)
     for time in (1, 2):
         for number, name in enumerate(names):
             recorder.add(name, [Second(time, CHANNELS[: 1 + number % 2], [number, time][: 1 + number % 2])])
@@ -94,17 +94,6 @@ def test_runs_of_seconds_in_one_commit_keep_their_times_gaps_and_channels(store)
         assert store.seconds("b", 900, 905).times.tolist() == [901, 902, 903, 904, 905]
         assert verify(store).ok
         packing.pack_seconds(store)
-
-
-def test_a_tick_is_committed_whole_or_not_at_all(store):
-    recorder = Recorder(store)
-    recorder.add("a", [Second(1, CHANNELS, [45, 23])])
-    with recorder.together():
-        recorder.add("a", [Second(2, CHANNELS, [45, 23])])
-        assert recorder.flush() and recorder.flush()
-        assert store.last_second() == 1
-    recorder.flush()
-    assert store.last_second() == 2
 
 
 def test_a_measured_minute_stands_before_one_that_was_imported_first(store):

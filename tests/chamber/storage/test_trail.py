@@ -12,7 +12,7 @@ def test_entries_are_numbered_and_selected(store):
     assert first == Entry(1, 100, "a", "note", "李", 50, {"text": "门", "at": [1, 2]})
     assert (second.number, second.effective) == (2, 200)
     assert entries(store) == [first, second]
-    assert entries(store, "a") == entries(store, actions=["note"]) == entries(store, until=100) == [first]
+    assert entries(store, "a") == entries(store, actions=["note"]) == [first]
     assert entries(store, after=100) == [second]
     assert verify(store).ok
 
@@ -40,4 +40,4 @@ def test_what_was_entered_under_a_clock_far_ahead_counts_from_when_that_was_put_
     add_entry(store, "a", "a little behind", "Li", {}, time=now - 660)
     times = [(each.time - now, each.effective - now) for each in entries(store, "a")]
     assert times == [(-900, -900), (-600, -600), (-600, -800), (-660, -660)]
-    assert len(entries(store, "a", until=now)) == 4 and entries(store, after=now) == []
+    assert entries(store, after=now) == []

@@ -146,7 +146,6 @@ def test_one_that_ran_in_real_time_takes_no_simulated_readings(lab):
 
 KILLED = """
 import os, pathlib, shutil, sqlite3, sys
-from chamber.storage import upgrade
 from chamber.storage.store import Store
 
 def connect(*arguments, real=sqlite3.connect, **options):
