@@ -42,11 +42,9 @@ class Line:
     colour: str = BLUE
     width: float = 1.5
     dash: str = "solid"  # or dot, dash
-    steps: bool = False  # each value holds until the next
 
     def traces(self) -> list[Json]:
-        shape = "hv" if self.steps else "linear"
-        line = {"color": self.colour, "width": self.width, "dash": self.dash, "shape": shape}
+        line = {"color": self.colour, "width": self.width, "dash": self.dash}
         return [{"x": _listed(self.x), "y": _listed(self.y), "mode": "lines", "line": line}]
 
 
@@ -70,7 +68,7 @@ class IntervalBand:
 
 @dataclass(frozen=True)
 class Spread:
-    """Draws means as a line over the area between their extremes. The pointer shows all three."""
+    """Draws means as a line over the area between their extremes."""
 
     name: str
     x: ArrayLike
@@ -79,11 +77,9 @@ class Spread:
     high: ArrayLike
     colour: str = BLUE
     dash: str = "solid"
-    unit: str = ""
 
     def traces(self) -> list[Json]:
         (line,) = Line(self.name, self.x, self.mean, self.colour, dash=self.dash).traces()
-        line |= {"meta": _text(self.unit), "hovertemplate": "%{y:.7~r} %{meta}"}
         known = np.pad(np.isfinite(self.mean), 1)
         if (is_alone := known[1:-1] & ~known[:-2] & ~known[2:]).any():  # a line would not show these
             marker = {"size": (4 * is_alone).tolist(), "opacity": 1, "line": {"width": 0}}
@@ -91,8 +87,6 @@ class Spread:
         if not np.greater(self.high, self.low).any():
             return [line]
         low, high = _listed(self.low), _listed(self.high)
-        line["customdata"] = list(zip(low, high, strict=True))
-        line["hovertemplate"] += " (%{customdata[0]:.7~r} – %{customdata[1]:.7~r})"
         # The edge keeps a spike in sight when it is narrower than a pixel.
         return [_area(line["x"], low, high, self.colour, 0.2, 0.6) | {"showlegend": False}, line]
 

@@ -16,11 +16,10 @@ from chamber.logs import vocabulary
 from chamber.logs.naming import guess_channel, names_instrument
 from forecasting.arrays import Flags
 from forecasting.errors import InputError
-from forecasting.tables.dates import possible_orders, wall_times
-from forecasting.tables.headers import counts_rows, find_header, no_such_column, squashed, standard_unit
+from forecasting.tables.headers import counts_rows, find_header, require_header, squashed, standard_unit
 from forecasting.tables.numbers import is_blank, parse_column
-from forecasting.tables.stamps import Stamps
-from forecasting.tables.wording import Note, listed, note
+from forecasting.tables.rows import Rows
+from forecasting.tables.wording import listed, note
 
 _MOST_SERIES = 500
 
@@ -38,25 +37,23 @@ class SeriesSplitter:
                 raise InputError(f"--only {each} is not HEADER=VALUE. Write it as probe=A.")
             self._wanted.setdefault(header, []).append(name)
 
-    def __call__(self, cells: pd.DataFrame, stamps: Stamps, notes: list[Note]) -> list[pd.DataFrame]:
-        chosen = []
+    def split(self, file: Rows) -> list[pd.DataFrame]:
+        """Return the cells of each table in the file, and add to its notes."""
+        cells, times, chosen = file.cells, file.times["wall"], []
         for wanted, names in self._wanted.items():
-            header = find_header(wanted, list(cells.columns))
-            if header is None:
-                raise no_such_column(wanted, cells.columns, "--only")
+            header = require_header(wanted, list(cells.columns), "--only")
             kept = _rows_of(cells[header], names)
-            notes.append(note("only", header=header, names=listed(names), count=int((~kept).sum())))
-            cells, stamps = cells[kept], stamps[kept]
+            file.notes.append(note("only", header=header, names=listed(names), count=int((~kept).sum())))
+            cells = cells[kept]
             chosen.append(header)
         readings = list(filter(None, (find_header(each, list(cells.columns)) for each in self._readings)))
         value, keys = _long_form(cells)
         # With a single series, the user may name the column of values itself.
         if not keys or (value in readings and all(cells[key].nunique() == 1 for key in keys)):
-            self._refuse_mix(cells, stamps, skipped=[*chosen, *readings])
+            self._refuse_mix(cells, times, skipped=[*chosen, *readings])
             return [cells.drop(columns=chosen) if chosen else cells]
-        notes.append(note("long-form", header=value, names=listed(keys)))
-        filled = stamps.has_date | cells[value].notna().to_numpy()
-        cells, stamps = cells[filled], stamps[filled]
+        file.notes.append(note("long-form", header=value, names=listed(keys)))
+        cells = cells[times.loc[cells.index].notna() | cells[value].notna()]
         groups = cells.groupby([_names(cells[key]).fillna("") for key in keys], sort=False)
         if groups.ngroups > _MOST_SERIES:
             raise InputError(f"it holds over {_MOST_SERIES} series. Export only those of the chamber.")
@@ -65,18 +62,20 @@ class SeriesSplitter:
             units = [f"({label})" for label in labels if standard_unit(str(label)) is not None]
             words = [str(label) for label in labels if label and standard_unit(str(label)) is None]
             name = " ".join([*(words or [value]), *units])
-            self._refuse_mix(rows, stamps[cells.index.get_indexer(rows.index)], [*chosen, *keys, value], name)
+            self._refuse_mix(rows, times, [*chosen, *keys, value], name)
             parts.append(rows[value].to_frame(name))
         return parts
 
-    def _refuse_mix(self, cells: pd.DataFrame, stamps: Stamps, skipped: list[str], series: str = "") -> None:
+    def _refuse_mix(
+        self, cells: pd.DataFrame, times: "pd.Series[float]", skipped: list[str], series: str = ""
+    ) -> None:
         kinds = {str(header): dtype.kind for header, dtype in cells.dtypes.items() if header not in skipped}
         # Columns of text come first, since a name tells the user more than a number.
         for header in sorted(kinds, key=lambda header: kinds[header] != "O"):
             names: dict[str, None] = {}
             if names_instrument(header) and _identifies(cells[header]):
                 names = self._seen.setdefault((series, header), {})
-            elif kinds[header] not in "Oi" or not _separates_series(header, cells[header], stamps):
+            elif kinds[header] not in "Oi" or not _separates_series(header, cells[header], times):
                 continue
             names.update(dict.fromkeys(_names(cells[header]).dropna().unique()))
             if len(names) > 1:
@@ -135,31 +134,27 @@ def _identifies(column: "pd.Series[Any]") -> bool:
     return not any(re.fullmatch(r"[-+]?\d+[.,]\d+", str(cell).strip()) for cell in column.unique())
 
 
-def _separates_series(header: str, column: "pd.Series[Any]", stamps: Stamps) -> bool:
+def _separates_series(header: str, column: "pd.Series[Any]", times: "pd.Series[float]") -> bool:
     """Say whether a column tells series apart, whatever its header. A number must show it in two ways."""
     if column.dtype.kind == "O":
         has_names = 1 < column.nunique() <= len(column) / 4 and not parse_column(column, ".")
-        return has_names and (_tells_times_apart(column, stamps) or _alternate(column, stamps))
+        return has_names and (_tells_times_apart(column, times) or _alternate(column, times))
     first = column.iloc[:100]
     few = 1 < first.nunique() <= len(first) / 4 and not re.match(r"(?i)ms|milli|sec|毫?秒", header)
-    return few and _tells_times_apart(first, stamps[:100]) and _alternate(column, stamps)
+    return few and _tells_times_apart(first, times) and _alternate(column, times)
 
 
-def _tells_times_apart(names: "pd.Series[Any]", stamps: Stamps) -> bool:
-    rows = pd.DataFrame({"time": stamps.keys, "name": names.to_numpy()})
+def _tells_times_apart(names: "pd.Series[Any]", times: "pd.Series[float]") -> bool:
+    rows = pd.DataFrame({"time": times.loc[names.index], "name": names})
     return bool(rows["time"].duplicated().sum() - rows.duplicated().sum() > len(rows) / 3)
 
 
-def _alternate(column: "pd.Series[Any]", stamps: Stamps) -> bool:
+def _alternate(column: "pd.Series[Any]", times: "pd.Series[float]") -> bool:
     """Say whether the two commonest names each keep a steady pace of their own, over the same time."""
-    times = wall_times(stamps, possible_orders(stamps, None)[0])
-    first, second = (
-        np.sort(times[(column == name).to_numpy() & np.isfinite(times)])
-        for name in column.value_counts().index[:2]
-    )
+    commonest = column.value_counts().index[:2]
+    first, second = (np.sort(times.loc[column.index[column == name]].dropna()) for name in commonest)
     # A mode comes in blocks, and a status such as "alarm" leaves holes among the other rows.
-    if min(len(first), len(second)) < 3 or len(np.unique(np.searchsorted(first, second))) <= 0.8 * len(
-        second
-    ):
+    places = np.unique(np.searchsorted(first, second))
+    if min(len(first), len(second)) < 3 or len(places) <= 0.8 * len(second):
         return False
     return all(np.mean(np.diff(own) < 1.5 * np.median(np.diff(own))) > 0.95 for own in (first, second))

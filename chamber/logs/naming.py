@@ -155,7 +155,8 @@ def names_temperature(header: str) -> bool:
 
 
 def guess_channel(header: str) -> str | None:
-    return guess[0] if (guess := _guess(header)) else None
+    channel, _ = _guess(header) or (None, None)
+    return channel
 
 
 def names_instrument(header: str) -> bool:

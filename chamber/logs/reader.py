@@ -19,8 +19,8 @@ from chamber.logs.unjudged import UnjudgedReadings, find_unjudged, rows_with_clo
 from chamber.logs.values import Conversion, parse_scales
 from chamber.series import Floats, Integers, Series
 from forecasting.errors import InputError
-from forecasting.tables.headers import find_header, is_label, no_such_column
-from forecasting.tables.reader import in_file, naming, read_tables, stack
+from forecasting.tables.headers import find_header, is_label, require_header
+from forecasting.tables.reader import as_table, naming, read_files, stack
 from forecasting.tables.wording import Note, listed, note
 
 Files = str | PathLike[str] | Sequence[str | PathLike[str]]
@@ -57,13 +57,16 @@ def read_log(files: Files, options: LogOptions | None = None, span: TimeRange = 
     chosen = _parse_columns(options.columns or [])
     options = replace(options, time_column=chosen.pop("time", options.time_column))
     factors, zone = parse_scales(options.scales or []), options.zone()
-    split = SeriesSplitter(options.only or [], chosen.values())
-    by_file = read_tables(paths, options, zone, thousands=False, split=split)
+    splitter, by_file = SeriesSplitter(options.only or [], chosen.values()), []
+    for path, rows in zip(paths, read_files(paths, options, thousands=False), strict=True):
+        with naming(path):
+            by_file.append([as_table(rows, cells, zone) for cells in splitter.split(rows)])
     raws = [{h: t.frame[h].to_numpy() for t in tables for h in t.frame.columns} for tables in by_file]
     available = list(dict.fromkeys(header for raw in raws for header in raw))
-    for channel, wanted in chosen.items():
-        if not any(find_header(wanted, list(raw)) for raw in raws):
-            raise InputError(f"{paths[0]}: {no_such_column(wanted, available, f'--column {channel}=')}")
+    with naming(paths[0]):
+        for channel, wanted in chosen.items():
+            if not any(find_header(wanted, list(raw)) for raw in raws):
+                require_header(wanted, available, f"--column {channel}=")
     headers: dict[str, str] = {}
     frames, remarks = [], []
     unjudged: list[UnjudgedReadings] = []
@@ -85,7 +88,8 @@ def read_log(files: Files, options: LogOptions | None = None, span: TimeRange = 
                 unjudged += find_unjudged(path.name, table, _seconds(table.frame), judged, span)
         if renamed := [named[n] for n in JUDGED if n in named and headers.get(n) not in (None, named[n])]:
             notes.append(note("renamed", headers=listed(renamed)))
-        remarks += in_file(path, notes)
+        different = {str(each): each for each in notes}
+        remarks += [note("in-file", file=path.name, note=each) for each in different.values()]
         headers = named | headers
     with naming(paths[0]):
         _check_channels(headers, factors, available)

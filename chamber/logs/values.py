@@ -1,22 +1,27 @@
 """Brings a column to its channel's unit, and makes fault codes and impossible readings missing."""
 
 import math
+import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from chamber import channels
 from chamber.logs.naming import CLIMATE, names_temperature, stated_unit
 from forecasting.arrays import Floats
 from forecasting.errors import InputError
-from forecasting.tables.reader import Table
-from forecasting.tables.rows import MARKED
+from forecasting.tables.reader import MARKED, Table
 from forecasting.tables.wording import Note, note
 
 _FAULT_CODES = (32767, -32767, -32768, 65535, -999, -999.9, -9999, -99999, -3276.8, -327.68)
 # These would be fair readings of light or CO2, but not of a humidity or a temperature.
 _CLIMATE_FAULT_CODES = (*_FAULT_CODES, 9999, 99999, 999.9, 3276.7, 327.67, 6553.5, 655.35)
+# Loggers write these significant digits for a fault: 0, a power of ten, 8s or 9s, or the end of a type.
+_FAULT_DIGITS = re.compile(r"1?|9|(?:88|99|327[67]|655[34]|214748|42949|340282)\d*|12[78]|255")
+_ROUND_DIGITS = re.compile(r"\d5?")
 _ROOM_IN_FAHRENHEIT = (64, 82)  # 18 to 28 °C
 
 
@@ -63,16 +68,14 @@ class Conversion:
         return values
 
     def clean(self, table: Table, notes: list[Note]) -> Floats:
-        """Return the column in °C or %RH, with its faults missing."""
-        raw = table.frame[self.header].to_numpy()
+        """Return the column in °C or %RH. Its faults are missing, and join what the table has omitted."""
+        raw, omitted = table.frame[self.header].to_numpy(), table.omitted[self.header]
         values = self.convert(raw)
         if self.unit in ("F", "K"):
             notes.append(note("converted", header=self.header, unit="°F" if self.unit == "F" else "K"))
         low, high = channels.plausible_range(self.channel)
-        if (marked := table.omitted.get(MARKED)) is not None and self.header in marked:
-            # A bound such as "<0" is extreme, but no fault.
-            bounds = np.isin(table.lines, marked[self.header].dropna().index)
-            values = np.where(bounds, np.clip(values, low, high), values)
+        if MARKED in omitted:  # A bound such as "<0" is extreme, but no fault.
+            values = np.where(np.isin(table.lines, omitted[MARKED].index), np.clip(values, low, high), values)
         codes = _CLIMATE_FAULT_CODES if self.channel in CLIMATE else _FAULT_CODES
         lowest, highest = np.fmin.reduce(values), np.fmax.reduce(values)
         # Most columns have nothing near a fault code or the end of the range, and need no search.
@@ -83,12 +86,25 @@ class Conversion:
             values = np.where(faulty, np.nan, values)
             count, example = int(faulty.sum()), f"{raw[faulty.argmax()]:g}"
             notes.append(note("faulty", header=self.header, count=count, example=example))
+            odd = table.lines[np.isin(raw, _unlike_fault_codes(raw[faulty]))]
+            omitted["has an impossible number"] = pd.Series(math.inf, odd)
         if self.channel == channels.RH_SETPOINT and lowest <= 0:
             # Panels write 0 while humidity is not controlled.
             values = np.where(values == 0, np.nan, values)
         if self.channel == channels.TEMP and highest > 55 and self.unit is None:
             _question_unit(self.header, values, notes)
         return values
+
+
+def _unlike_fault_codes(numbers: Floats) -> list[float]:
+    """List the impossible numbers that may be damaged readings, such as 107 %RH or 53.1 without its point."""
+    unlike = []
+    for number, count in Counter(numbers.tolist()).items():
+        digits = f"{abs(number):.5e}".partition("e")[0].replace(".", "").rstrip("0")
+        # A round number is a code only if it recurs, since a single 550 may be 55.0.
+        if not _FAULT_DIGITS.fullmatch(digits) and not (count > 1 and _ROUND_DIGITS.fullmatch(digits)):
+            unlike.append(number)
+    return unlike
 
 
 def _question_unit(header: str, values: Floats, notes: list[Note]) -> None:

@@ -1,7 +1,8 @@
 """Turns the numbers in dates into times: the order of day and month, serial numbers, and time zones."""
 
 import re
-from datetime import datetime, timedelta, timezone, tzinfo
+from collections.abc import Sequence
+from datetime import timedelta, timezone, tzinfo
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -9,6 +10,7 @@ import pandas as pd
 import tzlocal
 from numpy.typing import NDArray
 
+from forecasting.arrays import Flags, Floats, Integers
 from forecasting.errors import InputError
 from forecasting.tables.options import DateOrder
 from forecasting.tables.stamps import Stamps, full_year
@@ -39,7 +41,7 @@ _ABBREVIATIONS |= {"CET": 1, "CEST": 2, "MEZ": 1, "MESZ": 2}
 _QUARTER_HOUR = 900_000
 
 
-def wall_times(stamps: Stamps, order: DateOrder) -> NDArray[np.float64]:
+def wall_times(stamps: Stamps, order: DateOrder) -> Floats:
     """Return milliseconds since 1970 on the file's own clock, or NaN where there is no such date."""
     dates, starts = _runs(stamps)
     times = np.repeat(_days(dates, order) * DAY, np.diff(starts, append=len(stamps.date)))
@@ -47,7 +49,24 @@ def wall_times(stamps: Stamps, order: DateOrder) -> NDArray[np.float64]:
     return times
 
 
-def possible_orders(stamps: Stamps, chosen: DateOrder | None) -> list[DateOrder]:
+def choose_order(stamps: Stamps, run: Sequence[Stamps], chosen: DateOrder | None, example: str) -> DateOrder:
+    """Find the order of day and month in a file. One day's file cannot tell, but the files of its run may."""
+    orders = _possible_orders(stamps, chosen)
+    if len(orders) > 1 and len(run) > 1:
+        joined = Stamps(*map(np.concatenate, zip(*(vars(each).values() for each in run), strict=True)))
+        together = _possible_orders(joined, None)
+        orders = [order for order in orders if order in together] or orders
+    if len(orders) == 1:
+        return orders[0]
+    meanings = " or ".join(
+        f"--date-order {order} for {np.datetime64(int(day), 'D')}"
+        for order in orders
+        if np.isfinite(day := _days(stamps.date[stamps.has_date][:1], order)[0])
+    )
+    raise InputError(f"dates such as {example!r} could be day first or month first. Give {meanings}.")
+
+
+def _possible_orders(stamps: Stamps, chosen: DateOrder | None) -> list[DateOrder]:
     """List the orders that fit the dates and give different results. Several mean that they are ambiguous."""
     dates, starts = _runs(stamps)
     days = {order: _days(dates, order) for order in _ORDERS}
@@ -71,17 +90,7 @@ def possible_orders(stamps: Stamps, chosen: DateOrder | None) -> list[DateOrder]
     return orders
 
 
-def ambiguity(stamps: Stamps, orders: list[DateOrder], written: str) -> InputError:
-    dates = stamps.date[stamps.has_date][:1]
-    meanings = " or ".join(
-        f"--date-order {order} for {np.datetime64(int(day), 'D')}"
-        for order in orders
-        if np.isfinite(day := _days(dates, order)[0])
-    )
-    return InputError(f"dates such as {written!r} could be day first or month first. Give {meanings}.")
-
-
-def _runs(stamps: Stamps) -> tuple[NDArray[np.int32], NDArray[np.intp]]:
+def _runs(stamps: Stamps) -> tuple[NDArray[np.int32], Integers]:
     """Find each run of equal dates and its first row. A log has few days, however many rows it has."""
     changes = np.ones(len(stamps.date), np.bool_)
     changes[1:] = np.logical_or.reduce([part[1:] != part[:-1] for part in stamps.date.T])
@@ -89,7 +98,7 @@ def _runs(stamps: Stamps) -> tuple[NDArray[np.int32], NDArray[np.intp]]:
     return stamps.date[starts], starts
 
 
-def _days(dates: NDArray[np.int32], order: DateOrder) -> NDArray[np.float64]:
+def _days(dates: NDArray[np.int32], order: DateOrder) -> Floats:
     year_first = dates[:, 0] >= 100
     year, month, day = (
         np.where(year_first, dates[:, place], dates[:, order.index(part)]) for place, part in enumerate("ymd")
@@ -102,7 +111,7 @@ def _days(dates: NDArray[np.int32], order: DateOrder) -> NDArray[np.float64]:
 
 
 def _refuse_misfits(
-    dates: NDArray[np.int32], valid: dict[DateOrder, NDArray[np.bool_]], best: DateOrder, chosen: bool
+    dates: NDArray[np.int32], valid: dict[DateOrder, Flags], best: DateOrder, chosen: bool
 ) -> None:
     # With a two-digit year, nearly any slip of the pen is some date in the year-first order.
     others = valid["dmy"] | valid["mdy"] | (valid["ymd"] & chosen)
@@ -118,9 +127,7 @@ def _refuse_misfits(
     )
 
 
-def _is_consecutive(
-    stamps: Stamps, order: DateOrder, days: NDArray[np.float64], starts: NDArray[np.intp]
-) -> bool:
+def _is_consecutive(stamps: Stamps, order: DateOrder, days: Floats, starts: Integers) -> bool:
     """Say whether the days are truly consecutive, rather than the same day of consecutive months."""
     if len(np.unique(days[np.isfinite(days)])) > 12:
         return True
@@ -129,7 +136,7 @@ def _is_consecutive(
     return bool((over_midnight < DAY / 2).any())
 
 
-def serial_kind(numbers: NDArray[np.float64]) -> str | None:
+def serial_kind(numbers: Floats) -> str | None:
     """Return the kind of time that most of the numbers could be."""
     for kind, (low, high) in _RANGES.items():
         if 2 * np.sum((numbers >= low) & (numbers < high)) > max(np.isfinite(numbers).sum(), 1):
@@ -137,7 +144,7 @@ def serial_kind(numbers: NDArray[np.float64]) -> str | None:
     return None
 
 
-def serial_stamps(numbers: NDArray[np.float64], kind: str) -> Stamps:
+def serial_stamps(numbers: Floats, kind: str) -> Stamps:
     low, high = _RANGES[kind]
     valid = (numbers >= low) & (numbers < high)
     numbers = numbers[valid]
@@ -176,8 +183,8 @@ def find_zone(name: str | None) -> tzinfo:
         ) from None
 
 
-def stated_offset(text: str, notes: list[Note]) -> int | None:
-    """Find the seconds ahead of UTC in a header such as "Time, GMT-04:00", "time_utc" or "Time (CDT)"."""
+def stated_offset(text: str, notes: list[Note]) -> float:
+    """Find the seconds ahead of UTC in a header such as "Time, GMT-04:00" or "Time (CDT)", or give NaN."""
     if match := re.search(rf"(?<![a-z])(?:UTC|GMT)(?![a-z]| ?\d)(?:{_OFFSET})?", text, re.IGNORECASE):
         return _seconds_ahead(match)
     names = set(re.findall(r"\b(?:[A-Z]{1,2}[SDE]T|MES?Z)\b", text)) - {"TEST", "LAST", "SET"}
@@ -185,7 +192,7 @@ def stated_offset(text: str, notes: list[Note]) -> int | None:
         return 3600 * _ABBREVIATIONS[names.pop()]
     if names:
         notes.append(note("zone-not-used", name="/".join(sorted(names))))
-    return None
+    return np.nan
 
 
 def _seconds_ahead(match: re.Match[str]) -> int:
@@ -193,13 +200,22 @@ def _seconds_ahead(match: re.Match[str]) -> int:
     return seconds if match["sign"] == "+" else -seconds
 
 
-def to_utc(wall: NDArray[np.int64], zone: tzinfo, notes: list[Note]) -> NDArray[np.int64]:
-    """Turn clock milliseconds, in the order that they were recorded, into UTC."""
-    before, after = _offsets(wall, zone)
+def to_utc(wall: Integers, offsets: Floats, zone: tzinfo, notes: list[Note]) -> Integers:
+    """Turn clock milliseconds, in the order that they were recorded, into UTC. An offset beats the zone."""
+    utc, local = wall - 1000 * np.nan_to_num(offsets).astype(np.int64), np.isnan(offsets)
+    if local.any():
+        utc[local] = _from_zone(wall[local], zone, notes)
+    return utc
+
+
+def _from_zone(wall: Integers, zone: tzinfo, notes: list[Note]) -> Integers:
+    # The two offsets differ only for a time that a change of the clocks skips or repeats.
+    quarter_of_row, quarters = pd.factorize(wall // _QUARTER_HOUR * _QUARTER_HOUR)
+    before, after = (_offsets(quarters, zone, earlier)[quarter_of_row] for earlier in (True, False))
     utc = wall - before
     notes.append(note("zone", zone=str(zone)))
     changing = np.flatnonzero(before != after)
-    dates = wall[changing] // (96 * _QUARTER_HOUR)
+    dates = wall[changing] // DAY
     for date in np.unique(dates):
         rows = changing[dates == date]
         day = np.datetime64(int(date), "D")
@@ -215,27 +231,15 @@ def to_utc(wall: NDArray[np.int64], zone: tzinfo, notes: list[Note]) -> NDArray[
     return np.asarray(utc)
 
 
-def _offsets(wall: NDArray[np.int64], zone: tzinfo) -> NDArray[np.int64]:
-    """Find each row's offset before and after any change of the clocks that it falls within (PEP 495)."""
-
-    def at(quarter: int, fold: int) -> int:
-        moment = datetime(1970, 1, 1, tzinfo=zone) + timedelta(minutes=15 * quarter)
-        return (moment.replace(fold=fold).utcoffset() or timedelta()) // timedelta(milliseconds=1)
-
-    day_of_row = wall // (96 * _QUARTER_HOUR)
-    starts = np.r_[0, np.flatnonzero(day_of_row[1:] != day_of_row[:-1]) + 1]
-    lengths = np.diff(starts, append=len(wall))
-    days, day_of_run = np.unique(day_of_row[starts], return_inverse=True)
-    edges = np.array([(at(96 * day, 0), at(96 * day + 96, 1)) for day in days.tolist()], np.int64)
-    offsets = np.repeat([edges[day_of_run, 0]] * 2, lengths, axis=1)
-    for day in days[edges[:, 0] != edges[:, 1]].tolist():
-        rows = np.flatnonzero(day_of_row == day)
-        table = np.array([[at(96 * day + quarter, fold) for quarter in range(96)] for fold in (0, 1)])
-        offsets[:, rows] = table[:, wall[rows] // _QUARTER_HOUR % 96]
-    return offsets
+def _offsets(wall: Integers, zone: tzinfo, earlier: bool) -> Integers:
+    times = pd.DatetimeIndex(wall.view("datetime64[ms]"))
+    local = times.tz_localize(
+        zone, np.full(len(wall), earlier), "shift_backward" if earlier else "shift_forward"
+    )
+    return (local.tz_localize(None) - local.tz_convert(None)).to_numpy("timedelta64[ms]").view(np.int64)
 
 
-def _second_pass(wall: NDArray[np.int64], rows: NDArray[np.intp]) -> NDArray[np.bool_]:
+def _second_pass(wall: Integers, rows: Integers) -> Flags:
     """Flag the rows of a repeated hour that were recorded after the clocks went back."""
     steps = np.diff(wall[rows], prepend=wall[rows[0]] - _QUARTER_HOUR * 4)
     if steps.min() < -_QUARTER_HOUR / 3:

@@ -87,10 +87,6 @@ def require_header(wanted: str, headers: Sequence[str], option: str) -> str:
     raise InputError(f"no single usable column is named {wanted!r}. Give {option} one of {listed(headers)}.")
 
 
-def no_such_column(wanted: str, headers: Iterable[str], option: str) -> InputError:
-    return InputError(f"no single usable column is named {wanted!r}. Give {option} one of {listed(headers)}.")
-
-
 def distinct(names: Iterable[str], separator: str = " #") -> list[str]:
     """Number the repeats: RH, RH #2."""
     result: list[str] = []

@@ -8,10 +8,12 @@ import numpy as np
 
 from forecasting.errors import InputError
 from forecasting.tables.dates import serial_kind
-from forecasting.tables.headers import UNIT, distinct, find_header, names_time, no_such_column, standard_unit
+from forecasting.tables.headers import UNIT, distinct, names_time, require_header, standard_unit
 from forecasting.tables.numbers import is_blank, parse_number
+from forecasting.tables.options import DecimalMark
 from forecasting.tables.preview import BLANK, NUMBER, STAMP, TEXT, Preview, first_lines, split_preview
-from forecasting.tables.stamps import HALF_DAY, Stamps, as_cells, parse_stamps
+from forecasting.tables.source import FileText
+from forecasting.tables.stamps import HALF_DAY, is_stamp, parse_stamps
 from forecasting.tables.wording import Note, listed, note
 
 _HALF_DAY = re.compile(HALF_DAY, re.IGNORECASE)
@@ -20,7 +22,9 @@ _UNIT = re.compile(rf"[(\[].*[)\]]|%.{{0,4}}|°.?|(?!rh$){UNIT}|[ymdhs]{{2,4}}[-
 
 @dataclass(frozen=True)
 class Layout:
+    text: bytes
     delimiter: str
+    decimal: str | None  # the decimal mark, if the user or the kind of file gives it
     headers: list[str]  # one for each column, all different
     header_rows: list[list[str]]  # as written: the names first, then the other rows above the readings
     preamble: str  # the text above the header
@@ -30,9 +34,12 @@ class Layout:
     kinds: list[set[str]]  # the kinds of cell that each column has in those rows
 
 
-def find_layout(text: bytes, delimiters: str, notes: list[Note]) -> Layout:
+def find_layout(source: FileText, decimal_option: DecimalMark | None, notes: list[Note]) -> Layout:
+    text, decimal = source.text, {"comma": ",", "point": ".", None: source.decimal}[decimal_option]
+    preview = split_preview(text, source.delimiters)
+    if decimal == preview.delimiter == "," and (joined := _with_decimal_points(text, preview)) != text:
+        text, decimal, preview = joined, ".", split_preview(joined, source.delimiters)
     lines = first_lines(text)
-    preview = split_preview(lines, delimiters)
     first = _first_reading(preview)
     dated = STAMP in preview.kinds[first]
     readings = [i for i in preview.readings if i >= first and (STAMP in preview.kinds[i] or not dated)]
@@ -58,23 +65,24 @@ def find_layout(text: bytes, delimiters: str, notes: list[Note]) -> Layout:
         notes.append(note("above-header", count=skipped))
     kinds = {preview.kinds[i] for i in readings}
     return Layout(
+        text,
         preview.delimiter,
+        decimal,
         headers,
         header_rows=[] if header is None else [preview.rows[header], *preview.rows[:first]],
         preamble=b"".join(lines[: preview.ends[header - 1] if header else 0]).decode(errors="replace"),
-        first_line=first_line,
+        first_line=first_line - source.added_lines,
         start=sum(map(len, lines[:first_line])),
         sample=[(preview.rows[i] + [""] * len(headers))[: len(headers)] for i in readings],
         kinds=[{kind[place : place + 1] for kind in kinds} for place in range(len(headers))],
     )
 
 
-def with_decimal_points(text: bytes) -> bytes:
+def _with_decimal_points(text: bytes, preview: Preview) -> bytes:
     """Join "49,612" into one number in each comma-separated row that has too many fields.
 
     A row stays as it is if a whole number would be left over, since that could be paired in another way.
     """
-    preview = split_preview(first_lines(text), ",")
     above = preview.kinds[: _first_reading(preview)]
     commas = next((len(kind) - 1 for kind in reversed(above) if kind.count(TEXT) > 1), None)
 
@@ -101,23 +109,20 @@ def _first_reading(preview: Preview) -> int:
 
 
 def _find_header(preview: Preview, above: list[int], width: int, first: int) -> tuple[int | None, list[str]]:
-    """Return the row that best names the columns, among the last few above the readings."""
+    """Return the row that best names the columns, among the last few above the readings, and its names."""
     # Notes beside the first rows have no names above them.
     shortest = min(len(preview.rows[i]) for i in preview.readings if i >= first)
     filled = min(width - preview.kinds[first].count(BLANK), shortest)
-    best: tuple[tuple[bool, int], int | None, list[str]] = ((False, 0), None, [])
+    by_rank: dict[tuple[bool, int], tuple[int | None, list[str]]] = {(False, 0): (None, [])}
     for index in above:
         names = preview.rows[index]
         if len(names) == 1:
             # Some programs separate the names with tabs or spaces and the values with commas.
             names = names[0].split() if len(names[0].split()) == width else []
         count = len({name for name in names if name and not _UNIT.fullmatch(name)})
-        if 2 * sum(map(bool, names)) < filled or not count:
-            continue
-        rank = (any(map(names_time, names)) and count > 1, count)
-        if rank >= best[0]:
-            best = (rank, index, names)
-    return best[1:]
+        if count and 2 * sum(map(bool, names)) >= filled:
+            by_rank[any(map(names_time, names)) and count > 1, count] = index, names
+    return by_rank[max(by_rank)]
 
 
 def _with_subheader(names: list[str], below: list[str]) -> list[str]:
@@ -182,46 +187,35 @@ def find_time_columns(
     """Return the column of dates, and that of clock times if they are apart."""
     cells = dict(zip(layout.headers, zip(*layout.sample, strict=True), strict=True))
     timed = [header for header, kinds in zip(layout.headers, layout.kinds, strict=True) if STAMP in kinds]
-    stamps = {header: parse_stamps(as_cells(cells[header])) for header in timed}
+    stamps = {header: parse_stamps(np.strings.encode(cells[header])) for header in timed}
     clocks = [header for header, each in stamps.items() if (each.has_clock & ~each.has_date).mean() > 0.5]
     half_day = next((name for name, column in cells.items() if all(map(_HALF_DAY.fullmatch, column))), None)
     headers = layout.headers
     if wanted is not None:
-        header = find_header(wanted, headers)
-        if header is None:
-            raise no_such_column(wanted, headers, "--time-column")
-        if header in clocks:
-            clocks = [header]
-        else:
-            headers = [header]
-    written = [header for header in headers if header in timed and stamps[header].has_date.mean() > 0.5]
-    if written:
-        header = max(written, key=lambda name: _preference(name, stamps[name]))
-        date = TimeColumn(header)
+        header = require_header(wanted, headers, "--time-column")
+        clocks, headers = ([header], headers) if header in clocks else (clocks, [header])
+
+    def preference(header: str) -> tuple[int, bool, bool]:
+        """Rank the columns. A time that changes from row to row beats an export time or an expiry date."""
+        has_offset = bool(np.isfinite(stamps[header].offset).any()) or "utc" in header.lower()
+        return len(set(filter(is_stamp, cells[header]))), has_offset, names_time(header)
+
+    if written := [header for header in headers if header in timed and stamps[header].has_date.mean() > 0.5]:
+        date = TimeColumn(max(written, key=preference))
         if len(written) > 1:
-            notes.append(note("time-column", headers=listed(written), header=header))
-        if np.nansum(stamps[header].milliseconds):
-            return TimeColumn(header, half_day=half_day), None
+            notes.append(note("time-column", headers=listed(written), header=date.header))
+        if np.nansum(stamps[date.header].milliseconds):
+            return TimeColumn(date.header, half_day=half_day), None
     else:
         date = _serial_column({header: cells[header] for header in headers})
     if clocks:
-        header = max(clocks, key=lambda name: _preference(name, stamps[name]))
-        return date, TimeColumn(header, half_day=half_day)
+        return date, TimeColumn(max(clocks, key=preference), half_day=half_day)
     for header in layout.headers:
         if header != date.header and names_time(header):
             numbers = np.array([parse_number(cell) for cell in cells[header]])
             if np.all((numbers >= 0) & (numbers < 1)):
                 return date, TimeColumn(header, "fraction of a day")
     return date, None
-
-
-def _preference(header: str, stamps: Stamps) -> tuple[int, bool, bool]:
-    """Rank a column as the table's time.
-
-    A time that changes from row to row beats an export time or an expiry date.
-    """
-    changes = len(np.unique(stamps.keys))
-    return changes, bool(np.isfinite(stamps.offset).any()) or "utc" in header.lower(), names_time(header)
 
 
 def _serial_column(cells: dict[str, tuple[str, ...]]) -> TimeColumn:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from forecasting.arrays import Flags, Floats
+from forecasting.arrays import Floats
 from forecasting.errors import InputError
 from forecasting.tables.headers import UNIT
 
@@ -63,7 +63,7 @@ class ParsedColumn:
     values: Floats
     unread: list[str] = field(default_factory=list)  # the cells that have no number
     flagged: list[str] = field(default_factory=list)  # the cells whose number had a mark beside it
-    unknown_size: Flags | None = None  # the rows whose true reading may be of any size
+    unknown_size: list[int] = field(default_factory=list)  # the lines whose true reading may be of any size
 
 
 def is_blank(cell: str) -> bool:
@@ -142,10 +142,8 @@ def parse_column(cells: "pd.Series[Any]", decimal: str) -> ParsedColumn | None:
     unknown = np.zeros(len(different), np.bool_)
     unknown[words] = [not _reports_no_reading(cell) for cell in different[words]]
     unknown[odd] |= np.array([bool(_BEYOND_RANGE.search(_plain(cell))) for cell in different[odd]], np.bool_)
-    flagged = (odd & ~words)[codes]
-    return ParsedColumn(
-        values, list(different[codes[unread]]), list(different[codes[flagged]]), unknown[codes]
-    )
+    flagged = list(different[codes[(odd & ~words)[codes]]])
+    return ParsedColumn(values, list(different[codes[unread]]), flagged, list(cells.index[unknown[codes]]))
 
 
 def _reports_no_reading(cell: str) -> bool:

@@ -3,9 +3,11 @@
 import csv
 import io
 import math
+import re
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property, lru_cache
 from itertools import islice
 
 from forecasting.errors import InputError
@@ -30,64 +32,55 @@ class Preview:
     delimiter: str
     rows: list[list[str]]
     kinds: list[str]
-    ends: list[int]
-    """The line on which each row ends; a quoted cell may hold line breaks."""
+    ends: list[int]  # the line on which each row ends, since a quoted cell may hold line breaks
 
     @cached_property
     def readings(self) -> list[int]:
         """List the rows with two numbers or times, or that begin with a time, as while a sensor is out."""
-        return [
-            i
-            for i, kind in enumerate(self.kinds)
-            if kind.count(STAMP) + kind.count(NUMBER) >= 2 or (len(kind) > 1 and kind[0] == STAMP)
-        ] or [
-            i
-            for i, kind in enumerate(self.kinds)
-            if STAMP in kind and len(kind) > 2 and self.delimiter != " "
-        ]
+        rows = list(enumerate(self.kinds))
+        found = [i for i, kind in rows if re.search(f"[{STAMP}{NUMBER}].*[{STAMP}{NUMBER}]|^{STAMP}.", kind)]
+        return found or [i for i, kind in rows if STAMP in kind and len(kind) > 2 and self.delimiter != " "]
 
 
 def table_likeness(text: bytes) -> tuple[bool, bool]:
     """Say whether a sheet has rows of readings, and whether they have a time and more than a row number."""
-    preview = _split(_decoded(first_lines(text)), ",")
+    preview = _split(first_texts(text), ",")
     kinds = [preview.kinds[i] for i in preview.readings]
     return bool(kinds), any(STAMP in kind and NUMBER in kind[1:] for kind in kinds)
 
 
 def split_lines(lines: list[str], delimiter: str) -> list[list[str]]:
-    return _rows_and_ends(lines, delimiter)[0]
+    return [row for row, _ in _rows_and_ends(lines, delimiter)]
 
 
 def first_lines(text: bytes) -> list[bytes]:
     return list(islice(io.BytesIO(text[:_PREVIEW_BYTES]), PREVIEW_LINES))
 
 
-def _decoded(lines: list[bytes]) -> list[str]:
-    return [line.decode(errors="replace") for line in lines]
+def first_texts(text: bytes) -> list[str]:
+    return [line.decode(errors="replace") for line in first_lines(text)]
 
 
-def _rows_and_ends(lines: list[str], delimiter: str) -> tuple[list[list[str]], list[int]]:
+def _rows_and_ends(lines: list[str], delimiter: str) -> Iterator[tuple[list[str], int]]:
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    rows, ends = [], []
     # An unclosed quotation mark can make a cell too long for the csv module; the rows before it will do.
     with suppress(csv.Error):
         for row in reader:
             text = f"|{'|'.join(row)}|"
             tidy = text.isprintable() and "  " not in text and "| " not in text and " |" not in text
-            rows.append(row if tidy else [" ".join(cell.split()) for cell in row])
-            ends.append(reader.line_num)
-    return rows, ends
+            yield row if tidy else [" ".join(cell.split()) for cell in row], reader.line_num
 
 
 def _split(lines: list[str], delimiter: str) -> Preview:
-    rows, ends = _rows_and_ends(lines, delimiter)
+    split = list(_rows_and_ends(lines, delimiter))
+    rows, ends = [row for row, _ in split], [end for _, end in split]
     # Cells that differ only in their digits are of one kind, so only a few need a close look.
-    kind = cache(_kind)
     shapes = ["\n".join(row).translate(_DIGITS_AS_ONES) for row in rows]
-    kinds = {shape: "".join(map(kind, shape.split("\n"))) for shape in set(shapes)}
+    kinds = {shape: "".join(map(_kind, shape.split("\n"))) for shape in set(shapes)}
     return Preview(delimiter, rows, [kinds[shape] for shape in shapes], ends)
 
 
+@lru_cache(maxsize=4096)
 def _kind(cell: str) -> str:
     if is_stamp(cell):
         return STAMP
@@ -96,13 +89,13 @@ def _kind(cell: str) -> str:
     return TEXT if math.isnan(parse_reading(cell)) else NUMBER
 
 
-def split_preview(head: list[bytes], delimiters: str) -> Preview:
+def split_preview(data: bytes, delimiters: str) -> Preview:
     """Split at the delimiter that makes the most rows of readings."""
 
     def score(split: Preview) -> tuple[int, int]:
         return sum(STAMP in split.kinds[i] for i in split.readings), len(split.readings)
 
-    lines = _decoded(head)
+    lines = first_texts(data)
     text = "".join(lines)
     if not text.strip():
         raise InputError("the file is empty. Export it again.")

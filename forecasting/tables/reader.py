@@ -1,6 +1,6 @@
 """Reads files into tables of numbers by time, with notes on all that was dropped or assumed."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import tzinfo
@@ -8,23 +8,28 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from forecasting.arrays import Floats, Integers
 from forecasting.errors import InputError
-from forecasting.tables.dates import DAY, ambiguity, possible_orders, to_utc, wall_times
-from forecasting.tables.options import DateOrder, TableOptions
-from forecasting.tables.rows import Omitted, Rows, Splitter, read_rows
-from forecasting.tables.stamps import Stamps
-from forecasting.tables.wording import Note, counted, note
+from forecasting.tables.dates import DAY, choose_order, to_utc, wall_times
+from forecasting.tables.headers import headers_with_units
+from forecasting.tables.numbers import is_blank, parse_column
+from forecasting.tables.options import TableOptions
+from forecasting.tables.rows import Rows, read_rows
+from forecasting.tables.wording import Note, counted, listed, note
+
+# The numbers that a file holds and its table lacks: by header, by what is wrong with their row, and by line.
+# A number that could be of any size is infinite.
+Omitted = dict[str, dict[str, "pd.Series[float]"]]
+MARKED = "has a mark, words or damage in a reading"
 
 
 @dataclass(frozen=True)
 class Table:
-    frame: (
-        pd.DataFrame
-    )  # floats under the file's headers, oldest first; a time repeats only if its rows differ
+    # Floats under the file's headers, oldest first. A time repeats only if its rows differ.
+    frame: pd.DataFrame
     notes: list[Note]
-    lines: NDArray[np.int64]  # the line of each row in its file
+    lines: Integers  # the line of each row in its file
     cells: pd.DataFrame  # as written, by line
     omitted: Omitted
 
@@ -38,37 +43,26 @@ def naming(path: Path) -> Iterator[None]:
         raise InputError(f"{path}: {error}") from error
 
 
-def in_file(path: Path, notes: Iterable[Note]) -> list[Note]:
-    """Put the file's name before each note, and leave out repeats."""
-    return [note("in-file", file=path.name, note=each) for each in {str(n): n for n in notes}.values()]
-
-
 def read_table(path: Path, options: TableOptions | None = None, zone: tzinfo | None = None) -> Table:
     """Read one file. Given a zone, its times become UTC; without one, they stay as written."""
-    return read_tables([path], options or TableOptions(), zone)[0][0]
+    (rows,) = read_files([path], options or TableOptions())
+    with naming(path):
+        return as_table(rows, rows.cells, zone)
 
 
-def read_tables(
-    paths: Sequence[Path],
-    options: TableOptions,
-    zone: tzinfo | None,
-    *,
-    thousands: bool = True,
-    split: Splitter | None = None,
-) -> list[list[Table]]:
-    """Read the tables of each file. Without `thousands`, a doubtful 45,123 has three decimals."""
+def read_files(paths: Sequence[Path], options: TableOptions, *, thousands: bool = True) -> list[Rows]:
+    """Read the rows of each file. Without `thousands`, a doubtful 45,123 has three decimals."""
     files = []
     for path in paths:
         with naming(path):
-            files.append(read_rows(path, options, thousands, split))
-    everything = [rows for parts in files for rows in parts]
-    tables = []
-    for path, parts in zip(paths, files, strict=True):
+            files.append(read_rows(path, options, thousands))
+    for path, rows in zip(paths, files, strict=True):
         with naming(path):
-            tables.append(
-                [_as_table(rows, _date_order(rows, everything, options.date_order), zone) for rows in parts]
+            order = choose_order(
+                rows.stamps, [each.stamps for each in files], options.date_order, rows.first_date
             )
-    return tables
+        rows.times["wall"] = wall_times(rows.stamps, order)
+    return files
 
 
 def stack(frames: Sequence[pd.DataFrame], notes: list[Note]) -> pd.DataFrame:
@@ -79,58 +73,70 @@ def stack(frames: Sequence[pd.DataFrame], notes: list[Note]) -> pd.DataFrame:
     return frame.iloc[_in_order(frame, "overlap", notes)]
 
 
-def _date_order(rows: Rows, files: list[Rows], chosen: DateOrder | None) -> DateOrder:
-    orders = possible_orders(rows.stamps, chosen)
-    if len(orders) > 1 and len(files) > 1:
-        # One day's file cannot tell, but the run as a whole may.
-        together = possible_orders(Stamps.joined([file.stamps for file in files]), None)
-        orders = [order for order in orders if order in together] or orders
-    if len(orders) > 1:
-        raise ambiguity(rows.stamps, orders, rows.first_date)
-    return orders[0]
-
-
-def _as_table(rows: Rows, order: DateOrder, zone: tzinfo | None) -> Table:
-    notes = rows.notes
-    wall = wall_times(rows.stamps, order)
-    dated = np.isfinite(wall)
-    kept = slice(None) if dated.all() else dated
-    if not dated.all():
-        _omit_undated(rows, dated)
-    times = wall[kept].astype(np.int64)
+def as_table(rows: Rows, cells: pd.DataFrame, zone: tzinfo | None) -> Table:
+    """Make a table from the cells of a file, or from some of their rows and columns."""
+    notes, omitted = list(rows.notes), Omitted()
+    frame = _read_numbers(rows, cells, notes, omitted)
+    times = rows.times.loc[cells.index] if len(cells) < len(rows.times) else rows.times
+    wall, offsets = times["wall"].to_numpy(), times["offset"].to_numpy()
+    if (undated := np.isnan(wall)).any():
+        notes.append(_undated_note(rows, frame.index[undated], len(frame)))
+        for name, numbers in frame[undated].items():
+            omitted[str(name)]["has no readable time"] = numbers
+        frame, wall, offsets = frame[~undated], wall[~undated], offsets[~undated]
     # Oldest first, which also tells the two passes of a repeated hour apart.
-    back = np.count_nonzero(times[1:] < times[:-1])
-    direction = -1 if back > np.count_nonzero(times[1:] > times[:-1]) else 1
-    times, offsets = times[::direction], rows.stamps.offset[kept][::direction]
-    if back:
-        _refuse_half_days(times, rows.time_header)
-    times = _as_utc(times, offsets, zone, notes) if zone else _as_trading_days(times, offsets, notes)
-    index = pd.DatetimeIndex(times.view("datetime64[ms]"), tz="UTC" if zone else None, copy=False)
-    columns = {name: values[kept][::direction] for name, values in rows.columns.items()}
-    frame = pd.DataFrame(columns, index=index, copy=False)
+    if np.count_nonzero(wall[1:] < wall[:-1]) > np.count_nonzero(wall[1:] > wall[:-1]):
+        frame, wall, offsets = frame[::-1], wall[::-1], offsets[::-1]
+    clock, lines = wall.astype(np.int64), frame.index.to_numpy()
+    _refuse_half_days(clock, rows.time_header)
+    clock = to_utc(clock, offsets, zone, notes) if zone else _as_trading_days(clock, offsets, notes)
+    frame.index = pd.DatetimeIndex(clock.view("datetime64[ms]"), tz="UTC" if zone else None, copy=False)
     ordered = _in_order(frame, "repeats", notes)
-    lines = rows.cells.index.to_numpy()[kept][::direction][ordered]
-    return Table(frame.iloc[ordered], notes, lines, rows.cells, rows.omitted)
+    return Table(frame.iloc[ordered], notes, lines[ordered], cells, omitted)
 
 
-def _omit_undated(rows: Rows, dated: NDArray[np.bool_]) -> None:
-    if not dated.any():
+def _read_numbers(rows: Rows, cells: pd.DataFrame, notes: list[Note], omitted: Omitted) -> pd.DataFrame:
+    written = {
+        header: [cell for cell in cells[header].unique() if isinstance(cell, str) and not is_blank(cell)]
+        for header, dtype in zip(cells.columns, cells.dtypes, strict=True)
+        if dtype.kind == "O"
+    }
+    columns, texts = {}, []
+    for header, name in headers_with_units(list(cells.columns), written).items():
+        column = parse_column(cells[header], rows.decimal)
+        columns[name] = column.values if column else np.full(len(cells), np.nan)
+        omitted[name] = {
+            why: lost.get(header, pd.Series(np.inf, lost.index)) for why, lost in rows.omitted.items()
+        }
+        if not column:
+            texts.append(header)
+            continue
+        for kind, odd in (("unread-cells", column.unread), ("marked-cells", column.flagged)):
+            if odd:
+                notes.append(note(kind, header=name, count=len(odd), example=odd[0][:30]))
+        if column.unknown_size:
+            omitted[name][MARKED] = pd.Series(np.inf, column.unknown_size)
+    if texts:
+        notes.append(note("text-columns", headers=listed(texts)))
+    return pd.DataFrame(columns, index=cells.index, copy=False)
+
+
+def _undated_note(rows: Rows, lines: pd.Index, total: int) -> Note:
+    if len(lines) == total:
         raise InputError(f"{rows.time_header!r} holds no real date, only such as {rows.first_date!r}.")
-    lines = rows.cells.index[~dated]
-    if len(lines) > max(dated.sum(), 20):
+    if len(lines) > max(total / 2, 20):
         raise InputError(
             f"there are {counted(len(lines), 'row')} with no readable time in {rows.time_header!r} (first: "
             f"line {lines[0]}), most of the file. Write times such as 2024-01-31 14:30."
         )
-    rows.notes.append(note("undated-rows", count=len(lines), header=rows.time_header, line=lines[0]))
-    numbers = pd.DataFrame({name: values[~dated] for name, values in rows.columns.items()}, index=lines)
-    rows.omitted["has no readable time"] = numbers
+    return note("undated-rows", count=len(lines), header=rows.time_header, line=lines[0])
 
 
-def _refuse_half_days(wall: NDArray[np.int64], header: str) -> None:
+def _refuse_half_days(wall: Integers, header: str) -> None:
     """Refuse a 12-hour clock without AM and PM, which would fold each afternoon onto its morning."""
     hour = DAY // 24
-    folds = np.abs(np.diff(wall) + 12 * hour) < 2 * hour
+    back = (wall[:-1] - wall[1:])[wall[1:] < wall[:-1]]
+    folds = np.abs(back - 12 * hour) < 2 * hour
     if folds.any() and np.all((wall % DAY >= hour) & (wall % DAY < 13 * hour)):
         raise InputError(
             f"the times in {header!r} go from 12 back to 1 o'clock with no AM or PM beside them. "
@@ -138,21 +144,7 @@ def _refuse_half_days(wall: NDArray[np.int64], header: str) -> None:
         )
 
 
-def _as_utc(
-    wall: NDArray[np.int64], offsets: NDArray[np.float64], zone: tzinfo, notes: list[Note]
-) -> NDArray[np.int64]:
-    local = np.isnan(offsets)
-    if local.all():
-        return to_utc(wall, zone, notes)
-    utc = wall - 1000 * np.nan_to_num(offsets).astype(np.int64)
-    if local.any():
-        utc[local] = to_utc(wall[local], zone, notes)
-    return utc
-
-
-def _as_trading_days(
-    wall: NDArray[np.int64], offsets: NDArray[np.float64], notes: list[Note]
-) -> NDArray[np.int64]:
+def _as_trading_days(wall: Integers, offsets: Floats, notes: list[Note]) -> Integers:
     """Move daily times to the next day if their weeks run from Sunday to Thursday.
 
     That happens when midnight east of Greenwich is written in UTC.
@@ -165,7 +157,7 @@ def _as_trading_days(
     return (wall // DAY + 1) * DAY
 
 
-def _in_order(frame: pd.DataFrame, repeat_note: str, notes: list[Note]) -> slice | NDArray[np.intp]:
+def _in_order(frame: pd.DataFrame, repeat_note: str, notes: list[Note]) -> slice | Integers:
     """Order the rows by time, and leave out each that says the same as another."""
     times = frame.index.to_numpy("datetime64[ms]").view(np.int64)
     if (times[1:] > times[:-1]).all():

@@ -1,10 +1,9 @@
-"""Reads the rows of one file into time stamps and numbers, and accounts for whatever it cannot use."""
+"""Reads the rows of one file into time stamps and cells, and accounts for whatever it cannot use."""
 
 import io
 import math
 import re
 import warnings
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import chain, pairwise
 from pathlib import Path
@@ -16,48 +15,85 @@ import pandas as pd
 from forecasting.arrays import Flags, Floats
 from forecasting.errors import InputError
 from forecasting.tables.dates import serial_stamps, stated_offset
-from forecasting.tables.headers import headers_with_units, names_time
-from forecasting.tables.layout import Layout, TimeColumn, find_layout, find_time_columns, with_decimal_points
+from forecasting.tables.headers import names_time
+from forecasting.tables.layout import Layout, TimeColumn, find_layout, find_time_columns
 from forecasting.tables.numbers import find_decimal_mark, is_blank, parse_column, parse_number, parse_reading
 from forecasting.tables.options import TableOptions
-from forecasting.tables.preview import (
-    BLANK,
-    DELIMITERS,
-    NUMBER,
-    TEXT,
-    first_lines,
-    split_lines,
-    split_preview,
-)
+from forecasting.tables.preview import BLANK, NUMBER, TEXT, split_lines
 from forecasting.tables.source import load
 from forecasting.tables.stamps import CELL, Stamps, is_stamp, parse_stamps
 from forecasting.tables.wording import Note, counted, listed, note
 
-# The numbers that a file holds and its table lacks, by what is wrong with their row. Each frame is by line
-# and header. A number that could be of any size is infinite.
-Omitted = dict[str, pd.DataFrame]
 
-MARKED = "has a mark, words or damage in a reading"
+@dataclass(frozen=True)
+class Rows:
+    """Holds the rows of one file in its own order. Each frame is by line number."""
 
-# Splits the cells, without their times, into the groups of rows that each make a table. It may add notes.
-Splitter = Callable[[pd.DataFrame, Stamps, list[Note]], list[pd.DataFrame]]
+    cells: pd.DataFrame  # all but the times
+    decimal: str
+    stamps: Stamps
+    # Each row's `offset` and, once the order of day and month is known, its time by the `wall` clock.
+    times: pd.DataFrame
+    time_header: str
+    first_date: str  # as written, for messages
+    notes: list[Note]
+    omitted: dict[str, pd.DataFrame]  # the numbers in the rows that were dropped, by what is wrong with them
 
 
-def read_cells(
-    text: bytes, layout: Layout, decimal: str, written_times: list[str], notes: list[Note], omitted: Omitted
+def read_rows(path: Path, options: TableOptions, thousands: bool) -> Rows:
+    notes: list[Note] = []
+    omitted: dict[str, pd.DataFrame] = {}
+    layout = find_layout(load(path, options, notes), options.decimal, notes)
+    date, clock = find_time_columns(layout, options.time_column, notes)
+    timed = [column for column in (date, clock) if column]
+    decimal = layout.decimal or find_decimal_mark(_spread_sample(layout), layout.delimiter, thousands)
+    cells = _whole_rows(layout, decimal, [each.header for each in timed if not each.serial], notes, omitted)
+    stamps = _read_stamps(cells, date, clock, decimal)
+    captions, broken = _classify_undated_rows(cells, ~stamps.has_date, timed, layout)
+    if broken:
+        omitted["is a broken row"] = cells.loc[broken].isna().map({True: np.inf, False: np.nan}.get)
+    # The zone may stand in the header of either column, or in a detail line above them.
+    zone_lines = re.findall(r"(?:time ?zone|zeitzone|fuseau|zona horaria|时区).*", layout.preamble, re.I)
+    offset = stated_offset(" ".join([column.header for column in timed] + zone_lines), notes)
+    stamps.offset[np.isnan(stamps.offset)] = offset
+    cells = cells.drop(columns=[name for each in timed for name in (each.header, each.half_day) if name])
+    if captions:
+        cells = cells.drop(index=captions).reindex(cells.index)
+    times = pd.DataFrame({"offset": stamps.offset}, cells.index, copy=False)
+    first_date = layout.sample[0][layout.headers.index(date.header)]
+    return Rows(cells, decimal, stamps, times, date.header, first_date, notes, omitted)
+
+
+def _spread_sample(layout: Layout) -> list[str]:
+    """Take cells from all through the file, since its start may hold only whole numbers."""
+    text, rows = layout.text, layout.sample[:50]
+    step = max((len(text) - layout.start) // 8, 4000)
+    for start in range(layout.start + step, len(text), step):
+        lines = text[start : start + 2000].decode(errors="ignore").split("\n")
+        rows += split_lines(lines[1:-1], layout.delimiter)
+    return list(dict.fromkeys(chain.from_iterable(rows)))
+
+
+def _whole_rows(
+    layout: Layout,
+    decimal: str,
+    written_times: list[str],
+    notes: list[Note],
+    omitted: dict[str, pd.DataFrame],
 ) -> pd.DataFrame:
     """Return the rows that are whole and not blank, by line number. Columns of written times stay bytes."""
-    end = len(text) - _cut_off_length(text, layout)
-    cells = _parse(text, end, layout, decimal, written_times)
+    text = layout.text
+    end = len(text) - _cut_off_length(layout)
+    cells = _parse(layout, end, decimal, written_times)
     beyond = cells.pop(cells.columns[-1])
-    cells = cells.set_axis(layout.headers, axis=1)
+    cells.columns = pd.Index(layout.headers)
     lines = len(cells)
     cut: dict[int, list[str]] = {}
     if b'"' in text and (swallowed := text.count(b"\n", layout.start, end - 1) + 1 - lines) > 0:
-        _refuse_quoted_rows(text, layout)
+        _refuse_quoted_rows(layout)
         notes.append(note("quoted-lines", count=swallowed))
     elif cells.iloc[:, -1].hasnans:
-        cut, merged = _damaged_short_rows(text, end, layout, lines)
+        cut, merged = _damaged_short_rows(layout, end, lines)
         if merged:
             omitted["has lost a delimiter"] = pd.DataFrame(math.inf, merged, layout.headers)
     if cut:
@@ -87,16 +123,6 @@ def read_cells(
             return cells
     notes.append(note("blank-rows", count=int(blank.sum())))
     return cells[~blank]
-
-
-def spread_sample(text: bytes, layout: Layout) -> list[str]:
-    """Take cells from all through the file, since its start may hold only whole numbers."""
-    step = max((len(text) - layout.start) // 8, 4000)
-    rows = layout.sample[:50]
-    for start in range(layout.start + step, len(text), step):
-        lines = text[start : start + 2000].decode(errors="ignore").split("\n")
-        rows += split_lines(lines[1:-1], layout.delimiter)
-    return list(dict.fromkeys(chain.from_iterable(rows)))
 
 
 def _whole_numbers(cut: dict[int, list[str]], layout: Layout, decimal: str) -> pd.DataFrame:
@@ -130,9 +156,9 @@ def _lines_with_extra_field(cells: pd.DataFrame, beyond: "pd.Series[Any]", layou
     ]
 
 
-def _refuse_quoted_rows(text: bytes, layout: Layout) -> None:
+def _refuse_quoted_rows(layout: Layout) -> None:
     """Refuse a stray quotation mark, which would make one cell of all the rows up to the next."""
-    mark = re.escape(layout.delimiter.encode())
+    text, mark = layout.text, re.escape(layout.delimiter.encode())
     for quoted in re.compile(rb'(?<![^\n %b])"(?:[^"]++|"")*+"' % mark).finditer(text, layout.start):
         if re.search(rb"\n.*\d\s*%b\s*[-+]?\d" % mark, quoted[0]):
             line = text.count(b"\n", 0, quoted.start()) + 1
@@ -141,9 +167,9 @@ def _refuse_quoted_rows(text: bytes, layout: Layout) -> None:
             )
 
 
-def _cut_off_length(text: bytes, layout: Layout) -> int:
+def _cut_off_length(layout: Layout) -> int:
     """Count the bytes of a last line that was still being written, where "45.2" may stop at "4"."""
-    *before, last = text[max(layout.start, len(text) - 20_000) :].split(b"\n")
+    *before, last = layout.text[max(layout.start, len(layout.text) - 20_000) :].split(b"\n")
     if not re.search(rb"\d", last) or last.endswith(b"\r"):
         return 0
     texts = [line.decode(errors="ignore") for line in (*before[1:], last) if line.strip()]
@@ -159,11 +185,9 @@ def _cut_off_length(text: bytes, layout: Layout) -> int:
     return len(last) if short or undone or last.count(b'"') % 2 else 0
 
 
-def _damaged_short_rows(
-    text: bytes, end: int, layout: Layout, lines: int
-) -> tuple[dict[int, list[str]], list[int]]:
+def _damaged_short_rows(layout: Layout, end: int, lines: int) -> tuple[dict[int, list[str]], list[int]]:
     """Among rows with too few fields, find those that are cut off and those with two cells in one."""
-    delimiter, separators = layout.delimiter.encode(), len(layout.headers) - 1
+    text, delimiter, separators = layout.text, layout.delimiter.encode(), len(layout.headers) - 1
     whole = [[len(cell) for cell in row] for row in layout.sample if row[-1]]
     lacking = lines * separators - text.count(delimiter, layout.start, end)
     if not whole or not lacking or lacking > 0.9 * lines + separators:
@@ -184,10 +208,10 @@ def _damaged_short_rows(
     return cut, merged
 
 
-def _parse(text: bytes, end: int, layout: Layout, decimal: str, written_times: list[str]) -> pd.DataFrame:
+def _parse(layout: Layout, end: int, decimal: str, written_times: list[str]) -> pd.DataFrame:
     """Parse the cells by line number. A spare column takes the first field beyond the headers."""
     places = range(len(layout.headers) + 1)
-    mark = layout.delimiter.encode()
+    text, mark = layout.text, layout.delimiter.encode()
     header = mark.join(b"%d" % place for place in places) + b"\n"
     # Skipping spaces slows the parser by half, so it is left to the files that pad their fields.
     padded = mark == b" " or mark + b" " in text[layout.start : layout.start + 50_000]
@@ -212,86 +236,6 @@ def _parse(text: bytes, end: int, layout: Layout, decimal: str, written_times: l
             ) from error
     cells.index += layout.first_line + 1
     return cells
-
-
-@dataclass(frozen=True)
-class Rows:
-    """Holds the rows of one table in the file's own order, before their dates are interpreted."""
-
-    stamps: Stamps
-    time_header: str
-    first_date: str  # as written, for messages
-    cells: pd.DataFrame  # by line number
-    columns: dict[str, Floats]
-    notes: list[Note]
-    omitted: Omitted
-
-
-def read_rows(path: Path, options: TableOptions, thousands: bool, split: Splitter | None) -> list[Rows]:
-    notes: list[Note] = []
-    omitted: Omitted = {}
-    source = load(path, options, notes)
-    text, delimiters = source.text, "," if source.from_workbook else DELIMITERS
-    mark = {"comma": ",", "point": ".", None: "." if source.from_workbook else None}[options.decimal]
-    if mark == "," and split_preview(first_lines(text), delimiters).delimiter == ",":
-        text = with_decimal_points(text)
-        mark = mark if text == source.text else "."
-    layout = find_layout(text, delimiters, notes)
-    layout = replace(layout, first_line=layout.first_line - source.added_lines)
-    date, clock = find_time_columns(layout, options.time_column, notes)
-    times = [column for column in (date, clock) if column]
-    decimal = mark or find_decimal_mark(spread_sample(text, layout), layout.delimiter, thousands)
-    cells = read_cells(text, layout, decimal, [c.header for c in times if not c.serial], notes, omitted)
-    stamps = _read_stamps(cells, date, clock, decimal)
-    written = layout.sample[0][layout.headers.index(date.header)]
-    captions, broken = _classify_undated_rows(cells, ~stamps.has_date, times, layout)
-    if broken:
-        omitted["is a broken row"] = cells.loc[broken].isna().map({True: np.inf, False: np.nan}.get)
-    # The zone may stand in the header of either column, or in a detail line above them.
-    zone_lines = re.findall(r"(?:time ?zone|zeitzone|fuseau|zona horaria|时区).*", layout.preamble, re.I)
-    offset = stated_offset(" ".join([column.header for column in times] + zone_lines), notes)
-    if offset is not None:
-        stamps.offset[np.isnan(stamps.offset)] = offset
-    cells = cells.drop(columns=[name for c in times for name in (c.header, c.half_day) if name])
-    if captions:
-        cells = cells.drop(index=captions).reindex(cells.index)
-    tables = []
-    for part in split(cells, stamps, notes) if split else [cells]:
-        own = stamps[cells.index.get_indexer(part.index)] if len(part) < len(cells) else stamps
-        lost = {why: rows.reindex(columns=part.columns, fill_value=np.inf) for why, rows in omitted.items()}
-        said = list(notes)
-        columns = _read_numbers(part, decimal, said, lost)
-        tables.append(Rows(own, date.header, written, part, columns, said, lost))
-    return tables
-
-
-def _read_numbers(
-    cells: pd.DataFrame, decimal: str, notes: list[Note], omitted: Omitted
-) -> dict[str, Floats]:
-    written = {
-        header: [cell for cell in cells[header].unique() if isinstance(cell, str) and not is_blank(cell)]
-        for header, dtype in zip(cells.columns, cells.dtypes, strict=True)
-        if dtype.kind == "O"
-    }
-    names = headers_with_units(list(cells.columns), written)
-    columns, unknown, texts = {}, {}, []
-    for header, name in names.items():
-        column = parse_column(cells[header], decimal)
-        columns[name] = column.values if column else np.full(len(cells), np.nan)
-        if not column:
-            texts.append(header)
-            continue
-        for kind, odd in (("unread-cells", column.unread), ("marked-cells", column.flagged)):
-            if odd:
-                notes.append(note(kind, header=name, count=len(odd), example=odd[0][:30]))
-        if column.unknown_size is not None:
-            unknown[header] = pd.Series(np.inf, cells.index[column.unknown_size])
-    if texts:
-        notes.append(note("text-columns", headers=listed(texts)))
-    if unknown:
-        omitted[MARKED] = pd.DataFrame(unknown)
-    omitted.update({reason: frame.rename(columns=names) for reason, frame in omitted.items()})
-    return columns
 
 
 def _classify_undated_rows(
@@ -356,9 +300,8 @@ def _read_stamps(cells: pd.DataFrame, date: TimeColumn, clock: TimeColumn | None
     if clock is None or np.nansum(stamps.milliseconds):
         return stamps
     if clock.serial:
-        stamps = Stamps(stamps.date, np.rint(numbers(clock) * 86_400) * 1000, stamps.offset)
+        stamps.milliseconds[:] = np.rint(numbers(clock) * 86_400) * 1000
     else:
-        clocks = written(clock)
-        stamps = Stamps(stamps.date, clocks.milliseconds, clocks.offset)
+        stamps = replace(written(clock), date=stamps.date)
     stamps.date[~stamps.has_clock] = 0
     return stamps

@@ -17,7 +17,7 @@ import charset_normalizer
 from forecasting.errors import InputError
 from forecasting.tables.labelled import as_rows, is_labelled
 from forecasting.tables.options import TableOptions
-from forecasting.tables.preview import PREVIEW_LINES, table_likeness
+from forecasting.tables.preview import DELIMITERS, PREVIEW_LINES, table_likeness
 from forecasting.tables.wording import Note, listed, note
 
 MAX_BYTES = 1_000_000_000
@@ -35,16 +35,13 @@ _BINARY = (
 @dataclass(frozen=True)
 class FileText:
     text: bytes
-    from_workbook: bool = False
-    added_lines: int = 0
-    """At the top, which a line number in a message must not count."""
+    delimiters: str = DELIMITERS  # those that it may have
+    decimal: str | None = None
+    added_lines: int = 0  # at the top, which a line number in a message must not count
 
 
 def load(path: Path, options: TableOptions, notes: list[Note]) -> FileText:
-    """Load a file by its content, never its extension.
-
-    Panels write text named .xls, and zips under any name.
-    """
+    """Load a file by its content, since panels write text named .xls, and zips under any name."""
     _check_size(path.stat().st_size)
     with path.open("rb") as file:
         data = file.read() if path.is_file() else file.read(MAX_BYTES + 1)
@@ -107,7 +104,7 @@ def _unzip(data: bytes, options: TableOptions, notes: list[Note]) -> FileText:
             with warnings.catch_warnings():
                 # openpyxl warns of styles and extensions, which have no bearing on the values.
                 warnings.simplefilter("ignore")
-                return FileText(_sheet_as_csv(data, options.sheet, notes), from_workbook=True)
+                return FileText(_sheet_as_csv(data, options.sheet, notes), delimiters=",", decimal=".")
         if len(members) != 1:
             raise InputError(
                 f"it is a zip of {len(members)} files, not an .xlsx workbook. Unpack it, or save it as CSV."
@@ -124,14 +121,11 @@ def _sheet_as_csv(data: bytes, wanted: str | None, notes: list[Note]) -> bytes:
         # Some programs state a wrong extent, which would cut the table short.
         sheet.reset_dimensions()
     if wanted is None:
-        scores = {
-            name: table_likeness(_as_csv(islice(s.values, PREVIEW_LINES))) for name, s in sheets.items()
-        }
+        starts = {name: _as_csv(islice(sheet.values, PREVIEW_LINES)) for name, sheet in sheets.items()}
+        scores = {name: table_likeness(start) for name, start in starts.items()}
         wanted = max(scores, key=scores.__getitem__)
-        if (
-            any(scores[wanted])
-            and len(best := [name for name in scores if scores[name] == scores[wanted]]) > 1
-        ):
+        best = [name for name in scores if scores[name] == scores[wanted]]
+        if any(scores[wanted]) and len(best) > 1:
             raise InputError(f"the sheets {listed(best)} all hold tables. Pick one with --sheet.")
         if sum(map(any, scores.values())) > 1:
             notes.append(note("sheet", name=wanted))

@@ -6,8 +6,7 @@ That copes with formats that change within a file, and is many times faster than
 """
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import Self
 
@@ -16,7 +15,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 # The words in dates and times, in English, French, Spanish, German and Chinese.
-MONTHS = (
+_MONTHS = (
     "jan(?:uary?|v|vier)?|j[äa]n(?:ner)?|ene(?:ro)?",
     "feb(?:r|ruary?|rero)?|f[ée]v(?:r|rier)?",
     "mar(?:ch|s|zo?)?|m(?:ä|ae)rz?|mrz",
@@ -41,13 +40,12 @@ MORNING = r"a[.,]?\s?m[.,]?|vorm[.,]?|dop\.|上午|凌晨|早上|午前|오전"
 AFTERNOON = r"p[.,]?\s?m[.,]?|nachm[.,]?|odp\.|下午|中午|晚上|午後|오후"
 HALF_DAY = f"{MORNING}|{AFTERNOON}"
 
-
 # Wide enough for any date and time, and a whole number of 64-bit words.
 CELL = np.dtype("S48")
 FieldPlaces = dict[str, tuple[int, str]]  # where each part of a date or time starts, and its text
 _DIGITS_AS_ZEROS = str.maketrans("123456789", "0" * 9)
 
-MONTH = re.compile("|".join(f"({names})" for names in MONTHS), re.IGNORECASE)
+MONTH = re.compile("|".join(f"({names})" for names in _MONTHS), re.IGNORECASE)
 _FILLER = re.compile(f"{WEEKDAY}|{JOINER}", re.IGNORECASE)
 _TOKEN = re.compile(r"0+|[年月日]|[^\W\d_]+")
 _AFTER_CLOCK = (
@@ -73,41 +71,21 @@ _PACKED_CLOCK = re.compile(
 class Stamps:
     """Each array has a row for each cell. Dates stay as written, since only the file can tell their order."""
 
-    date: NDArray[np.int32]
-    """Three numbers, all 0 where there is no date."""
-    milliseconds: NDArray[np.float64]
-    """Since midnight. NaN where there is no clock time."""
-    offset: NDArray[np.float64]
-    """Seconds ahead of UTC. NaN where none is written."""
+    date: NDArray[np.int32]  # three numbers, all 0 where there is no date
+    milliseconds: NDArray[np.float64]  # since midnight; NaN where there is no clock time
+    offset: NDArray[np.float64]  # seconds ahead of UTC; NaN where none is written
 
     @classmethod
     def blank(cls, rows: int) -> Self:
         return cls(np.zeros((3, rows), np.int32).T, np.full(rows, np.nan), np.full(rows, np.nan))
-
-    @classmethod
-    def joined(cls, parts: Sequence[Self]) -> Self:
-        return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
-
-    def __getitem__(self, rows: slice | NDArray[np.bool_] | NDArray[np.intp]) -> Self:
-        return type(self)(self.date[rows], self.milliseconds[rows], self.offset[rows])
 
     @property
     def has_date(self) -> NDArray[np.bool_]:
         return np.asarray(self.date[:, 1] > 0)
 
     @property
-    def keys(self) -> NDArray[np.int64]:
-        """Give each time as written a number. Equal times get equal numbers, but these have no order."""
-        day = (self.date[:, 0].astype(np.int64) * 100 + self.date[:, 1]) * 10_000 + self.date[:, 2]
-        return np.asarray(day * 100_000_000 + np.nan_to_num(self.milliseconds).astype(np.int64), np.int64)
-
-    @property
     def has_clock(self) -> NDArray[np.bool_]:
         return ~np.isnan(self.milliseconds)
-
-
-def as_cells(texts: Sequence[str]) -> NDArray[np.bytes_]:
-    return np.array([text.encode() for text in texts], CELL)
 
 
 def is_stamp(cell: str) -> bool:
@@ -120,7 +98,7 @@ def shape_of(text: str) -> str:
 
 
 def parse_stamps(cells: NDArray[np.bytes_]) -> Stamps:
-    """Read UTF-8 cells of type CELL. One that is no date or time gets neither."""
+    """Read UTF-8 cells. One that is no date or time gets neither."""
     stamps = Stamps.blank(len(cells))
     # Blocks that fit the processor's cache make the column-wise arithmetic several times faster.
     for start in range(0, len(cells), 8192):

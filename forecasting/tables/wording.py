@@ -21,11 +21,9 @@ class Note:
 
 class _CountingFormatter(string.Formatter):
     def format_field(self, value: object, format_spec: str) -> str:
-        return (
-            counted(value, format_spec)
-            if isinstance(value, int) and format_spec
-            else format(value, format_spec)
-        )
+        if isinstance(value, int) and format_spec:
+            return counted(value, format_spec)
+        return format(value, format_spec)
 
 
 @cache

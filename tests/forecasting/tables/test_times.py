@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from forecasting.errors import InputError
 from forecasting.tables.dates import find_zone
 from forecasting.tables.options import TableOptions
-from forecasting.tables.reader import read_table, read_tables
+from forecasting.tables.reader import as_table, read_files, read_table
 from tests.forecasting.tables.saving import clock_times, notes, save
 
 BERLIN = ZoneInfo("Europe/Berlin")
@@ -178,7 +178,7 @@ def test_an_ambiguous_date_order_is_asked_for(tmp_path, times):
 
 def test_the_other_files_of_a_run_settle_the_date_order(tmp_path):
     paths = [save(tmp_path, f"time,v\n{day}/02/2024 10:00,1\n", f"{day}.csv") for day in (12, 13)]
-    assert [clock_times(table) for (table,) in read_tables(paths, TableOptions(), None)] == [
+    assert [clock_times(as_table(rows, rows.cells, None)) for rows in read_files(paths, TableOptions())] == [
         ["2024-02-12 10:00:00"],
         ["2024-02-13 10:00:00"],
     ]
