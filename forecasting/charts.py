@@ -33,104 +33,80 @@ _PANEL_GAP = 24  # pixels
 
 
 @dataclass(frozen=True)
-class Line:
-    """`x` holds datetime64 values, shown as they stand whatever the browser's zone, or numbers."""
+class Layer:
+    """Holds what one legend entry draws.
+
+    Its x values are numbers or datetime64, which is shown as it stands whatever the browser's zone. A NaN
+    among its y values breaks it.
+    """
 
     name: str
-    x: ArrayLike
-    y: ArrayLike  # NaN breaks the line
-    colour: str = BLUE
-    width: float = 1.5
-    dash: str = "solid"  # or dot, dash
-
-    def traces(self) -> list[Json]:
-        line = {"color": self.colour, "width": self.width, "dash": self.dash}
-        return [{"x": _listed(self.x), "y": _listed(self.y), "mode": "lines", "line": line}]
+    traces: list[Json]
+    has_values: bool = True  # or else its y values are shares of the panel's height
 
 
-@dataclass(frozen=True)
-class IntervalBand:
-    name: str
-    x: ArrayLike
-    lower: ArrayLike  # NaN in either edge breaks the band
-    upper: ArrayLike
-    colour: str = BLUE
-    opacity: float = 0.15
-    edge: float = 0  # the width of its outline
-
-    def traces(self) -> list[Json]:
-        x, lower, upper = _listed(self.x), _listed(self.lower), _listed(self.upper)
-        unseen = {"mode": "lines", "line": {"width": 0, "color": self.colour}}
-        values = {"customdata": lower, "hovertemplate": "%{customdata:.6~r} – %{y:.6~r}", "showlegend": False}
-        area = _area(x, lower, upper, self.colour, self.opacity, self.edge)
-        return [area, {"x": x, "y": upper, **unseen, **values}]
+def line(
+    name: str, x: ArrayLike, y: ArrayLike, colour: str = BLUE, width: float = 1.5, dash: str = "solid"
+) -> Layer:
+    style = {"color": colour, "width": width, "dash": dash}
+    return Layer(name, [{"x": _listed(x), "y": _listed(y), "mode": "lines", "line": style}])
 
 
-@dataclass(frozen=True)
-class Spread:
-    """Draws means as a line over the area between their extremes."""
-
-    name: str
-    x: ArrayLike
-    mean: ArrayLike  # NaN breaks it
-    low: ArrayLike
-    high: ArrayLike
-    colour: str = BLUE
-    dash: str = "solid"
-
-    def traces(self) -> list[Json]:
-        (line,) = Line(self.name, self.x, self.mean, self.colour, dash=self.dash).traces()
-        known = np.pad(np.isfinite(self.mean), 1)
-        if (is_alone := known[1:-1] & ~known[:-2] & ~known[2:]).any():  # a line would not show these
-            marker = {"size": (4 * is_alone).tolist(), "opacity": 1, "line": {"width": 0}}
-            line |= {"mode": "lines+markers", "marker": marker}
-        if not np.greater(self.high, self.low).any():
-            return [line]
-        low, high = _listed(self.low), _listed(self.high)
-        # The edge keeps a spike in sight when it is narrower than a pixel.
-        return [_area(line["x"], low, high, self.colour, 0.2, 0.6) | {"showlegend": False}, line]
+def interval(
+    name: str,
+    x: ArrayLike,
+    lower: ArrayLike,
+    upper: ArrayLike,
+    colour: str = BLUE,
+    opacity: float = 0.15,
+    edge: float = 0,
+) -> Layer:
+    """Draw a band, with an outline of width `edge`. The pointer shows both of its ends."""
+    (unseen,) = line(name, x, upper, colour, width=0).traces
+    unseen |= {"customdata": _listed(lower), "hovertemplate": "%{customdata:.6~r} – %{y:.6~r}"}
+    area = _area(unseen["x"], unseen["customdata"], unseen["y"], colour, opacity, edge)
+    return Layer(name, [area, unseen | {"showlegend": False}])
 
 
-@dataclass(frozen=True)
-class Shade:
-    """Tints intervals of the axis, from the top of the panel to its bottom."""
-
-    name: str
-    starts: ArrayLike
-    ends: ArrayLike
-    colour: str = GREY
-
-    def traces(self) -> list[Json]:
-        spans = list(zip(_listed(self.starts), _listed(self.ends), strict=True))
-        x = [each for span in spans for each in (*span, None)]
-        return [_area(x, [0, 0, None] * len(spans), [2, 2, None] * len(spans), self.colour, 0.14, 0)]
-
-
-@dataclass(frozen=True)
-class Marks:
-    """Draws points that show their text under the pointer. Without `y` they stand along the top."""
-
-    name: str
-    x: ArrayLike
-    texts: Sequence[str]
-    y: ArrayLike | None = None
-    colour: str = AMBER
-    symbol: str = "diamond"  # any of Plotly's
-    size: int = 8
-    level: float = 1  # without `y`: the share of the panel's height at which they stand
-
-    def traces(self) -> list[Json]:
-        y = [self.level] * len(self.texts) if self.y is None else _listed(self.y)
-        marker = {"color": self.colour, "symbol": self.symbol, "size": self.size}
-        texts = {
-            "text": [_text(text) for text in self.texts],
-            "hovertemplate": "%{text}",
-            "cliponaxis": False,
-        }
-        return [{"x": _listed(self.x), "y": y, "mode": "markers", "marker": marker, **texts}]
+def spread(
+    name: str, x: ArrayLike, mean: ArrayLike, low: ArrayLike, high: ArrayLike, colour: str, dash: str
+) -> Layer:
+    """Draw means as a line over the area between their extremes."""
+    (means,) = line(name, x, mean, colour, dash=dash).traces
+    known = np.pad(np.isfinite(mean), 1)
+    if (is_alone := known[1:-1] & ~known[:-2] & ~known[2:]).any():  # a line would not show these
+        marker = {"size": (4 * is_alone).tolist(), "opacity": 1, "line": {"width": 0}}
+        means |= {"mode": "lines+markers", "marker": marker}
+    if not np.greater(high, low).any():
+        return Layer(name, [means])
+    # The edge keeps a spike in sight when it is narrower than a pixel.
+    area = _area(means["x"], _listed(low), _listed(high), colour, 0.2, 0.6)
+    return Layer(name, [area | {"showlegend": False}, means])
 
 
-Layer = Line | IntervalBand | Spread | Shade | Marks
+def shade(name: str, starts: ArrayLike, ends: ArrayLike, colour: str) -> Layer:
+    """Tint intervals of the axis, from the top of the panel to its bottom."""
+    spans = list(zip(_listed(starts), _listed(ends), strict=True))
+    x = [each for span in spans for each in (*span, None)]
+    area = _area(x, [0, 0, None] * len(spans), [2, 2, None] * len(spans), colour, 0.14, 0)
+    return Layer(name, [area], has_values=False)
+
+
+def points(
+    name: str,
+    x: ArrayLike,
+    texts: Sequence[str],
+    y: ArrayLike | None = None,
+    colour: str = AMBER,
+    symbol: str = "diamond",
+    size: int = 8,
+    level: float = 1,
+) -> Layer:
+    """Draw points that show their text under the pointer. Without `y`, they stand at `level` of the panel."""
+    places = {"x": _listed(x), "y": [level] * len(texts) if y is None else _listed(y), "cliponaxis": False}
+    looks = {"mode": "markers", "marker": {"color": colour, "symbol": symbol, "size": size}}
+    hover = {"text": [_text(text) for text in texts], "hovertemplate": "%{text}"}
+    return Layer(name, [{**places, **looks, **hover}], has_values=y is not None)
 
 
 @dataclass(frozen=True)
@@ -171,11 +147,10 @@ def figure(panels: Sequence[Panel], x_title: str = "", *, legend: bool = True) -
             layout[f"yaxis{values}"] = {**_AXIS, "domain": domain, "title": title, "exponentformat": "none"}
             layout[f"yaxis{marks}"] = {**unseen, "overlaying": f"y{values}"}
         for layer in panel.layers:
-            has_no_values = isinstance(layer, Shade) or (isinstance(layer, Marks) and layer.y is None)
-            name, axis = _text(layer.name), marks if has_no_values else values
+            name, axis = _text(layer.name), values if layer.has_values else marks
             first = all(trace["name"] != name for trace in data)
             shared = {"type": "scatter", "name": name, "legendgroup": name, "showlegend": first}
-            data += [{**shared, "yaxis": f"y{axis}", **trace} for trace in layer.traces()]
+            data += [{**shared, "yaxis": f"y{axis}", **trace} for trace in layer.traces]
     return {"data": data, "layout": layout, "config": CONFIG}
 
 
@@ -204,8 +179,8 @@ def _area(x: list[Any], lower: list[Any], upper: list[Any], colour: str, opacity
         around += [*x[start:stop], *x[start:stop][::-1], None]
         outline += [*upper[start:stop], *lower[start:stop][::-1], None]
     fill = {"fill": "toself", "fillcolor": _paler(colour, opacity), "hoverinfo": "skip"}
-    line = {"width": edge, "color": _paler(colour, 0.6)}
-    return {"x": around, "y": outline, "mode": "lines", "line": line, **fill}
+    style = {"width": edge, "color": _paler(colour, 0.6)}
+    return {"x": around, "y": outline, "mode": "lines", "line": style, **fill}
 
 
 def _paler(colour: str, opacity: float) -> str:

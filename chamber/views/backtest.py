@@ -16,7 +16,7 @@ from chamber.times import iso
 from chamber.views.rendering import to_html
 from chamber.wording import Wording
 from forecasting import charts
-from forecasting.charts import IntervalBand, Line, Panel
+from forecasting.charts import Panel
 from forecasting.metrics import rmse
 
 _MEASURES = ("mae", "rmse", "r2")
@@ -141,26 +141,26 @@ def _forecast_figure(rows: SplitLog, results: list[ModelBacktest], say: Wording)
     # One offset throughout, so that the axis neither doubles back nor jumps when the clocks change.
     first = datetime.fromisoformat(iso(targets[0], say.zone))
     times = np.datetime64(first.replace(tzinfo=None)) + (targets - targets[0]).astype("timedelta64[s]")
-    layers: list[Line | IntervalBand] = [
-        IntervalBand(say("backtest.interval"), times, main.lower, main.upper),
-        Line(say("backtest.no-change"), times, main.no_change, charts.GREY, 1, "dot"),
-        Line(say("backtest.truth"), times, main.actual, charts.INK),
+    layers = [
+        charts.interval(say("backtest.interval"), times, main.lower, main.upper),
+        charts.line(say("backtest.no-change"), times, main.no_change, charts.GREY, 1, "dot"),
+        charts.line(say("backtest.truth"), times, main.actual, charts.INK),
     ]
     for result, colour in zip(results, cycle(charts.PALETTE)):
-        layers.append(Line(result.name, times, result.backtest.predicted, colour, 1.2))
+        layers.append(charts.line(result.name, times, result.backtest.predicted, colour, 1.2))
     return charts.figure([Panel("%RH", layers, 450)], say("backtest.time", zone=first.tzname()))
 
 
 def _search_figures(results: list[ModelBacktest], say: Wording) -> list[charts.Json]:
     # The default's fitness is a logarithm, so it cannot share an axis with the paper's.
-    curves: dict[str, list[Line]] = {}
+    curves: dict[str, list[charts.Layer]] = {}
     for result, colour in zip(results, cycle(charts.PALETTE)):
         if found := result.search:
             fitness = say(
                 "backtest.paper-fitness" if "gamma" in result.settings else "backtest.default-fitness"
             )
             spent = np.linspace(0, found.evaluations, len(found.curve) + 1)[1:]
-            curves.setdefault(fitness, []).append(Line(result.name, spent, found.curve, colour))
+            curves.setdefault(fitness, []).append(charts.line(result.name, spent, found.curve, colour))
     return [
         charts.figure([Panel(name, lines, 260)], say("backtest.evaluations"))
         for name, lines in curves.items()

@@ -49,17 +49,17 @@ def replay_page(
     for key, colour in ("replay.warnings", charts.AMBER), ("replay.alarms", charts.RED):
         own = [alarm for alarm in raised if (alarm.kind in WARNINGS) == (colour == charts.AMBER)]
         x, texts = dated([each.time for each in own]), [say.alarm(each).replace(". ", ".\n") for each in own]
-        marks.append(charts.Marks(say(key), x, texts, None, colour, level=0.5))
+        marks.append(charts.points(say(key), x, texts, None, colour, level=0.5))
     panels = [charts.Panel(None, marks, 30)]
     for group in _PANELS:
         layers: list[charts.Layer] = []
         if band := bands.get(group[0]):
             low, high = np.transpose([band, band])
-            layers.append(charts.IntervalBand(say("replay.limits"), times[[0, -1]], low, high, charts.GREY))
+            layers.append(charts.interval(say("replay.limits"), times[[0, -1]], low, high, charts.GREY))
         shown = [channel for channel in group if channel in minutes.channels]
         for channel, colour in zip(shown, charts.PALETTE, strict=False):
             values = np.insert(minutes.column(channel), gaps, np.nan)
-            layers.append(charts.Line(say.term("channel", channel), times, values, colour, 1.2))
+            layers.append(charts.line(say.term("channel", channel), times, values, colour, 1.2))
         panels += [charts.Panel(say.unit(shown[0]), layers, 220)] if shown else []
     chart = charts.embed(charts.figure(panels, first.tzname() or ""), "chart")
     summary, script = replay_summary(say, log, changes), charts.script()

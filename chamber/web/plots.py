@@ -24,7 +24,7 @@ from chamber.web.history import History, Span
 from chamber.web.marks import Mark, events_in, read_marks
 from chamber.web.words import PageWording
 from forecasting import charts
-from forecasting.charts import IntervalBand, Json, Layer, Line, Marks, Panel, Shade, Spread
+from forecasting.charts import Json, Layer, Panel
 
 ROWS = 750
 GROUPS = ("climate", "others", "scores")
@@ -131,11 +131,11 @@ class _Plotter:
         for each in scores:
             interval = forecast(each.predicted, each.lower, each.upper)
             texts[each.target] = [measured(each.actual), interval, unchanged(each.no_change)]
-        layers: list[Layer] = [
-            IntervalBand(say("web.interval"), x, lower, upper, VIOLET),
-            Line(say("chart.no-change"), x, no_change, GREY, 1, "dot"),
-            Line(say("chart.forecast"), x, predicted, VIOLET),
-            Line(say("chart.measured"), x, actual, BLUE),
+        layers = [
+            charts.interval(say("web.interval"), x, lower, upper, VIOLET),
+            charts.line(say("chart.no-change"), x, no_change, GREY, 1, "dot"),
+            charts.line(say("chart.forecast"), x, predicted, VIOLET),
+            charts.line(say("chart.measured"), x, actual, BLUE),
         ]
         return Panel(say.heading(RH), [*layers, self._readout(texts, is_thinned=False)], 320)
 
@@ -159,7 +159,9 @@ class _Plotter:
         for kind, (colour, symbol, level) in _MARKS.items():
             if found := marks[kind]:
                 x, texts = self._x([each.time for each in found]), [each.text for each in found]
-                strip.append(Marks(self.say(f"mark.{kind}"), x, texts, None, colour, symbol, 10, level))
+                strip.append(
+                    charts.points(self.say(f"mark.{kind}"), x, texts, None, colour, symbol, 10, level)
+                )
         figure = charts.figure([Panel(None, strip, 44), *panels] if strip else panels)
         for trace in figure["data"]:
             if not any(trace.get("text", ())):  # only marks and readouts answer the pointer
@@ -196,7 +198,7 @@ class _Plotter:
         verdicts = [*self._outside(channel, texts)]
         if self.events:
             starts, ends = zip(*((each.start, each.end) for each in self.events), strict=True)
-            layers.append(Shade(say("mark.events"), self._x(starts), self._x(ends), VIOLET))
+            layers.append(charts.shade(say("mark.events"), self._x(starts), self._x(ends), VIOLET))
         if (setpoint := _SETPOINTS.get(channel)) in self._channels:
             layers.append(self._line(setpoint, say("web.setpoint"), GREY, "dash", texts))
         if (reference := REFERENCE_OF.get(channel)) in self._channels:
@@ -204,7 +206,7 @@ class _Plotter:
         layers += [measured, *verdicts, *self._forecast(channel, texts), self._readout(texts)]
         return Panel(say.heading(channel), layers, height)
 
-    def _line(self, channel: str, name: str, colour: str, dash: str, texts: _Texts) -> Spread:
+    def _line(self, channel: str, name: str, colour: str, dash: str, texts: _Texts) -> Layer:
         """Draw a channel's readings, and add them to the panel's `texts`."""
         series, minutes = self.history.series(channel), self.history.minutes
         period_s = self.chamber.period_s(channel) if channel in self.chamber.channels else 1
@@ -217,7 +219,7 @@ class _Plotter:
         for time, row in zip(series.times.tolist(), values.T.tolist(), strict=True):
             texts[time].append(write(*row))
         x, (mean, low, high) = self._with_gaps(series.times, values, longest_s, texts)
-        return Spread(name, x, mean, low, high, colour, dash)
+        return charts.spread(name, x, mean, low, high, colour, dash)
 
     def _limits(self, channel: str) -> Iterator[Layer]:
         """Draw the band, with a step wherever the limits changed."""
@@ -225,7 +227,7 @@ class _Plotter:
         times = np.unique([self.history.span.after, *ends, *(ends + 1), self._end])
         low, high = self.history.limits(channel, times)
         if np.isfinite(low).any():
-            yield IntervalBand(self.say("web.limits"), self._x(times), low, high, GREEN, 0.09, 1)
+            yield charts.interval(self.say("web.limits"), self._x(times), low, high, GREEN, 0.09, 1)
 
     def _outside(self, channel: str, texts: _Texts) -> Iterator[Layer]:
         """Draw a dot at each reading beyond a limit, and add the limits of each time to `texts`."""
@@ -243,7 +245,9 @@ class _Plotter:
             texts[time].append(say("condition.outside"))
         if len(times := np.r_[series.times[below], series.times[above]]):
             values = np.r_[series.low[below], series.high[above]]
-            yield Marks(say("condition.outside"), self._x(times), [""] * len(times), values, RED, "circle", 4)
+            yield charts.points(
+                say("condition.outside"), self._x(times), [""] * len(times), values, RED, "circle", 4
+            )
 
     def _forecast(self, channel: str, texts: _Texts) -> Iterator[Layer]:
         """Only the end of the path has a calibrated interval, so the area tapers back from there."""
@@ -261,9 +265,9 @@ class _Plotter:
         write = self.say.reading_writer(name, channel)
         for time, *row in zip(*(each[1:].tolist() for each in (times, path, low, high)), strict=True):
             texts[time].append(write(*row))
-        yield Spread(name, self._x(times), path.round(2), low, high, VIOLET, "dot")
+        yield charts.spread(name, self._x(times), path.round(2), low, high, VIOLET, "dot")
 
-    def _readout(self, texts: _Texts, is_thinned: bool = True) -> Marks:
+    def _readout(self, texts: _Texts, is_thinned: bool = True) -> Layer:
         """Make an unseen line that holds, for each time, all that its panel says under the pointer.
 
         Left to itself, Plotly shows the nearest point of every line, and those may be of different minutes.
@@ -274,7 +278,7 @@ class _Plotter:
             if is_thinned and step_s > 60 and time <= self.history.span.until:
                 heading = f"{self.say.time((time - 1) // step_s * step_s)} – {heading[11:]}"
             shown.append("\n".join([heading, *(texts[time] or [self.say("condition.no-reading")])]))
-        return Marks("", self._x(times), shown)
+        return charts.points("", self._x(times), shown)
 
     def _with_gaps(
         self, times: Integers, values: Floats, longest_s: ArrayLike, texts: _Texts

@@ -10,7 +10,7 @@ import jinja2
 import numpy as np
 
 from forecasting import charts
-from forecasting.charts import GREY, INK, IntervalBand, Json, Layer, Line, Marks, Panel
+from forecasting.charts import GREY, INK, Json, Layer, Panel
 from forecasting.futures import wording
 from forecasting.futures.intervals import fan
 from forecasting.futures.options import LOOK_AHEAD_WARNING, NO_CHANGE
@@ -66,35 +66,35 @@ def _fan(result: Result) -> Json:
     widths = fan(market, result.naive, result.horizon, result.level)
     centre, dates = result.naive[-1], widths.index.to_numpy()
     levels = sorted({*_FAN_LEVELS, result.level}, reverse=True)
-    layers: list[Layer] = [
-        IntervalBand(f"{level:g}%", dates, centre - widths[level], centre + widths[level], colour, opacity=1)
-        for level, colour in zip(levels, _FAN_COLOURS, strict=False)
-    ]
+    layers = []
+    for level, colour in zip(levels, _FAN_COLOURS, strict=False):
+        lower, upper = centre - widths[level], centre + widths[level]
+        layers.append(charts.interval(f"{level:g}%", dates, lower, upper, colour, opacity=1))
     past = market.close.iloc[-max(_FAN_HISTORY, 3 * result.horizon) :]
-    layers.append(Line(result.baseline_name, dates, [centre] * len(dates), INK, dash="dot"))
-    layers.append(Line("actual", past.index, past, INK))
+    layers.append(charts.line(result.baseline_name, dates, [centre] * len(dates), INK, dash="dot"))
+    layers.append(charts.line("actual", past.index, past, INK))
     if ahead.model != NO_CHANGE:  # it speaks of the horizon alone, so the fan stays the baseline's
         prices, texts = [ahead.lower, ahead.predicted, ahead.upper], ["lower", "forecast", "upper"]
-        layers.append(Line(ahead.model, dates[[-1] * 3], prices, charts.AMBER, width=3))
-        layers.append(Marks(ahead.model, dates[[-1] * 3], texts, prices))
+        layers.append(charts.line(ahead.model, dates[[-1] * 3], prices, charts.AMBER, width=3))
+        layers.append(charts.points(ahead.model, dates[[-1] * 3], texts, prices))
     return charts.figure([Panel(str(market.close.name), layers)])
 
 
 def _forecasts(results: Sequence[Result]) -> Json:
     *rivals, main = results
     market, scored, dates = main.market, main.scored, main.predictions.index
-    layers: list[Layer] = [IntervalBand(f"{main.level:g}% interval", dates, scored.lower, scored.upper)]
+    layers: list[Layer] = [charts.interval(f"{main.level:g}% interval", dates, scored.lower, scored.upper)]
     for rival, colour in zip(rivals, cycle(charts.PALETTE[1:])):
         if rival.model.name != NO_CHANGE:
-            layers.append(Line(rival.model.name, dates, rival.scored.predicted, colour, width=1))
+            layers.append(charts.line(rival.model.name, dates, rival.scored.predicted, colour, width=1))
     if main.model.name != NO_CHANGE:
-        layers.append(Line(main.baseline_name, dates, main.naive[scored.rows], GREY, 1, "dot"))
+        layers.append(charts.line(main.baseline_name, dates, main.naive[scored.rows], GREY, 1, "dot"))
     layers += [
-        Line(main.model.name, dates, scored.predicted, width=2),
-        Line("actual", dates, scored.actual, INK),
+        charts.line(main.model.name, dates, scored.predicted, width=2),
+        charts.line("actual", dates, scored.actual, INK),
     ]
     if len(rolls := dates[market.steps["rolls"][dates] > 0]):
-        layers.append(Marks("roll", rolls, ["another contract from here"] * len(rolls)))
+        layers.append(charts.points("roll", rolls, ["another contract from here"] * len(rolls)))
     return charts.figure([Panel(str(market.close.name), layers, 360)])
 
 
@@ -102,9 +102,8 @@ def _details(result: Result, leak: str) -> Iterator[tuple[str, Json]]:
     training, forecasts = result.newest.model.training, result.tested
     if result.model.inputs.modes:
         dates = result.market.dates[forecasts.first :]
-        panels = [
-            Panel(f"S{k}", [Line(f"S{k}", dates, mode)], 60) for k, mode in enumerate(forecasts.modes.T, 1)
-        ]
+        lines = [charts.line(f"S{k}", dates, mode) for k, mode in enumerate(forecasts.modes.T, 1)]
+        panels = [Panel(line.name, [line], 60) for line in lines]
         yield "Modes" + (leak or ", each as it stood on its date"), charts.figure(panels, legend=False)
     if ratios := training.residual_ratios:
         yield "Choice of the number of modes", _curve(ratios, 1, "Modes", "Residual ratio, %")
@@ -113,5 +112,5 @@ def _details(result: Result, leak: str) -> Iterator[tuple[str, Json]]:
 
 
 def _curve(values: list[float], first: int, across: str, up: str) -> Json:
-    line = Line(up, first + np.arange(len(values)), values)
+    line = charts.line(up, first + np.arange(len(values)), values)
     return charts.figure([Panel(up, [line], 200)], across, legend=False)
