@@ -1,6 +1,7 @@
 """A scripted HTTP server on loopback: a webhook, or an InfluxDB that misbehaves."""
 
 import json
+import socket
 import threading
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -40,13 +41,15 @@ class HttpPeer:
                 pass
 
         self._server = ThreadingHTTPServer(("127.0.0.1", port), Handler)
+        self._server.socket.listen(128)  # past the default of 5, a client waits a second to connect
         self.address = f"127.0.0.1:{self._server.server_port}"
 
     def __enter__(self):
-        threading.Thread(target=self._server.serve_forever, args=[0.02], daemon=True).start()
+        threading.Thread(target=self._server.serve_forever, daemon=True).start()
         return self
 
     def __exit__(self, *_):
+        self._server.socket.shutdown(socket.SHUT_RDWR)  # so that it notices at once
         self._server.shutdown()
         self._server.server_close()
 

@@ -31,7 +31,7 @@ def with_crc(frame):
 
 def send_apart(client, pieces):
     for number, piece in enumerate(pieces):
-        time.sleep(0.003 if number else 0)
+        time.sleep(0.001 if number else 0)
         os.write(client, piece)
 
 
@@ -61,7 +61,7 @@ class Peer:
         )
 
     def start(self):
-        self._stopping = False
+        self._stop_heard, self._stop_told = socket.socketpair()
         if self.terminals:
             self._listener, self.clients = None, [os.open(self.terminals[1], os.O_RDWR | os.O_NOCTTY)]
         else:
@@ -71,8 +71,9 @@ class Peer:
         return self
 
     def stop(self, *_):
-        self._stopping = True
+        self._stop_told.close()
         self._thread.join()
+        self._stop_heard.close()
         while self.clients:
             os.close(self.clients.pop())
         if self._listener:
@@ -89,9 +90,13 @@ class Peer:
         return [request for request in self.requests if request.function in (6, 16)]
 
     def _serve(self):
-        while not self._stopping:
-            ready = select.select([*self.clients, *filter(None, [self._listener])], [], [], 0.02)[0]
+        while True:
+            ready = select.select([self._stop_heard, *self.clients, *filter(None, [self._listener])], [], [])[
+                0
+            ]
             for source in ready:
+                if source is self._stop_heard:
+                    return
                 if source is self._listener:
                     self._accept()
                 else:

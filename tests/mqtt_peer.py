@@ -20,10 +20,12 @@ class MqttPeer:
         self.client.on_connect = lambda client, *_: client.subscribe("#", qos=1)
         self.client.on_subscribe = lambda *_: setattr(self, "_subscribed", True)
         self.client.on_message = self._hear
+        self.client.reconnect_delay_set(0.05, 0.05)  # its thread cannot be stopped during this wait
         prepare(self.client)
 
     def __enter__(self):
         self.client.connect("127.0.0.1", self._port)
+        self.client.socket().setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.client.loop_start()
         wait_for(lambda: self._subscribed, "the subscription")
         return self
@@ -69,7 +71,7 @@ class Relay:
 
     def _serve(self):
         while not self._stopping:
-            if select.select([self._listener], [], [], 0.02)[0]:
+            if select.select([self._listener], [], [], 0.005)[0]:
                 with (
                     self._listener.accept()[0] as near,
                     socket.create_connection(("127.0.0.1", self._port)) as far,
@@ -81,7 +83,7 @@ class Relay:
 
     def _pass_on(self, near, far):
         while not self._stopping:
-            for source in select.select([near, far], [], [], 0.02)[0]:
+            for source in select.select([near, far], [], [], 0.005)[0]:
                 if not (data := source.recv(65536)):
                     return
                 if self._answer_to_mqtt_5 is not None and b"MQTT\x05" in data:

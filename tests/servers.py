@@ -38,10 +38,10 @@ def free_port():
 
 def wait_for(condition, what, timeout=60):
     """The first true value of `condition`. The timeout only catches hangs."""
-    deadline = time.monotonic() + timeout
+    deadline, pause = time.monotonic() + timeout, 0.001
     while not (value := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.02)
+        time.sleep(pause := min(1.5 * pause, 0.02))
     return value
 
 
@@ -89,7 +89,7 @@ def mosquitto_server(folder, settings="allow_anonymous true"):
     port = free_port()
     config = folder / f"mosquitto-{port}.conf"
     # As root, mosquitto would otherwise drop to a user who cannot read the test's files.
-    config.write_text(f"user root\nlistener {port} 127.0.0.1\n{settings}\n")
+    config.write_text(f"user root\nset_tcp_nodelay true\nlistener {port} 127.0.0.1\n{settings}\n")
     return Server([require("mosquitto", "mosquitto"), "-c", config], port, folder / "mosquitto.log")
 
 

@@ -264,7 +264,7 @@ def _check_parts(evidence: AlarmInputs, raised: set[str]) -> KeyedFindings:
 
 def _check_settings(config: ChamberConfig, evidence: AlarmInputs) -> KeyedFindings:
     terms, readings, rules = evidence.terms, evidence.minute.readings, config.alarms
-    steered = config.control.written_channels() if config.control else ()
+    steered = config.written_channels
     for channel, band in (terms.target.bands() if terms.target else {}).items():
         # Under control, the chamber's own RH set point is either the daemon's or drives nothing.
         if (name := climate.SETPOINT_OF[channel]) in config.channels and not (steered and channel == ch.RH):

@@ -3,8 +3,8 @@
 import asyncio
 import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import typer
 
@@ -24,6 +24,7 @@ _PLACES = {
     "mqtt": "topic",
     "s7": "address, such as DB1.DBD0 or VW100",
 }
+_prompt = partial(typer.prompt, err=True)  # its answer has the type of the default
 
 
 def interview(answers: Answers, path: Path, existing: str | None) -> bool | None:
@@ -84,7 +85,7 @@ def _ask_about_the_device(answers: Answers) -> None:
     choice, scheme = starter.find_choice(preset), starter.url_for(preset, answers.address).partition("://")[0]
     factory = {"unit": 1, "baud": 9600, "parity": "N"} | choice.get("device", {}) | choice.get("serial", {})
     if choice.get("needs_unit"):
-        answers.unit = typer.prompt("The unit id that is set on it", answers.unit, type=int, err=True)
+        answers.unit = _prompt("The unit id that is set on it", answers.unit, type=int)
     elif scheme.startswith("modbus"):
         answers.unit = _prompt("Unit id", factory["unit"] if answers.unit is None else answers.unit)
     elif scheme == "espec-serial":
@@ -122,8 +123,3 @@ def _ask(question: str, default: str | None, judge: Callable[[str], object] = st
             print(error, file=sys.stderr)
         else:
             return answer
-
-
-def _prompt(question: str, default: object) -> Any:
-    """Ask, and return an answer of the default's type."""
-    return typer.prompt(question, default, err=True)

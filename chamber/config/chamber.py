@@ -55,7 +55,9 @@ class ChamberConfig(ConfigTable):
     @property
     def written_channels(self) -> tuple[str, ...]:
         """Return every channel that the daemon may write."""
-        return self.control.written_channels() if self.control else ()
+        if self.control is None or not self.is_controlled:
+            return ()
+        return tuple(filter(None, (self.control.channel, self.control.heartbeat)))
 
     def period_s(self, channel: str) -> float:
         """Return the seconds between two readings of a channel."""

@@ -41,9 +41,3 @@ class ControlConfig(ConfigTable):
         if self.heartbeat in (*HUMIDITIES, *TEMPERATURES):
             raise ValueError(f"heartbeat would overwrite {self.heartbeat}: give it a channel of its own")
         return self
-
-    def written_channels(self) -> tuple[str, ...]:
-        """Return every channel that this table allows the daemon to write."""
-        if self.mode != "auto":
-            return ()
-        return (self.channel,) if self.heartbeat is None else (self.channel, self.heartbeat)

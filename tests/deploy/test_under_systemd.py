@@ -8,8 +8,8 @@ from tests.deploy.booted import SOURCE, booted
 from tests.servers import wait_for
 
 SHORTER_WAITS = """[Service]
-WatchdogSec=5
-TimeoutAbortSec=1
+WatchdogSec=3
+TimeoutAbortSec=0.2
 RestartSec=0.2
 StandardOutput=append:/opt/test/service
 StandardError=inherit

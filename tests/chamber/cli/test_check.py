@@ -65,11 +65,11 @@ def test_silent_and_retained_topics_are_told_apart(tmp_path, mosquitto):
     with MqttPeer(mosquitto) as peer:
         peer.publish("rh", "[b]45", retain=True)
     channels = {"chamber_rh": 'topic = "rh"', "chamber_temp": 'topic = "temp"'}
-    status, output = check(tmp_path, f'url = "{peer.url}"\nmax_age = 2', channels)
+    status, output = check(tmp_path, f'url = "{peer.url}"\nmax_age = 0.6', channels)
     assert status == 1
     assert "[b]45 missing" in output
     assert "chamber_rh: only a retained message" in output
-    assert "chamber_temp: nothing was published within 2 s" in output
+    assert "chamber_temp: nothing was published within 0.6 s" in output
 
 
 def test_outputs_are_tried_and_a_test_message_is_sent_only_on_request(tmp_path, mosquitto, influx):

@@ -2,7 +2,7 @@ import os
 import pty
 import re
 import struct
-import subprocess
+from unittest.mock import patch
 
 import pytest
 from typer.testing import CliRunner
@@ -14,7 +14,7 @@ from forecasting.errors import InputError
 from tests.chamber.devices.test_text_drivers import WEISS
 from tests.hil.rig import chamber
 from tests.modbus_peer import Peer
-from tests.servers import free_port, installed
+from tests.servers import free_port
 from tests.simulator_process import simulator
 from tests.text_peer import TextPeer
 
@@ -29,12 +29,14 @@ def init(*words):
 
 
 def answering(path, *answers, options=()):
-    """Runs the command with a terminal to ask on."""
+    """Runs the command with a terminal to ask on, and returns its exit status."""
     keyboard, terminal = pty.openpty()
     try:
         os.write(keyboard, "".join(f"{answer}\n" for answer in answers).encode())
-        command = [installed("chamber"), "init", path, *options]
-        return subprocess.run(command, stdin=terminal, capture_output=True, text=True, timeout=60)
+        with open(terminal, closefd=False) as stdin, patch("sys.stdin", stdin):
+            app(["init", str(path), *options])
+    except SystemExit as end:
+        return end.code
     finally:
         os.close(keyboard)
         os.close(terminal)
@@ -108,7 +110,7 @@ def test_a_bad_answer_writes_nothing(path, options, words):
     assert not path.exists()
 
 
-def test_a_person_is_asked_again_until_the_trial_works(path):
+def test_a_person_is_asked_again_until_the_trial_works(path, capsys):
     with Peer({7: dict(enumerate(struct.unpack(">4H", struct.pack(">2f", 45.12, 23.5))))}) as peer:
         first = [
             "lab 2",
@@ -124,9 +126,10 @@ def test_a_person_is_asked_again_until_the_trial_works(path):
             "",
         ]
         second = ["y", "", f"127.0.0.1:{peer.port}", "", "", "", "", ""]
-        done = answering(path, *first, *second)
-    assert done.returncode == 0, done.stderr
-    assert re.search(r"connection refused.*45\.12 %RH.*23\.5 °C.*chamber run", done.stdout, re.DOTALL)
+        assert answering(path, *first, *second) == 0
+    assert re.search(
+        r"connection refused.*45\.12 %RH.*23\.5 °C.*chamber run", capsys.readouterr().out, re.DOTALL
+    )
     written = load_config(path).chambers[0]
     assert (written.name, written.standard, written.devices["plc"].unit) == ("lab 2", "iso12460-1", 7)
     assert peer.writes() == []
@@ -151,8 +154,9 @@ def test_a_chamber_is_added_and_the_rest_of_the_file_is_left_as_it_was(path, new
 def test_a_name_that_is_taken_and_an_ee212s_unit_are_asked_for(path):
     init(path)
     with Peer({239: {0x19: 0, 0x1A: 0x41B8, 0x1B: 0, 0x1C: 0x4234}}) as peer:
-        done = answering(path, "", "b", "", "ee212", f"127.0.0.1:{peer.port}", "", 239, options=["--add"])
-    assert done.returncode == 0, done.stderr
+        assert (
+            answering(path, "", "b", "", "ee212", f"127.0.0.1:{peer.port}", "", 239, options=["--add"]) == 0
+        )
     assert load_config(path).chamber("b").devices["plc"].unit == 239
 
 

@@ -56,7 +56,7 @@ class Bench:
 
     async def tick(self):
         self.fleet.poll()
-        await asyncio.sleep(0.01)
+        await asyncio.sleep(0.004)
         self.history.append(self.fleet.take()["a"])
         return self.history[-1]
 

@@ -16,8 +16,8 @@ from tests.servers import linked_terminals
 
 RH = {"chamber_rh": {"address": 0, "scale": 0.01}}
 APART = {"chamber_rh": {"address": 100, "scale": 0.01}, "chamber_temp": {"address": 200, "scale": 0.01}}
-HASTY = {"timeout": 0.15}
-HASTY_RTU = HASTY | {"late_reply": 0.1}
+HASTY = {"timeout": 0.06}
+HASTY_RTU = HASTY | {"late_reply": 0.04}
 
 
 def peer_on(link, request, units):
@@ -226,13 +226,13 @@ async def test_names_that_hang_in_the_resolver_delay_no_other_device(monkeypatch
 async def test_a_device_that_ignores_hasty_requests_works_once_a_pause_is_set(serial_pair):
     with Peer({1: {100: 4500, 200: 2300}}, terminals=serial_pair) as peer:
         peer.script = lambda asked: (
-            "ignore" if any(0 < asked.time - each.time < 0.3 for each in peer.requests) else None
+            "ignore" if any(0 < asked.time - each.time < 0.1 for each in peer.requests) else None
         )
         async with bench({"probe": {"url": peer.url, **HASTY_RTU}}, APART) as rig:
             await rig.until(lambda _: rig.errors)
-        await asyncio.sleep(0.3)
+        await asyncio.sleep(0.1)
         peer.requests.clear()
-        async with bench({"probe": {"url": peer.url, "pause": 0.3}}, APART) as rig:
+        async with bench({"probe": {"url": peer.url, "pause": 0.1}}, APART) as rig:
             assert await rig.round() == await rig.round() == {"chamber_rh": 45.0, "chamber_temp": 23.0}
 
 

@@ -85,7 +85,7 @@ async def test_an_echo_whose_crc_would_pass_for_a_replys_is_not_a_reading(type, 
 async def test_a_mismatch_is_named_and_its_setting_works_without_mixing_up_late_replies(link, distort, key):
     with Peer({1: MEMORY}, link) as peer:
         peer.distort = distort
-        findings = await surveyed({"plc": {"url": peer.url, "timeout": 0.4}}, APART)
+        findings = await surveyed({"plc": {"url": peer.url, "timeout": 0.2}}, APART)
         assert f"set {key} = true" in findings[0].problem
 
         peer.requests.clear()

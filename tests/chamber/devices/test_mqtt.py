@@ -103,7 +103,7 @@ async def test_readings_return_after_a_late_start_and_a_restart_of_the_broker(tm
 
 @asynchronous
 async def test_rubbish_and_oversized_payloads_do_no_lasting_harm(peer, monkeypatch):
-    monkeypatch.setattr(mqtt, "_MUTE_S", 0.3)
+    monkeypatch.setattr(mqtt, "_MUTE_S", 0.15)
     async with bench({"hub": {"url": peer.url}}, RH) as rig:
         await complaint(rig, "not a number", lambda: peer.publish("rh", b"\xff\x00"))
         peer.publish("rh", "11".ljust(mqtt.MAX_PAYLOAD_BYTES + 1))

@@ -95,7 +95,7 @@ async def test_a_wrong_address_costs_only_its_own_channel_and_a_wrong_type_is_na
     ("meddle", "kind"),
     [
         (lambda request, reply: None, "timeout"),
-        (lambda request, reply: time.sleep(0.5) or reply.replace(b"\x42\x34", b"\x41\x34"), "timeout"),
+        (lambda request, reply: time.sleep(0.2) or reply.replace(b"\x42\x34", b"\x41\x34"), "timeout"),
         (lambda request, reply: b"\x32\x02" + request[2:6] + bytes(4) + b"\x81\x04", "denied"),
         (lambda request, reply: reply[:-2], "garbled"),
     ],
@@ -104,7 +104,7 @@ async def test_a_wrong_address_costs_only_its_own_channel_and_a_wrong_type_is_na
 @asynchronous
 async def test_a_failing_plc_gives_no_value_and_is_read_again_once_it_is_well(plc, meddle, kind, caplog):
     plc.meddle = meddle
-    async with bench({"plc": {"url": plc.url, "timeout": 0.3}}, RH) as rig:
+    async with bench({"plc": {"url": plc.url, "timeout": 0.1}}, RH) as rig:
         await rig.until(lambda _: rig.kinds == {"plc": kind})
         assert rig.values("chamber_rh") == set()
         plc.meddle = lambda request, reply: reply

@@ -49,7 +49,7 @@ async def test_a_device_on_loopback_must_also_identify_itself(registers):
 
 @asynchronous
 async def test_a_retained_message_from_an_earlier_simulator_proves_nothing(mosquitto, monkeypatch):
-    monkeypatch.setattr(fleet, "_SIMULATOR_TIMEOUT_S", 0.5)
+    monkeypatch.setattr(fleet, "_SIMULATOR_TIMEOUT_S", 0.3)
     with MqttPeer(mosquitto) as peer:
         peer.publish("chamber-sim/state", "{}", retain=True)
     config = configured(

@@ -27,7 +27,7 @@ EXPECTED = {
     "weiss": {"chamber_rh": 45.12, "chamber_temp": 23.0213, "controller_alarm": 1.0, **SETPOINTS},
     "espec": {"chamber_rh": 46.0, "chamber_temp": 23.1, "controller_alarm": 1.0, **SETPOINTS, **OUTPUTS},
 }
-HASTY = {"timeout": 0.15, "late_reply": 0.05}
+HASTY = {"timeout": 0.06, "late_reply": 0.02}
 
 
 def chamber_at(peer, **keys):

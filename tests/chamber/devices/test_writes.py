@@ -83,7 +83,7 @@ async def test_a_write_waits_until_an_rtu_unit_is_back_in_step():
     with Peer({1: {0: 4500, 1: 104, 3: 0}}, "modbus-rtu-tcp") as peer:
         peer.script = lambda _: "late" if len(peer.requests) == 1 else peer.release()
         async with bench(
-            {"plc": {"url": peer.url, "timeout": 0.4, "late_reply": 0.1}}, CHANNELS, AUTO
+            {"plc": {"url": peer.url, "timeout": 0.2, "late_reply": 0.04}}, CHANNELS, AUTO
         ) as rig:
             assert await rig.round() == {}
             assert await rig.fleet.write("a", SETPOINT, 12) == 12

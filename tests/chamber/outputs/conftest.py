@@ -1,3 +1,4 @@
+import hashlib
 import os
 
 import pytest
@@ -16,11 +17,18 @@ def quick_mail(monkeypatch):
     monkeypatch.setattr(NotifyEmail, "request_rate_per_sec", 0)
 
 
+@pytest.fixture(autouse=True)
+def quick_identities(monkeypatch):
+    """A destination's identity is meant to be slow to work out. One test undoes this."""
+    monkeypatch.setattr(hashlib, "scrypt", lambda url, **_: hashlib.sha256(url).digest())
+
+
 @pytest.fixture
 def quick_retries(monkeypatch):
     monkeypatch.setattr(worker, "_FIRST_RETRY_S", 0.02)
     monkeypatch.setattr(worker, "_LONGEST_RETRY_S", 0.1)
     monkeypatch.setattr("chamber.devices.broker._FIRST_RETRY_S", 0.05)
+    monkeypatch.setattr("chamber.outputs.mqtt._INTERVAL_S", 0.02)
 
 
 @pytest.fixture

@@ -1,7 +1,9 @@
 """Messages get through whatever fails, and what fails is reported."""
 
+import hashlib
 import ssl
 import subprocess
+from hashlib import scrypt
 
 import pytest
 
@@ -183,7 +185,8 @@ def test_a_mended_url_hears_of_standing_alarms_once_and_an_alarm_counts_what_was
     assert heard(hook) == ["out_of_tolerance at 0"]
 
 
-def test_messages_that_release_0_2_left_undelivered_are_sent(lab, hook, store):
+def test_messages_that_release_0_2_left_undelivered_are_sent(lab, hook, store, monkeypatch):
+    monkeypatch.setattr(hashlib, "scrypt", scrypt)
     (known,) = destinations(NotifyConfig(urls=("json://127.0.0.1:8000/alarms",)))
     assert known.identity == "738006c2755d", "saved outboxes are found by it"
     (recipient,) = destinations(NotifyConfig(urls=(hook.url().strip('"'),)))
@@ -247,6 +250,15 @@ def test_what_will_never_be_sent_is_recorded_as_such(lab, hook, monkeypatch):
         ]
     with lab.daemon(f"notify.urls = [{hook.url()}]"):
         assert lab.deliveries()["sensor_lost", "chamber_rh", START][1].outcome == "dropped"
+
+
+def test_only_the_latest_summary_waits_for_a_destination_that_is_down(lab):
+    port = free_port()
+    with lab.daemon(f'notify = {{ urls = ["json://127.0.0.1:{port}/"], summary_at = "08:00" }}'):
+        lab.wait(3 * 1440, 720)
+        with HttpPeer(port=port) as hook:
+            lab.wait(1)
+    assert heard(hook) == ["From 2027-01-17T08:00:00+08:00 to 2027-01-18T08:00:00+08:00."]
 
 
 def test_recipients_of_other_services_are_kept_apart_too_but_not_those_merely_mentioned():

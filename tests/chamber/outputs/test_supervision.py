@@ -71,7 +71,7 @@ def test_a_thread_that_hangs_is_reported(lab, hook, monkeypatch):
         release.set()
 
 
-def test_a_lost_broker_is_reported(lab, mosquitto):
+def test_a_lost_broker_is_reported(lab, mosquitto, quick_retries):
     with MqttPeer(mosquitto) as peer, lab.daemon(f'mqtt.url = "{peer.url}"'):
         wait_for(lambda: peer.heard("chamber/hall-a/alarms"), "the connection")
         assert lab.troubles() == {}
