@@ -4,6 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Exit
 
+from chamber.cli.context import open_store
 from chamber.cli.options import ConfigPath
 from chamber.cli.verify import print_problems
 
@@ -15,12 +16,9 @@ def command(config: ConfigPath, folder: Annotated[Path, Argument(help="A new or 
 
     Example: chamber backup chamber.toml backups/2026-03-01
     """
-    from chamber.config.load import load_config
     from chamber.storage.backup import CONFIG_NAME, back_up
-    from chamber.storage.store import Store
 
-    settings = load_config(config)
-    with Store.open(settings.data_dir) as store:
+    with open_store(config) as (store, settings):
         found, variables = back_up(store, config, folder)
     if variables:
         print(

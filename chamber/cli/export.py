@@ -61,7 +61,8 @@ def command(
             kind = Score if records == "forecasts" else Event
             rows = export.export_records(file, store, chosen.name, kind, span, zone)
         elif stray:
-            rows = export.export_strays(file, store, chosen.name, span, zone)
+            seconds = store.seconds(chosen.name, *span, stray=True)
+            rows = export.write_series(file, seconds.channels, [seconds], zone)
         else:
             channels = list(dict.fromkeys([*chosen.channels, *store.channels(chosen.name, *span)]))
             minutes = export.export_minute_statistics if statistics else export.export_minutes

@@ -1,12 +1,15 @@
+import time
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from chamber.cli.context import who
+from chamber.cli.context import By, open_store, who
 from chamber.cli.log_options import From, LogOptions, To, load_span, with_options
 from chamber.cli.options import ChamberName, ConfigPath
+from chamber.times import iso
 from forecasting.errors import InputError
 
 if TYPE_CHECKING:
@@ -33,7 +36,7 @@ def command(
     withdraw: Annotated[
         int | None, Option(metavar="NUMBER", help="Leave that import's minutes out from now on.")
     ] = None,
-    by: Annotated[str, Option(metavar="NAME", help="Who does it; your login by default.")] = "",
+    by: By = "",
     *,
     reading: LogOptions,
 ) -> None:
@@ -50,27 +53,28 @@ def command(
 
     if bool(logs) + as_list + (withdraw is not None) != 1 or (preview and not logs):
         raise InputError("Give one of: a LOG (with --preview, if you like), --list, or --withdraw NUMBER.")
-    settings, by = load_config(config), who(by)
-    if withdraw is not None:
-        _withdraw(settings, withdraw, by)
-    elif logs:
-        name = settings.chamber(chamber).name
-        if reading.timezone is None and settings.timezone is not None:
-            reading = replace(reading, timezone=settings.timezone.key)
-        minutes = minutes_of_log(load_span(logs, reading, start, end).every_row)
-        _import(settings, name, minutes, printable(", ".join(log.name for log in logs)), by, preview)
-    else:
-        _list(settings, chamber and settings.chamber(chamber).name)
+    if not logs:
+        with open_store(config) as (store, settings):
+            if withdraw is None:
+                _list(store, settings, chamber and settings.chamber(chamber).name)
+            else:
+                _withdraw(store, settings, withdraw, who(by))
+        return
+    settings = load_config(config)
+    name = settings.chamber(chamber).name
+    if reading.timezone is None and settings.timezone is not None:
+        reading = replace(reading, timezone=settings.timezone.key)
+    minutes = minutes_of_log(load_span(logs, reading, start, end).every_row)
+    _import(settings, name, minutes, printable(", ".join(log.name for log in logs)), who(by), preview)
 
 
 def _import(settings: "Config", name: str, minutes: "Minutes", source: str, by: str, preview: bool) -> None:
-    import time
-    from tempfile import TemporaryDirectory
+    import numpy as np
 
     from chamber.storage.imports import add_history, new_minutes
-    from chamber.storage.store import FILE_NAME, Store
+    from chamber.storage.runs import list_runs
+    from chamber.storage.store import FILE_NAME, FOREVER, Store
     from chamber.storage.trail import record_time
-    from chamber.times import iso
 
     first, last = (iso(int(each), settings.timezone) for each in minutes.times[[0, -1]])
     is_needed = not preview or (settings.data_dir / FILE_NAME).exists()
@@ -79,22 +83,29 @@ def _import(settings: "Config", name: str, minutes: "Minutes", source: str, by: 
         now = record_time(store)
         if minutes.times[-1] > max(now, time.time()) + 60:
             raise InputError(f"{source} ends in the future, at {last}. Check --timezone and --date-order.")
-        new = new_minutes(store, name, minutes)
-        entry = None if preview else add_history(store, name, new, source, now, by)
-        if entry:
+        new, runs = new_minutes(store, name, minutes), list_runs(store, name)
+        if entry := None if preview else add_history(store, name, new, source, now, by):
             _announce(store, settings, entry, "added")
-        verb = "would add" if preview else "added"
-        print(f"{name}: {verb} {len(new.times)} of {len(minutes.times)} minutes, {first} to {last}.")
-        if len(new.times) < len(minutes.times):
-            print("The others were already stored.")
-        _describe(store, settings, name, new, preview)
+    verb = "would add" if preview else "added"
+    print(f"{name}: {verb} {len(new.times)} of {len(minutes.times)} minutes, {first} to {last}.")
+    if len(new.times) < len(minutes.times):
+        print("The others were already stored.")
+    for channel, lows, highs, counts in zip(new.channels, new.low.T, new.high.T, new.count.T, strict=True):
+        if preview and counts.any():
+            remark = "" if channel in settings.chamber(name).channels else " (not in the configuration)"
+            print(f"  {channel}: {np.nanmin(lows):g} to {np.nanmax(highs):g}{remark}")
+    for run in runs:
+        if inside := ((new.times > run.started) & (new.times <= (run.stopped or FOREVER))).sum():
+            print(
+                f"{inside} of them lie in test {run.id}. They fill no gap, and its report lists the import."
+            )
     if entry:
         print(f"This is import {entry.number}; --withdraw {entry.number} takes it back.")
         print("The daemon will train on them; `chamber train` does so now.")
 
 
 def _announce(store: "Store", settings: "Config", entry: "Entry", reason: str) -> None:
-    """Logs the change as an event, and makes the daemon train on the record as it now is."""
+    """Log the change as an event, and make the daemon train on the record as it now is."""
     from chamber.records import Event
     from chamber.runtime.retraining import make_due
     from chamber.storage.recorder import record_now
@@ -106,54 +117,26 @@ def _announce(store: "Store", settings: "Config", entry: "Entry", reason: str) -
     make_due(store, entry.chamber)
 
 
-def _describe(store: "Store", settings: "Config", name: str, new: "Minutes", with_ranges: bool) -> None:
-    import numpy as np
-
-    from chamber.storage.runs import list_runs
-    from chamber.storage.store import FOREVER
-
-    for column, channel in enumerate(new.channels if with_ranges else ()):
-        if new.count[:, column].any():
-            low, high = np.nanmin(new.low[:, column]), np.nanmax(new.high[:, column])
-            remark = "" if channel in settings.chamber(name).channels else " (not in the configuration)"
-            print(f"  {channel}: {low:g} to {high:g}{remark}")
-    for run in list_runs(store, name):
-        if inside := int(((new.times > run.started) & (new.times <= (run.stopped or FOREVER))).sum()):
-            print(
-                f"{inside} of them lie in test {run.id}. They fill no gap, and its report lists the import."
-            )
-
-
-def _withdraw(settings: "Config", number: int, by: str) -> None:
+def _withdraw(store: "Store", settings: "Config", number: int, by: str) -> None:
     from chamber.storage.imports import withdraw
-    from chamber.storage.store import Store
-    from chamber.storage.trail import record_time
 
-    with Store.open(settings.data_dir) as store:
-        entry = withdraw(store, number, by, record_time(store))
-        _announce(store, settings, entry, "withdrawn")
+    entry = withdraw(store, number, by)
+    _announce(store, settings, entry, "withdrawn")
     print(f"{entry.chamber}: withdrew the {entry.data['minutes']} minutes from {entry.data['source']}.")
     if settings.influxdb:
         print("Those that InfluxDB has taken already stay there.")
 
 
-def _list(settings: "Config", name: str | None) -> None:
-    from chamber.storage.store import Store
+def _list(store: "Store", settings: "Config", name: str | None) -> None:
     from chamber.storage.trail import entries
-    from chamber.times import iso
 
-    with Store.open(settings.data_dir) as store:
-        imports, withdrawn = entries(store, name, ["import"]), store.left_out.imports
+    imports, zone = entries(store, name, ["import"]), settings.timezone
     for entry in imports:
-        first, last, when = (
-            iso(each, settings.timezone) for each in (entry.data["first"], entry.data["last"], entry.time)
-        )
+        data, remark = entry.data, " (withdrawn)" if entry.number in store.left_out.imports else ""
+        span = f"{iso(data['first'], zone)} to {iso(data['last'], zone)}"
+        print(f"{entry.number}: {data['source']} into {entry.chamber}{remark}")
         print(
-            f"{entry.number}: {entry.data['source']} into {entry.chamber}"
-            + (" (withdrawn)" if entry.number in withdrawn else "")
-        )
-        print(
-            f"  {entry.data['minutes']} minutes, {first} to {last}; entered {when} by {entry.by or 'someone'}"
+            f"  {data['minutes']} minutes, {span}; entered {iso(entry.time, zone)} by {entry.by or 'someone'}"
         )
     if not imports:
         print("Nothing has been imported.")

@@ -5,14 +5,14 @@ import sqlite3
 import tomllib
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import tomlkit
 
 from chamber.storage.database import is_damage
 from chamber.storage.integrity import Verification, verify
 from chamber.storage.models import models_dir
-from chamber.storage.settings import may_hold_a_secret
+from chamber.storage.settings import without_secrets
 from chamber.storage.store import FILE_NAME, Store
 from forecasting.errors import InputError
 
@@ -33,6 +33,11 @@ def back_up(store: Store, config: Path, destination: Path) -> Backup:
     if any(destination.iterdir()):
         raise InputError(f"{destination} is not empty. Name a new folder, so that nothing is overwritten.")
     partial, variables = destination / f"{FILE_NAME}.partial", list[str]()
+
+    def variable(_: str) -> dict[str, str]:
+        variables.append(f"CHAMBER_URL_{len(variables) + 1}")
+        return {"env": variables[-1]}
+
     try:
         # Before and after, since a model's file is written before its row and pruned after it.
         _copy_models(store.data_dir, destination)
@@ -44,7 +49,7 @@ def back_up(store: Store, config: Path, destination: Path) -> Backup:
         _copy_models(store.data_dir, destination)
         table = tomllib.loads(config.read_text(encoding="utf-8-sig")) | {"data_dir": "."}
         # The file is written afresh, since a comment in it may hold a password.
-        text = tomlkit.dumps(_without_secrets(table, "", variables))
+        text = tomlkit.dumps(without_secrets(table, variable))
         (destination / CONFIG_NAME).write_text(text, encoding="utf-8")
     except (sqlite3.Error, OSError) as error:
         for made in destination.iterdir():
@@ -64,14 +69,3 @@ def _copy_models(data_dir: Path, destination: Path) -> None:
             copy.parent.mkdir(exist_ok=True)
             with suppress(FileNotFoundError):
                 shutil.copyfile(file, copy)
-
-
-def _without_secrets(value: Any, key: str, variables: list[str]) -> Any:
-    if isinstance(value, dict):
-        return {name: _without_secrets(each, name, variables) for name, each in value.items()}
-    if isinstance(value, list):
-        return [_without_secrets(each, key, variables) for each in value]
-    if may_hold_a_secret(key, value):
-        variables.append(f"CHAMBER_URL_{len(variables) + 1}")
-        return {"env": variables[-1]}
-    return value

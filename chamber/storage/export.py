@@ -19,7 +19,7 @@ from chamber.storage.trail import record_time
 from chamber.times import iso
 
 _PIECE_ROWS = 4096  # as text, they still fit the processor's cache
-STATISTICS = ("_min", "_max", "_count")
+_SUFFIXES = ("", "_min", "_max", "_count")
 TIME_FIELDS = ("time", "issued", "target")
 
 TimeBounds = tuple[int | None, int | None]
@@ -30,33 +30,25 @@ def export_seconds(
 ) -> int:
     """Write the seconds. Like each export function, return the number of rows written."""
     days = (store.seconds(chamber, *day) for day in _days(store, chamber, span))
-    return _write_series(out, channels, days, zone)
-
-
-def export_strays(out: TextIO, store: Store, chamber: str, span: TimeBounds, zone: tzinfo | None) -> int:
-    """Write the seconds that were stamped by a wrong clock, under those stamps."""
-    seconds = store.seconds(chamber, *span, stray=True)
-    return _write_series(out, seconds.channels, [seconds], zone)
+    return write_series(out, channels, days, zone)
 
 
 def export_minutes(
     out: TextIO, store: Store, chamber: str, channels: Sequence[str], span: TimeBounds, zone: tzinfo | None
 ) -> int:
-    days = map(Minutes.means, _minutes(store, chamber, span))
-    return _write_series(out, channels, days, zone)
+    return write_series(out, channels, map(Minutes.means, _minutes(store, chamber, span)), zone)
 
 
 def export_minute_statistics(
     out: TextIO, store: Store, chamber: str, channels: Sequence[str], span: TimeBounds, zone: tzinfo | None
 ) -> int:
     def widened(minutes: Minutes) -> Series:
-        names = tuple(name + suffix for suffix in ("", *STATISTICS) for name in minutes.channels)
-        return Series(
-            minutes.times, names, np.hstack([minutes.mean, minutes.low, minutes.high, minutes.count])
-        )
+        names = tuple(name + suffix for suffix in _SUFFIXES for name in minutes.channels)
+        values = np.hstack([minutes.mean, minutes.low, minutes.high, minutes.count])
+        return Series(minutes.times, names, values)
 
-    columns = [name + suffix for name in channels for suffix in ("", *STATISTICS)]
-    return _write_series(out, columns, map(widened, _minutes(store, chamber, span)), zone)
+    columns = [name + suffix for name in channels for suffix in _SUFFIXES]
+    return write_series(out, columns, map(widened, _minutes(store, chamber, span)), zone)
 
 
 def export_records(
@@ -94,7 +86,7 @@ def _days(store: Store, chamber: str, span: TimeBounds) -> Iterator[TimeBounds]:
     return zip([after, *cuts], [*cuts, until], strict=True)
 
 
-def _write_series(out: TextIO, columns: Sequence[str], days: Iterable[Series], zone: tzinfo | None) -> int:
+def write_series(out: TextIO, columns: Sequence[str], days: Iterable[Series], zone: tzinfo | None) -> int:
     csv.writer(out, lineterminator="\n").writerow(["time", *map(inert, columns)])
     count = 0
     for day in days:

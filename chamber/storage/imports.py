@@ -1,6 +1,6 @@
 """Adds minutes from a log to the store, marked as imported, and withdraws them again."""
 
-import time
+from time import sleep
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from chamber.conformity.series import extreme_columns
 from chamber.minutes import downsample
 from chamber.series import Minutes, Series
 from chamber.storage import blocks
+from chamber.storage.blocks import DOUBLE
 from chamber.storage.chain import Stream
 from chamber.storage.database import daemon_is_running
 from chamber.storage.store import Store
@@ -48,22 +49,21 @@ def add_history(
     first, last = new.times[[0, -1]].tolist()
     data = {"first": first, "last": last, "minutes": len(new.times), "source": source}
     entry = add_entry(store, chamber, "import", by, data, first, time=now)
-    stream = Stream("minutes", chamber)
+    stream, values = Stream("minutes", chamber), np.hstack([new.mean, new.low, new.high, new.count])
     for start in range(0, len(new.times), BATCH_MINUTES):
-        batch = new.rows(slice(start, start + BATCH_MINUTES))
-        values = np.hstack([batch.mean, batch.low, batch.high, batch.count]).T
+        batch, channels = slice(start, start + BATCH_MINUTES), blocks.text_of(new.channels)
         with store.writing() as chain:
-            ids = np.array([chain.next_id() for _ in batch.times])
-            contents = blocks.minute_contents(
-                blocks.Numbers(ids, batch.times, new.channels, values, entry.number)
-            )
-            blocks.add_rows(chain.db, stream, [chain.link(stream, content) for content in contents])
+            rows = [
+                chain.link(stream, (chain.next_id(), time, entry.number, channels, numbers.tobytes()))
+                for time, numbers in zip(new.times[batch].tolist(), values[batch].astype(DOUBLE), strict=True)
+            ]
+            blocks.add_rows(chain.db, stream, rows)
         if daemon_is_running(store.data_dir):
-            time.sleep(DAEMONS_TURN_S)
+            sleep(DAEMONS_TURN_S)
     return entry
 
 
-def withdraw(store: Store, number: int, by: str, now: int) -> Entry:
+def withdraw(store: Store, number: int, by: str) -> Entry:
     """Withdraw an import. Its minutes stay in the store and its chain, but nothing reads them any more."""
     with store.writing():
         found = next((each for each in entries(store, actions=["import"]) if each.number == number), None)
@@ -72,4 +72,4 @@ def withdraw(store: Store, number: int, by: str, now: int) -> Entry:
         if number in store.left_out.imports:
             raise InputError(f"Import {number} has been withdrawn already.")
         data = found.data | {"import": number}
-        return add_entry(store, found.chamber, "import-withdrawn", by, data, found.effective, time=now)
+        return add_entry(store, found.chamber, "import-withdrawn", by, data, found.effective)

@@ -16,7 +16,7 @@ from chamber.storage.trail import BY_DAEMON, add_entry
 
 # How many rows wait to be packed.
 MOST_TICKS = 900
-MOST_MINUTES = 60
+MOST_MINUTES = 120  # since the whole day so far is compressed again each time
 MOST_RECORDS = 60
 BATCH_BLOCKS = 500  # few, so that the recorder never waits long for its turn
 _SLACK_S = 300  # a start leaves a gap of its own, and no clock is put right to the second

@@ -153,10 +153,9 @@ def list_runs(store: Store, chamber: str | None = None) -> list[TestRun]:
 
 
 def find_run(store: Store, run_id: int) -> TestRun:
-    if chamber := _chambers_by_run(store).get(run_id):
-        for run in list_runs(store, chamber):
-            if run.id == run_id:
-                return run
+    for run in list_runs(store, _chambers_by_run(store).get(run_id, "")):
+        if run.id == run_id:
+            return run
     raise InputError(f"There is no test run {run_id}. `chamber test list` shows them.")
 
 
@@ -296,12 +295,7 @@ def _samplings(store: Store, trail: Iterable[Entry]) -> list[Sampling]:
     def after(entry: Entry) -> Sampling | None:
         data = entry.data
         if entry.action == EVENT:
-            is_sampling = data["kind"] == "sampling"
-            return (
-                Sampling(len(found) + 1, _event_of(entry), data.get("is_open", False))
-                if is_sampling
-                else None
-            )
+            return Sampling(len(found) + 1, _event_of(entry), data.get("is_open", False))
         if (sampling := found.get(data["event"])) is None:
             return None
         if entry.action == END:
@@ -310,6 +304,7 @@ def _samplings(store: Store, trail: Iterable[Entry]) -> list[Sampling]:
             return replace(sampling, value=float(data["value"]))
         return replace(sampling, withdrawal=Withdrawal(entry.time, entry.by, data["reason"]))
 
-    for sampling in filter(None, store.decoded(after, trail, "samplings")):
+    own = (each for each in trail if each.action != EVENT or each.data.get("kind") == "sampling")
+    for sampling in filter(None, store.decoded(after, own, "samplings")):
         found[sampling.event.id] = sampling
     return list(found.values())

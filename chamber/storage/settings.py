@@ -1,6 +1,6 @@
 """A chamber's settings, certificates and probe checks over time. The past is judged by those it had then."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from hashlib import sha256
@@ -79,7 +79,7 @@ def changed_settings(
     """Return the data of a `configuration` entry for the daemon and each chamber whose settings changed."""
     present = {each.name: each.model_dump(mode="json") for each in chambers}
     shared = config.model_dump(mode="json", exclude={"chambers", "data_dir"})
-    present[DAEMON] = _without_secrets(shared)
+    present[DAEMON] = without_secrets(shared, _hint)
     changed = {}
     for name, settings in present.items():
         last = last_entry(store, name, CONFIGURATION)
@@ -89,19 +89,18 @@ def changed_settings(
     return changed
 
 
-def may_hold_a_secret(key: str, value: object) -> bool:
-    return isinstance(value, str) and "://" in value and key != PLAIN_URL_KEY
-
-
-def _without_secrets(value: Any, key: str = "") -> Any:
+def without_secrets(value: Any, stand_in: Callable[[str], object], key: str = "") -> Any:
+    """Return a copy of the settings in which each URL that may hold a secret is replaced by its stand-in."""
     if isinstance(value, dict):
-        return {name: _without_secrets(each, name) for name, each in value.items()}
+        return {name: without_secrets(each, stand_in, name) for name, each in value.items()}
     if isinstance(value, list):
-        return [_without_secrets(each, key) for each in value]
-    if may_hold_a_secret(key, value):
-        # Enough to show that it changed, and too little to find it by.
-        return f"{value.partition('://')[0]}://… #{sha256(value.encode()).hexdigest()[:3]}"
-    return value
+        return [without_secrets(each, stand_in, key) for each in value]
+    return stand_in(value) if isinstance(value, str) and "://" in value and key != PLAIN_URL_KEY else value
+
+
+def _hint(url: str) -> str:
+    """Return enough to show that the URL has changed, and too little to find it by."""
+    return f"{url.partition('://')[0]}://… #{sha256(url.encode()).hexdigest()[:3]}"
 
 
 def _changes(key: str, old: Any, new: Any) -> Iterator[dict[str, Any]]:

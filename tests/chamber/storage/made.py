@@ -2,6 +2,7 @@
 
 import sqlite3
 from contextlib import closing
+from unittest.mock import patch
 
 import numpy as np
 
@@ -27,24 +28,29 @@ def readings(first, last, seed=0):
     return Series(times, CHANNELS, (noise + np.array([45, 23])).round(2))
 
 
-def record(store, first, minutes, names=NAMES, seed=0):
+@patch("chamber.storage.packing.MOST_MINUTES", 60)  # so that a short record has a block of each kind
+def record(store, first, minutes, names=NAMES, seed=0, packs=True):
     """As a daemon would, packing as it goes."""
-    recorder, packer = Recorder(store), Packer(store)
-    for start in range(first, first + 60 * minutes, 60):
-        end = start + 60
-        series = {name: readings(start, end, seed + place) for place, name in enumerate(names)}
-        rows = {name: each.values.tolist() for name, each in series.items()}
-        for second in range(60):
-            for name in names:
-                recorder.add(name, [Second(start + second + 1, CHANNELS, rows[name][second])])
-        for name in names:
-            score = Score(end - 1200, end, "model", 45.1, None, None, 45.0, rows[name][0][0])
-            recorder.add(name, [*each_minute(downsample(series[name])), score], engine={"minute": end})
+    recorder, packer, last = Recorder(store), Packer(store), first + 60 * minutes
+    for start in range(first, last, 300):
+        end = min(start + 300, last)
+        for place, name in enumerate(names):
+            series = readings(start, end, seed + place)
+            rows = zip(series.times.tolist(), series.values.tolist(), strict=True)
+            recorder.add(name, [Second(time, CHANNELS, values) for time, values in rows])
+            for minute in each_minute(downsample(series)):
+                time = minute.time
+                recorder.add(
+                    name, [minute, Score(time - 1200, time, "model", 45.1, None, None, 45.0, minute.mean[0])]
+                )
+            recorder.add(name, [], engine={"minute": end})
             if end % 1200 == 0:
                 recorder.add(name, [Alarm(end, "fault", "dew_tank", "active", end), Event(end, "note", "门")])
-        recorder.add(DAEMON, [Health(end, first, 0, 1000.0, None, 0, 0)])
-        if end % 300 == 0 or end == first + 60 * minutes:
-            assert recorder.flush()
+        recorder.add(
+            DAEMON, [Health(time + 60, first, 0, 1000.0, None, 0, 0) for time in range(start, end, 60)]
+        )
+        assert recorder.flush()
+        if packs:
             packer.work(end, 60)
 
 

@@ -142,7 +142,7 @@ def test_a_seal_holds_through_all_that_the_product_does_later(data):
         for entry in (
             lambda: record(store, END, 55),
             lambda: add_history(store, "hall-a", downsample(readings(START - 9000, START)), "b.csv", END),
-            lambda: withdraw(store, 1, "Li", END),
+            lambda: withdraw(store, 1, "Li"),
             lambda: trim_seconds(store, Config.model_construct(keep_seconds_days=1), END + 86400),
         ):
             assert entry() != 0

@@ -43,9 +43,7 @@ def test_a_packed_store_reads_and_feeds_as_a_loose_one(tmp_path, monkeypatch):
     monkeypatch.setattr(feed, "WINDOW_IDS", 1000)
     with Store.create(tmp_path / "packed") as packed, Store.create(tmp_path / "loose") as loose:
         record(packed, START - 3900, 130)  # over midnight
-        for limit in ("MOST_TICKS", "MOST_MINUTES", "MOST_RECORDS"):
-            monkeypatch.setattr(packing, limit, 10**6)
-        record(loose, START - 3900, 130)
+        record(loose, START - 3900, 130, packs=False)
         counts = [each.db.execute("SELECT count(*) FROM minutes").fetchone()[0] for each in (packed, loose)]
         assert counts == [20, 260]
         # A block of seconds takes an id of its own, so those of minutes and records differ.
@@ -107,7 +105,7 @@ def test_a_measured_minute_stands_before_one_that_was_imported_first(store):
 
 def test_a_withdrawn_import_is_read_by_nothing_and_another_can_take_its_place(store):
     old = downsample(readings(START - 600, START))
-    withdraw(store, add_history(store, "hall-a", old, "wrong.csv", START).number, "Li", START)
+    withdraw(store, add_history(store, "hall-a", old, "wrong.csv", START).number, "Li")
     assert (store.span("hall-a"), store.channels("hall-a"), fed(store, "minutes")) == (None, (), [])
     assert len(store.latest_minutes("hall-a", 5).times) == 0
     assert add_history(store, "hall-a", old, "right.csv", START).data["minutes"] == 10
