@@ -56,6 +56,7 @@ def test_it_starts_and_after_a_hang_is_killed_made_safe_and_restarted(tmp_path):
         assert machine.show("NRestarts") == "0", machine.log()
 
         machine.run("kill", "-STOP", first)
+        wait_for(lambda: "ended by" in machine.log(), "its end")  # asking systemd starts a process each time
         wait_for(lambda: machine.show("MainPID") not in ("0", first), "the restart")
         wait_for(lambda: machine.show("ActiveState") == "active", "it to be ready")
         assert "ended by watchdog" in machine.log()
