@@ -17,6 +17,7 @@ from chamber.devices.device import Device, DeviceError
 from chamber.devices.mqtt import MqttDevice, Subscriber
 from chamber.devices.network import canonical_host, is_address
 from chamber.devices.polled import Bus, PolledDevice
+from chamber.devices.wiring import check_wiring
 from chamber.problems import Problem
 from forecasting.errors import InputError
 
@@ -47,6 +48,7 @@ class Fleet:
         # Against a real chamber, accelerated time would falsify both the record and control.
         if self._config.speed != 1:
             self._refuse_unless_configured_for_simulator()
+        await asyncio.to_thread(check_wiring, self._config)
         for broker in self._brokers.values():
             broker.start()
         if self._config.speed != 1:

@@ -45,11 +45,11 @@ class Use(NamedTuple):
         return f"channels.{self.channel}.{self.place.key} of {self.chamber}"
 
 
-def check_wiring(config: Config, path: Path) -> None:
-    """Refuse a mistake. Call this before opening devices. Looking up host names can take two seconds."""
+def check_wiring(config: Config, path: Path | None = None) -> None:
+    """Refuse a mistake, naming the file if it is given. Looking up host names can take two seconds."""
     for find in (_differing_serial_ports, _unwritable_channels, _collisions):
         for mistake in find(config.chambers):
-            raise InputError(f"{path}: {mistake}")
+            raise InputError(f"{path}: {mistake}" if path else mistake)
 
 
 def write_identity(chamber: ChamberConfig, channel: str) -> str:

@@ -32,7 +32,7 @@ def configured(devices, channels, control=None, **top):
         "channels": {name: {"device": next(iter(devices))} | keys for name, keys in channels.items()},
     }
     config = Config.model_validate({"chamber": [chamber], **top})
-    check_wiring(config, "lab.toml")
+    check_wiring(config)
     return config
 
 

@@ -1,5 +1,6 @@
 """Wiring that would make control overwrite something. Nothing here is contacted."""
 
+import asyncio
 import socket
 
 import pytest
@@ -7,6 +8,7 @@ from typer.testing import CliRunner
 
 from chamber.cli.main import app
 from chamber.config.load import load_config, parse_config
+from chamber.devices.fleet import Fleet
 from chamber.devices.wiring import check_wiring, write_identity
 from forecasting.errors import InputError
 
@@ -150,6 +152,8 @@ def test_a_name_and_its_address_are_found_to_be_one_device_at_start_up(tmp_path)
         with pytest.raises(InputError, match=r"lab\.toml.*writes to both"):
             CliRunner().invoke(app, list(map(str, command)), catch_exceptions=False)
     config = load_config(path)
+    with pytest.raises(InputError, match="writes to both"):
+        asyncio.run(Fleet(config).start())  # as `chamber control hold` does
     identities = {write_identity(chamber, SETPOINT) for chamber in config.chambers}
     assert identities == {"127.0.0.7:502 unit 1, holding register 9"}
     assert write_identity(config.chambers[1], "beat") not in identities
