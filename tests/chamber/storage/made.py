@@ -7,7 +7,7 @@ from unittest.mock import patch
 import numpy as np
 
 from chamber.minutes import downsample, each_minute
-from chamber.records import Alarm, Event, Health, Request, Score, Second
+from chamber.records import Alarm, Event, Health, Minute, Request, Score, Second
 from chamber.series import Series
 from chamber.storage.imports import add_history
 from chamber.storage.models import promote
@@ -62,6 +62,21 @@ def make_store(data_dir, minutes=70):
             store.request("hall-a", Request("acknowledge", by=f"Li {number}"))
             add_entry(store, "hall-a", "remark", "Li", {"text": f"Note {number}"}, time=START + number)
             promote(store, "hall-a", START + number, f"{number}.json", "accepted", (0.1, 0.2))
+
+
+def comparable(fed):
+    """Return the feed's rows in a form that compares exactly, although they hold arrays and NaN."""
+
+    def plain(record):
+        if isinstance(record, Minute):
+            return (
+                record.time,
+                record.channels,
+                np.stack([record.mean, record.low, record.high, record.count]).tobytes(),
+            )
+        return repr(record)
+
+    return [(row_id, chamber, plain(record)) for row_id, chamber, record in fed]
 
 
 def sql(data_dir, statement, *values):

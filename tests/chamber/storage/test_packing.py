@@ -14,7 +14,7 @@ from chamber.storage.packing import trim_seconds
 from chamber.storage.recorder import Recorder, record_now
 from chamber.storage.runs import start_run, stop_run
 from chamber.storage.store import Store
-from tests.chamber.storage.made import CHANNELS, START, readings, record
+from tests.chamber.storage.made import CHANNELS, START, comparable, readings, record
 
 DAY = 86400
 KEEP_A_DAY = Config.model_construct(keep_seconds_days=1)
@@ -28,7 +28,6 @@ def everything(store):
         vars(store.latest_minutes("hall-a", 70, START + 2000)),
         [store.span("hall-a"), store.last_second(), store.latest(Score, "hall-b"), store.channels("hall-a")],
         store.latest(Health, ""),
-        *(repr(fed(store, table)) for table in feed.TABLES),
     ]
 
 
@@ -46,12 +45,12 @@ def test_a_packed_store_reads_and_feeds_as_a_loose_one(tmp_path, monkeypatch):
         record(loose, START - 3900, 130, packs=False)
         counts = [each.db.execute("SELECT count(*) FROM minutes").fetchone()[0] for each in (packed, loose)]
         assert counts == [20, 260]
+        np.testing.assert_equal(everything(packed), everything(loose))
+        assert fed(packed, "seconds") == fed(loose, "seconds")
         # A block of seconds takes an id of its own, so those of minutes and records differ.
-        np.testing.assert_equal(everything(packed)[:-2], everything(loose)[:-2])
         for table in ("minutes", "records"):
-            assert [repr(row[1:]) for row in fed(packed, table)] == [
-                repr(row[1:]) for row in fed(loose, table)
-            ]
+            one, other = ([row for _, *row in comparable(fed(each, table))] for each in (packed, loose))
+            assert one == other
 
 
 def test_a_cursor_keeps_its_place_while_its_rows_are_packed(store):
@@ -60,7 +59,7 @@ def test_a_cursor_keeps_its_place_while_its_rows_are_packed(store):
     record(store, START + 600, 60)
     with Store.open(store.data_dir) as later:
         for table, rows in before.items():
-            assert repr(fed(later, table, rows[4][0])[: len(rows) - 5]) == repr(rows[5:])
+            assert comparable(fed(later, table, rows[4][0])[: len(rows) - 5]) == comparable(rows[5:])
 
 
 def test_more_chambers_than_fit_a_row_keep_their_own_readings(store):

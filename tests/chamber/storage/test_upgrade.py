@@ -28,7 +28,7 @@ from chamber.storage.runs import list_runs
 from chamber.storage.store import Store
 from chamber.storage.trail import entries
 from forecasting.errors import InputError
-from tests.chamber.storage.made import overwrite_page, root_page, sql
+from tests.chamber.storage.made import comparable, overwrite_page, root_page, sql
 
 NAME = "hall-a"
 STARTED = 1_798_886_517
@@ -168,12 +168,12 @@ for statements in range(1, 10_000, 11):
 def test_a_kill_at_any_point_leaves_a_store_that_migrates_whole(lab):
     subprocess.run([sys.executable, "-c", KILLED, lab / "data"], check=True)
     with Store.open(lab / "data") as store:
-        expected = [repr(feed.read_after(store, table, 0, 10**6)) for table in feed.TABLES]
+        expected = [comparable(feed.read_after(store, table, 0, 10**6)) for table in feed.TABLES]
     folders = list(lab.glob("data-*"))
     assert {sql(folder, "PRAGMA user_version")[0][0] for folder in folders} == {1, schema.VERSION}
     for folder in folders:
         with Store.create(folder) as store:
-            assert [repr(feed.read_after(store, table, 0, 10**6)) for table in feed.TABLES] == expected
+            assert [comparable(feed.read_after(store, table, 0, 10**6)) for table in feed.TABLES] == expected
             assert verify(store).ok and len(entries(store, actions=["migration"])) == 1
 
 
