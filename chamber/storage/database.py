@@ -8,7 +8,7 @@ import shutil
 import sqlite3
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Self
@@ -209,30 +209,35 @@ class Database:
         self._db.close()
         if self._scratch is not None:
             self._scratch.cleanup()
-        self._scratch = self._unguarded_since = None
-        self._only_holds, self.is_unmigrated, self.holds_all = False, False, True
 
     def reopen(self) -> None:
         began, was_unwritable = time.monotonic(), bool(self.write_error)
         if was_unwritable:
             gc.collect()  # only that closes a reader that was let go, and one that is open bars writing
         else:
-            self.close()
+            self._let_go()
         try:
             db = self._open_to_write()
         except (sqlite3.DatabaseError, OSError) as error:
+            self.write_error = getattr(error, "strerror", None) or str(error)
+            self._next_try = time.monotonic() + max(1, 20 * (time.monotonic() - began))
             is_busy = getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_BUSY
             if (is_damage(error) or is_busy) and not was_unwritable:
                 raise
-            self.write_error = getattr(error, "strerror", None) or str(error)
             if not was_unwritable or (self.is_displaced and self.path.exists()):
-                self.close()
+                self._let_go()
                 self._open_to_read()
-            self._next_try = time.monotonic() + max(1, 20 * (time.monotonic() - began))
         else:
-            self.close()
+            self._let_go()
             self._db, self.write_error = db, ""
             self._inodes = {file: _stat(file).st_ino for file in self._files}
+
+    def _let_go(self) -> None:
+        """Close the file. Until another is open, each query fails for want of its table."""
+        self.close()
+        self._db, self._inodes = sqlite3.connect("", check_same_thread=False), {}
+        self._scratch = self._unguarded_since = None
+        self._only_holds, self.is_unmigrated, self.holds_all = False, False, True
 
     def _open_to_write(self) -> sqlite3.Connection:
         if self._is_recording:
@@ -240,34 +245,32 @@ class Database:
         # SQLite would quietly open it read-only, for good, and leave logs that the daemon cannot write.
         if not all(os.access(each, os.W_OK) for each in (self.data_dir, *self._files) if each.exists()):
             raise sqlite3.OperationalError("it is read-only")
-        with ExitStack() as on_failure:
-            db = on_failure.enter_context(
-                closing(connect(self.path, "mode=rwc" if self._is_recording else "mode=rw"))
-            )
-            version = self._known_version(db)
-            if (
-                0 < version < schema.VERSION
-                and self.data_dir not in _locks
-                and daemon_is_running(self.data_dir)
-            ):
-                raise sqlite3.OperationalError(_EARLIER_DAEMON)
-            if version == 0:
-                db.execute("PRAGMA auto_vacuum = FULL")
-            if self._is_recording:
-                db.execute("PRAGMA journal_mode = WAL")
-            if version < schema.VERSION or self.write_error:  # which also shows that it can be written again
-                self._bring_up_to_date(db)
-            if (self._is_recording or version < schema.VERSION) and db.execute(
-                "PRAGMA auto_vacuum"
-            ).fetchone() == (0,):
-                with suppress(sqlite3.OperationalError):  # for want of room; the next start tries again
-                    db.executescript("PRAGMA auto_vacuum = FULL; VACUUM")
-            schema.version_of(db)  # which opens the logs
-            on_failure.pop_all()
+        db = connect(self.path, "mode=rwc" if self._is_recording else "mode=rw")
+        try:
+            self._prepare(db)
+        except Exception:
+            db.close()
+            raise
+        return db
+
+    def _prepare(self, db: sqlite3.Connection) -> None:
+        version = self._known_version(db)
+        if 0 < version < schema.VERSION and self.data_dir not in _locks and daemon_is_running(self.data_dir):
+            raise sqlite3.OperationalError(_EARLIER_DAEMON)
+        if version == 0:
+            db.execute("PRAGMA auto_vacuum = FULL")
+        if self._is_recording:
+            db.execute("PRAGMA journal_mode = WAL")
+        if version < schema.VERSION or self.write_error:  # which also shows that it can be written again
+            self._bring_up_to_date(db)
+        (gives_space_back,) = db.execute("PRAGMA auto_vacuum").fetchone()
+        if not gives_space_back and (self._is_recording or version < schema.VERSION):
+            with suppress(sqlite3.OperationalError):  # for want of room; the next start tries again
+                db.executescript("PRAGMA auto_vacuum = FULL; VACUUM")
+        schema.version_of(db)  # which opens the logs
         if self._is_recording:
             with suppress(OSError):
                 (self.data_dir / MARKER_NAME).touch(exist_ok=False)
-        return db
 
     def _bring_up_to_date(self, db: sqlite3.Connection) -> None:
         """Create or migrate the tables in one transaction. Another process may safely do the same."""

@@ -29,7 +29,7 @@ from chamber.storage.chain import (
     seal_of,
 )
 from chamber.storage.store import DAEMON, FOREVER, Store
-from chamber.storage.trail import add_entry, entries, last_entry
+from chamber.storage.trail import Entry, add_entry, entries, last_entry
 from forecasting.errors import InputError
 
 # "cut" is missing at the end. "seal-ahead" is a seal that was issued later than the record ends.
@@ -93,52 +93,53 @@ def verify(
     compares packed rows only with their block's digest.
     """
     assert seal is None or (chamber is None and not is_quick)
-    asked = None if seal is None else _parsed(seal)
-    chambers = None if chamber is None else (chamber, DAEMON)
+    asked, chambers = None if seal is None else _parsed(seal), None if chamber is None else (chamber, DAEMON)
     found: list[Defect] = []
     present, streams, sealed_heads = "", [], []
     with _unreadable_noted(found, Stream("file")), store.reading() as db:
         present, streams = present_seal(store), streams_in(db, chambers)
-        found += [] if root_is_whole(db) else [Defect("edited", "heads")]
+        if not root_is_whole(db):
+            found.append(Defect("edited", "heads"))
     for stream in streams:
         with _unreadable_noted(found, stream), store.reading() as db:
             low, high = _ids_around(db, stream, after, until) if chambers else (None, None)
             unpack = not is_quick and (chamber is None or stream.source == "minutes")
             links = list(links_of(store, stream, low, high, unpack))
-            head = head_of(db, stream) or GENESIS
-            found += problems_of(
-                stream, links, GENESIS if low is None else None, head if high is None else None
-            )
+            start, head = GENESIS if low is None else None, head_of(db, stream) or GENESIS
+            found += problems_of(stream, links, start, head if high is None else None)
             if asked and (digest := _digest_at(db, stream, links, _last_id_in(asked))):
                 sealed_heads.append((stream, digest))
     if chamber is None:
         with _unreadable_noted(found, Stream("file")):
             (finding,) = store.db.execute("PRAGMA integrity_check(1)").fetchone()
-            found += [] if finding == "ok" else [Defect("unreadable", "file", detail=finding.split("\n")[-1])]
-    if asked and _last_id_in(asked) > _last_id_in(present or "0"):
-        found.append(Defect("seal-ahead", "seal"))
-    elif asked and seal_of(_last_id_in(asked), sealed_heads) != asked:
-        found.append(Defect("seal", "seal"))
+            if finding != "ok":
+                found.append(Defect("unreadable", "file", detail=finding.split("\n")[-1]))
+    if asked and seal_of(_last_id_in(asked), sealed_heads) != asked:
+        found.append(Defect("seal-ahead" if _last_id_in(asked) > _last_id_in(present) else "seal", "seal"))
+    return _with_earlier_findings(store, found, present, chambers, (after, until))
 
-    migration, noted = None, list[Defect]()
+
+def _with_earlier_findings(
+    store: Store, found: list[Defect], seal: str, chambers: Collection[str] | None, span: tuple[int, int]
+) -> Verification:
+    """Add the defects that packing and recovery put on the trail, since their evidence is gone."""
+    migrated, noted = None, list[Defect]()
     with suppress(sqlite3.DatabaseError):  # which the trail's own chain has shown
-        migration = last_entry(store, DAEMON, "migration")
-        noted = [each for each in _found_earlier(store) if chambers is None or each.chamber in chambers]
+        migrated = entry.time if (entry := last_entry(store, DAEMON, "migration")) else None
+        for defects in store.decoded(_defects_in, entries(store, DAEMON, ["damage"]), "trail entries"):
+            noted += [each for each in defects if chambers is None or each.chamber in chambers]
     # A loss that was noted before a span began does not tell against it.
     places = {(each.stream, each.first) for each in noted}
-    new = [each for each in found if (each.stream, each.first) not in places]
-    problems = [
-        each
-        for each in found
-        if (each.stream, each.first) not in places or (each.last and each.overlaps(after, until))
-    ]
-    problems += [each for each in noted if each.overlaps(after, until)]
+    new = dict.fromkeys(each for each in found if (each.stream, each.first) not in places)
+    problems = [each for each in found if each in new or (each.last and each.overlaps(*span))]
+    problems += [each for each in noted if each.overlaps(*span)]
     return Verification(
-        tuple(dict.fromkeys(problems)),
-        "" if store.is_unmigrated else present,
-        migration.time if migration else None,
-        tuple(new),
+        tuple(dict.fromkeys(problems)), "" if store.is_unmigrated else seal, migrated, tuple(new)
     )
+
+
+def _defects_in(entry: Entry) -> list[Defect]:
+    return [Defect(**each) for each in entry.data["problems"]]
 
 
 def note_damage(store: Store, by: str, problems: Iterable[Defect], now: int | None) -> list[Defect]:
@@ -177,16 +178,6 @@ def _parsed(seal: str) -> str:
             f"{seal!r} is not a seal. Copy all of it, as in 4127-9f2c61d0-77ab03e5-c4d81b6a-20fe95c3."
         )
     return plain
-
-
-def _found_earlier(store: Store) -> Iterator[Defect]:
-    """Packing and recovery put on the trail what they find, since the evidence does not outlast them."""
-    listed = store.decoded(
-        lambda entry: [Defect(**each) for each in entry.data["problems"]],
-        entries(store, DAEMON, ["damage"]),
-        "trail entries",
-    )
-    return (problem for problems in listed for problem in problems)
 
 
 def streams_in(db: sqlite3.Connection, chambers: Collection[str] | None = None) -> list[Stream]:

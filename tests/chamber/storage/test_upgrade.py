@@ -183,6 +183,7 @@ def test_it_is_only_read_while_the_old_daemon_still_has_it(lab):
     with subprocess.Popen([sys.executable, "-uc", holding], cwd=lab / "data", **pipes) as old:
         old.stdout.readline()
         assert_exports_are_as_they_were(lab)
+        assert "earlier release" in CliRunner().invoke(app, ["verify", str(lab / "chamber.toml")]).stdout
         with pytest.raises(InputError, match="earlier release"), Store.open(lab / "data") as store:
             assert verify(store).seal == ""
             store.save_state(NAME, "any", 1)
