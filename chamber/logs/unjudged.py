@@ -76,30 +76,30 @@ def find_unjudged(
     # In a file that is newest first, the lines count down.
     sign = -1 if np.sum(np.sign(np.diff(table.lines))) < 0 else 1
     stray = _misdated(times, sign * table.lines, span)
-    dated = pd.Series(times[~stray], sign * table.lines[~stray], float).sort_index()
+    rows = np.flatnonzero(~stray)[np.argsort(sign * table.lines[~stray])]
+    lines, dated = sign * table.lines[rows], times[rows]
     for column, series in cleaned.items():
-        far = pd.Series(table.frame[column.header].to_numpy()[stray], table.lines[stray])
+        omitted = table.omitted[column.header]
+        if stray.any():
+            far = table.frame[column.header][stray].set_axis(table.lines[stray])
+            omitted = omitted | {"has a date far from its neighbours'": far}
         low, high = channels.plausible_range(column.channel)
-        for cause, raw in {
-            **table.omitted[column.header],
-            "has a date far from its neighbours'": far,
-        }.items():
-            if not raw.notna().any():
-                continue
+        for cause, raw in omitted.items():
             values = column.convert(np.asarray(raw, np.float64))
             # A total or a fault code is no reading.
             is_reading = np.isinf(values) | ((values >= low) & (values <= high))
-            found = pd.Series(values, raw.index)[is_reading & _may_be_within(span, sign * raw.index, dated)]
-            kept = np.asarray(pd.Series(series, table.lines)[~stray].reindex(found.index))
+            within = _may_be_within(span, sign * raw.index.to_numpy(), lines, dated)
+            found = pd.Series(values, raw.index)[is_reading & within]
+            kept = np.asarray(pd.Series(series[rows], table.lines[rows]).reindex(found.index))
             said = partial(note, "objection", file=file, header=column.header, cause=cause)
             yield UnjudgedReadings(column.channel, said, found, kept)
 
 
-def _may_be_within(span: TimeRange, lines: pd.Index, dated: "pd.Series[float]") -> Flags:
-    """A row lies strictly between its neighbours in `dated`, unless it has a time of its own there."""
-    own = dated.reindex(lines)
-    earliest = own.fillna(dated.reindex(lines, method="ffill") + 1).fillna(-math.inf)
-    latest = own.fillna(dated.reindex(lines, method="bfill") - 1).fillna(math.inf)
+def _may_be_within(span: TimeRange, places: Integers, lines: Integers, times: Integers) -> Flags:
+    """A row lies strictly between the `times` of the `lines` around it, unless it is one of those lines."""
+    before, after = np.searchsorted(lines, places, "right"), np.searchsorted(lines, places) + 1
+    padded, margin = np.r_[-math.inf, times, math.inf], after - before  # 0 for a row with a time of its own
+    earliest, latest = padded[before] + margin, padded[after] - margin
     return np.asarray((np.fmin(earliest, latest) <= span.end) & (np.fmax(earliest, latest) >= span.start))
 
 

@@ -27,7 +27,6 @@ PUBLISHED_MODES = {"pulp": 5, "corn": 7}
 _OPTIMISERS: dict[str, Algorithm] = {"jade": Jade, "de": DifferentialEvolution}
 SVR_STEPS = 4
 _SVR_TUNING_ROWS = 400
-_SVR_EPSILON = 0.05  # of the targets' standard deviation
 
 
 @dataclass(frozen=True)
@@ -53,15 +52,17 @@ def _flat(windows: Floats) -> Floats:
     return np.asarray(inputs / inputs.shape[1] ** 0.5)
 
 
+def _epsilon(targets: Floats) -> float:
+    return 0.05 * float(targets.std())
+
+
 def choose_settings(
     options: Options, windows: Floats, targets: Floats, fold: Fold, progress: Progress | None
 ) -> SearchRecord:
     """Choose an SVR's C and gamma, or a network's size."""
     if not options.spec.neural:
         recent = Fold(slice(max(fold.train.stop - _SVR_TUNING_ROWS, 0), fold.train.stop), fold.validate)
-        error = partial(
-            validation_error, _flat(windows), targets, [recent], _SVR_EPSILON * float(targets.std())
-        )
+        error = partial(validation_error, _flat(windows), targets, [recent], _epsilon(targets))
         levels = QUICK if options.budget == "quick" else FINE
         best = tune(error, levels=levels, seed=options.seed, progress=progress)
         chosen = {"c": best.c, "gamma": best.gamma}
@@ -86,10 +87,8 @@ def learn(
 ) -> "Networks | Svrs":
     """Fit a member with the chosen settings to each set of rows."""
     if not options.spec.neural:
-        inputs, epsilon = _flat(windows), _SVR_EPSILON * float(targets.std())
-        return Svrs(
-            [fit_svr(inputs[rows], targets[rows], **search.chosen, epsilon=epsilon) for rows in members]
-        )
+        inputs, settings = _flat(windows), {**search.chosen, "epsilon": _epsilon(targets)}
+        return Svrs([fit_svr(inputs[rows], targets[rows], **settings) for rows in members])
     from forecasting.neural.training import fit_networks
 
     design = design_for(options, windows[fold.train], targets[fold.train])

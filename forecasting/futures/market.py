@@ -165,11 +165,8 @@ def _known_values(
     for factor in named:
         if sum(each.name == factor.name for each in named) > 1:
             raise InputError(f"--factor: {factor.name!r} is given twice. Leave one out, or rename a file.")
-        lag = (
-            _lag(str(factor.values.name), factor.file, named, bar, target)
-            if factor.lag is None
-            else factor.lag
-        )
+        implied = _lag(str(factor.values.name), factor.file, named, bar, target)
+        lag = implied if factor.lag is None else factor.lag
         known[factor.name] = factor.values.dropna().shift(lag, freq="D")
         _check_overlap(factor.spec, known[factor.name], dates, notes)
     latest = {name: values.reindex(dates, method="ffill") for name, values in known.items()}

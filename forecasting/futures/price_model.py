@@ -139,18 +139,18 @@ def fit(
     factors = _factors(past, anchor, np.arange(first, rows - 1), options)
     modes, ratios = _mode_count((market if options.looks_ahead else past).prices[start:], options)
     inputs = Inputs(model.decomposition, modes, factors, horizon, anchor)
-    samples = (
-        inputs.whole_series(market, first, start) if options.looks_ahead else inputs.past_only(past, first)
-    )
+    if options.looks_ahead:
+        samples = inputs.whole_series(market, first, start)
+    else:
+        samples = inputs.past_only(past, first)
     windows, targets = samples.windows[:count], samples.targets[:count]
 
     fold = Fold(slice(0, split - horizon + 1), slice(split, count))
     search = tested.search if tested else choose_settings(options, windows, targets, fold, progress)
     members, held_out = _members(count, split, options)
     learner = learn(options, search, windows, targets, fold, members)
-    outputs = np.concatenate(
-        [own[unseen] for own, unseen in zip(learner.predict(windows), held_out, strict=True)]
-    )
+    by_member = learner.predict(windows)
+    outputs = np.concatenate([own[unseen] for own, unseen in zip(by_member, held_out, strict=True)])
     outcomes = targets[np.concatenate(held_out)]
     shares = learner.attention(windows).tolist() if model.attention and not isinstance(learner, Svrs) else []
     # The names are matched from the last, since the paper's modes take the place of the price.

@@ -117,9 +117,8 @@ def read_prices(
     headers = [] if as_factor else contract_columns(table.frame, target)
     names = table.cells.reindex(table.lines, columns=headers).set_axis(table.frame.index)
     # That the reader found no numbers in those columns is no news.
-    notes = [
-        each for each in dict.fromkeys(map(str, table.notes)) if not any(repr(h) in each for h in headers)
-    ]
+    different = dict.fromkeys(map(str, table.notes))
+    notes = [each for each in different if not any(repr(header) in each for header in headers)]
     with naming(Path(path)):
         return _prices_of(Path(path), table.frame, names, target, notes, as_factor)
 

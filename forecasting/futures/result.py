@@ -110,10 +110,8 @@ class Result:
             for level, multiple in {0: 0.0, **multiples}.items()
             for side in (-1, 1)
         }
-        width, wider = (
-            usual * multiples[self.level],
-            float(self.scale.across_roll[-1]) * multiples[self.level],
-        )
+        width = usual * multiples[self.level]
+        wider = float(self.scale.across_roll[-1]) * multiples[self.level]
         return NextForecast(
             f"{market.upcoming(self.horizon)[-1]:%Y-%m-%d}",
             name,

@@ -88,9 +88,8 @@ def backtest(
         return result
     # The verdict is on these settings, so they are not searched for again.
     settled = replace(options, modes=model.inputs.modes or None, validate_from=None)
-    return replace(
-        result, newest=fit(market, len(market.close), settled, tested=model.training).forecast(market)
-    )
+    refit = fit(market, len(market.close), settled, tested=model.training)
+    return replace(result, newest=refit.forecast(market))
 
 
 def _first_tested(market: Market, test_from: datetime | None) -> int:
@@ -121,11 +120,10 @@ def _check_outputs(outputs: Iterable[Path | None], inputs: Iterable[object], opt
     for path in filter(None, outputs):
         if path.resolve() in taken:
             raise InputError(f"{path}: this command already reads or writes that file. Choose another name.")
-        writable = os.access(path if path.exists() else path.parent, os.W_OK)
-        if path.is_dir() or not path.parent.is_dir() or not writable:
-            raise InputError(
-                f"{path}: cannot be written. Name a file in a folder that exists and is writable."
-            )
+        if path.is_dir() or not path.parent.is_dir():
+            raise InputError(f"{path}: cannot be written. Name a file in a folder that exists.")
+        if not os.access(path if path.exists() else path.parent, os.W_OK):
+            raise InputError(f"{path}: cannot be written. Check its permissions.")
         taken.add(path.resolve())
 
 

@@ -81,9 +81,8 @@ def contract_table(results: Sequence[Result], *, with_next: bool) -> TextTable:
             prices = {"Last": last, "Forecast": ahead.predicted, "Lower": ahead.lower, "Upper": ahead.upper}
             row |= {"Date": ahead.date} | {header: _price(result, price) for header, price in prices.items()}
         row["Tested"] = str(result.scores["count"])
-        rows.append(
-            row | {header: cells[header] for header in ("MAPE %", "Ratio", "DM p", "Coverage %", "Verdict")}
-        )
+        shown = "MAPE %", "Ratio", "DM p", "Coverage %", "Verdict"
+        rows.append(row | {header: cells[header] for header in shown})
     first, horizons = results[0], " or ".join(dict.fromkeys(map(_ahead, results)))
     key = [
         f"{first.model.name}, {horizons}, with {first.level:g}% intervals. Ratio: RMSE over that of "

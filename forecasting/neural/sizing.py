@@ -98,8 +98,7 @@ def validation_errors(
 ) -> dict[Size, float]:
     """Train one network, and give its mean squared error at each number of epochs on the lattice."""
     stops = list({size.epochs, *(max(each, fewest_epochs) for each in range(0, size.epochs, LATTICE.epochs))})
-    networks = fit_networks(
-        design, size, windows, targets, [np.arange(len(windows))[fold.train]], seed, stops
-    )
+    rows = np.arange(len(windows))[fold.train]
+    networks = fit_networks(design, size, windows, targets, [rows], seed, stops)
     errors = ((networks.predict(windows[fold.validate]) - targets[fold.validate]) ** 2).mean(axis=1)
     return {size._replace(epochs=epochs): error for epochs, error in zip(stops, errors.tolist(), strict=True)}

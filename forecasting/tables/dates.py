@@ -209,11 +209,13 @@ def to_utc(wall: Integers, offsets: Floats, zone: tzinfo, notes: list[Note]) -> 
 
 
 def _from_zone(wall: Integers, zone: tzinfo, notes: list[Note]) -> Integers:
+    notes.append(note("zone", zone=str(zone)))
+    if (fixed_offset := zone.utcoffset(None)) is not None:
+        return wall - fixed_offset // timedelta(milliseconds=1)
     # The two offsets differ only for a time that a change of the clocks skips or repeats.
     quarter_of_row, quarters = pd.factorize(wall // _QUARTER_HOUR * _QUARTER_HOUR)
     before, after = (_offsets(quarters, zone, earlier)[quarter_of_row] for earlier in (True, False))
     utc = wall - before
-    notes.append(note("zone", zone=str(zone)))
     changing = np.flatnonzero(before != after)
     dates = wall[changing] // DAY
     for date in np.unique(dates):

@@ -24,6 +24,9 @@ from forecasting.tables.source import load
 from forecasting.tables.stamps import CELL, Stamps, is_stamp, parse_stamps
 from forecasting.tables.wording import Note, counted, listed, note
 
+_Dropped = dict[str, pd.DataFrame]  # the numbers in rows that were dropped, by what is wrong with them
+_BEYOND = ""  # the name of a spare column, since no header is empty
+
 
 @dataclass(frozen=True)
 class Rows:
@@ -37,12 +40,12 @@ class Rows:
     time_header: str
     first_date: str  # as written, for messages
     notes: list[Note]
-    omitted: dict[str, pd.DataFrame]  # the numbers in the rows that were dropped, by what is wrong with them
+    omitted: _Dropped
 
 
 def read_rows(path: Path, options: TableOptions, thousands: bool) -> Rows:
     notes: list[Note] = []
-    omitted: dict[str, pd.DataFrame] = {}
+    omitted: _Dropped = {}
     layout = find_layout(load(path, options, notes), options.decimal, notes)
     date, clock = find_time_columns(layout, options.time_column, notes)
     timed = [column for column in (date, clock) if column]
@@ -75,24 +78,19 @@ def _spread_sample(layout: Layout) -> list[str]:
 
 
 def _whole_rows(
-    layout: Layout,
-    decimal: str,
-    written_times: list[str],
-    notes: list[Note],
-    omitted: dict[str, pd.DataFrame],
+    layout: Layout, decimal: str, written_times: list[str], notes: list[Note], omitted: _Dropped
 ) -> pd.DataFrame:
     """Return the rows that are whole and not blank, by line number. Columns of written times stay bytes."""
     text = layout.text
     end = len(text) - _cut_off_length(layout)
     cells = _parse(layout, end, decimal, written_times)
-    beyond = cells.pop(cells.columns[-1])
-    cells.columns = pd.Index(layout.headers)
+    beyond = cells.pop(_BEYOND)
     lines = len(cells)
     cut: dict[int, list[str]] = {}
     if b'"' in text and (swallowed := text.count(b"\n", layout.start, end - 1) + 1 - lines) > 0:
         _refuse_quoted_rows(layout)
         notes.append(note("quoted-lines", count=swallowed))
-    elif cells.iloc[:, -1].hasnans:
+    elif cells[layout.headers[-1]].hasnans:
         cut, merged = _damaged_short_rows(layout, end, lines)
         if merged:
             omitted["has lost a delimiter"] = pd.DataFrame(math.inf, merged, layout.headers)
@@ -210,9 +208,9 @@ def _damaged_short_rows(layout: Layout, end: int, lines: int) -> tuple[dict[int,
 
 def _parse(layout: Layout, end: int, decimal: str, written_times: list[str]) -> pd.DataFrame:
     """Parse the cells by line number. A spare column takes the first field beyond the headers."""
-    places = range(len(layout.headers) + 1)
+    names = [*layout.headers, _BEYOND]
     text, mark = layout.text, layout.delimiter.encode()
-    header = mark.join(b"%d" % place for place in places) + b"\n"
+    header = mark.join(b"%d" % place for place in range(len(names))) + b"\n"
     # Skipping spaces slows the parser by half, so it is left to the files that pad their fields.
     padded = mark == b" " or mark + b" " in text[layout.start : layout.start + 50_000]
     with warnings.catch_warnings():
@@ -222,8 +220,10 @@ def _parse(layout: Layout, end: int, decimal: str, written_times: list[str]) -> 
                 io.BytesIO(header + memoryview(text)[layout.start : end]),
                 sep=layout.delimiter,
                 decimal=decimal,
-                dtype={str(layout.headers.index(name)): CELL for name in written_times},
-                usecols=places,  # which also lets a row have any number of fields
+                header=0,
+                names=names,
+                dtype=dict.fromkeys(written_times, CELL),
+                usecols=range(len(names)),  # which also lets a row have any number of fields
                 index_col=False,
                 skipinitialspace=padded,
                 skip_blank_lines=False,

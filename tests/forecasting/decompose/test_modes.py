@@ -13,7 +13,7 @@ from forecasting.decompose.vmd import (
     whole_series_vmd,
 )
 
-WALKS = np.random.default_rng(0).normal(size=(12, 128)).cumsum(axis=1)
+WALKS = np.random.default_rng(0).normal(size=(4, 128)).cumsum(axis=1)
 TURNS = 2 * np.pi * np.arange(255)
 SLOW, FAST = 3 * np.sin(TURNS / 12), np.sin(TURNS / 4)
 

@@ -1,5 +1,7 @@
 """Small searches and in-memory markets, so that whole pipelines run in a moment."""
 
+import pickle
+from copy import copy
 from functools import partial
 from pathlib import Path
 
@@ -7,35 +9,52 @@ import numpy as np
 import pandas as pd
 
 from forecasting.decompose import emd, vmd
-from forecasting.futures import learners
+from forecasting.futures import learners, market, result, trading_days
 from forecasting.futures.market import load_market
 from forecasting.futures.options import Options
 from forecasting.futures.prices import prices_in
 from forecasting.neural.design import Budget, Size
 
 
-def remembering(decompose):
-    """Many tests decompose the same prices. The key is all of the input, so no look-ahead can hide here."""
+def remembering(function):
+    """Many tests work on the same prices. The key is all of the input, so no look-ahead can hide here."""
     known = {}
 
-    def remembered(signals, modes):
-        key = signals.tobytes(), signals.shape, modes
+    def remembered(*arguments):
+        key = pickle.dumps((arguments, vmd.MOST_ITERATIONS))
         if key not in known:
-            known[key] = decompose(signals, modes)
-        return known[key].copy()
+            known[key] = function(*arguments)
+        return copy(known[key])
 
     return remembered
 
 
-VMD, SIFT = remembering(vmd.vmd), remembering(emd._oscillations)
+_REMEMBERED = [
+    (module, name, remembering(getattr(module, name)))
+    for module, name in [
+        (vmd, "vmd"),
+        (emd, "_oscillations"),
+        (market, "steps_of"),
+        (result, "VolatilityModel"),
+        (vmd, "whole_series_vmd"),
+        (trading_days, "_yearly_holidays"),
+    ]
+]
 
 
-def shrink_searches(monkeypatch, epochs, batch=48):
-    monkeypatch.setattr(vmd, "vmd", VMD)
-    monkeypatch.setattr(emd, "_oscillations", SIFT)
-    budget = Budget(4, 1, smallest=Size(3, batch, epochs, 4), largest=Size(4, batch, epochs, 8))
+def share_results(monkeypatch):
+    for module, name, remembered in _REMEMBERED:
+        monkeypatch.setattr(module, name, remembered)
+
+
+def shrink_searches(monkeypatch, epochs, steps=3, batch=48, choice=False, vmd_iterations=30):
+    """Without a `choice` of sizes, a search trains one network for all its candidates."""
+    share_results(monkeypatch)
+    monkeypatch.setattr(vmd, "MOST_ITERATIONS", vmd_iterations)
+    largest = Size(steps, batch, epochs, 4)
+    budget = Budget(4, 1, largest._replace(steps=2) if choice else largest, largest)
     monkeypatch.setattr(learners, "BUDGETS", dict.fromkeys(learners.BUDGETS, budget))
-    monkeypatch.setattr(learners, "UNTUNED", budget.largest)
+    monkeypatch.setattr(learners, "UNTUNED", largest)
 
 
 def market_of(prices, target=None, **options):

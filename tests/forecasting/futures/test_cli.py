@@ -3,21 +3,25 @@ import re
 import socket
 import subprocess
 import sys
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
 import pandas as pd
 import pytest
+import typer.main
 
+from forecasting.decompose.vmd import MOST_ITERATIONS
 from forecasting.futures.api import forecast
 from forecasting.futures.cli import main
 from forecasting.futures.example import simulate
 from forecasting.futures.options import DEFAULT_MODEL
 from tests.forecasting.futures.small import bars, shrink_searches
-from tests.servers import require
 
 FRAME = simulate(160, lead=0.95)
+PRICES, BARE, FLAT = (each.to_csv() for each in (FRAME, FRAME[["close"]], FRAME[["close"]].assign(close=5.5)))
 SAVED = Path(__file__).with_name("saved-v1.json")
+BUILT_ONCE = cache(typer.main.get_command)
 
 
 @pytest.fixture
@@ -25,7 +29,8 @@ def futures(monkeypatch, tmp_path, capsys):
     """Runs a command line in a folder that holds prices.csv, and gives what it printed."""
     shrink_searches(monkeypatch, epochs=40)
     monkeypatch.chdir(tmp_path)
-    FRAME.to_csv("prices.csv")
+    monkeypatch.setattr(typer.main, "get_command", BUILT_ONCE)
+    Path("prices.csv").write_text(PRICES)
 
     def run(line, status=0):
         alone = (
@@ -74,7 +79,7 @@ def test_no_change_needs_only_three_weeks_of_prices(futures):
 
 
 def test_the_papers_protocol_says_that_it_looks_ahead(futures):
-    text = futures("backtest prices.csv --protocol paper --report r.html --predictions p.csv")
+    text = futures("backtest prices.csv --protocol paper --modes 2 --report r.html --predictions p.csv")
     data = json.loads(futures("backtest prices.csv --protocol paper --model lstm --json").out)
     table = futures("compare prices.csv --protocol paper --model rnn")
 
@@ -221,7 +226,8 @@ def test_an_svr_with_no_support_vectors_is_reused(futures):
     assert futures("next still.csv --load m.json").out == fitted.out
 
 
-def test_a_model_file_of_version_1_still_opens_and_forecasts(futures):
+def test_a_model_file_of_version_1_still_opens_and_forecasts(futures, monkeypatch):
+    shrink_searches(monkeypatch, epochs=40, vmd_iterations=MOST_ITERATIONS)
     data = json.loads(futures(f"next prices.csv --load {SAVED} --json").out)
 
     assert data["next"]["predicted"] == pytest.approx(2853.567, abs=0.01)
@@ -275,8 +281,8 @@ def test_a_model_file_of_version_2_forecasts_as_it_did_when_it_was_saved(futures
     ],
 )
 def test_bad_input_exits_2_with_its_cause(futures, line, message):
-    FRAME[["close"]].assign(close=5.5).to_csv("flat.csv")
-    FRAME[["close"]].to_csv("bare.csv")
+    Path("flat.csv").write_text(FLAT)
+    Path("bare.csv").write_text(BARE)
     Path("m.json").write_text(saved := SAVED.read_text())
     Path("newer.json").write_text(saved.replace('"version": 1', '"version": 3'))
     Path("unfit.json").write_text(saved.replace('"modes": 2', '"modes": 3'))
@@ -290,34 +296,37 @@ def test_without_the_extra_the_network_says_how_to_install_it(futures, monkeypat
     assert "pip install 'chamber-companion[futures]'" in futures("next prices.csv", status=2).err
 
 
-def test_the_range_alone_loads_no_heavy_library(futures):
-    program = (
-        "import sys; sys.modules.update(torch=None, vmdpy=None, PyEMD=None, sklearn=None, plotly=None);"
-        "from forecasting.futures.cli import main; main()"
-    )
-    command = [sys.executable, "-c", program, "next", "prices.csv", "--model", "no-change", "--horizon", "20"]
-
-    assert "Price 20 trading days after" in subprocess.check_output(command, text=True)
-
-
-def test_nothing_posix_only_is_imported(futures):
+def test_nothing_posix_only_is_imported_and_the_range_alone_loads_no_heavy_library(futures):
     program = f"""
-import importlib, pkgutil, sys
+import gc, importlib, os, pkgutil, sys
+gc.disable()
 sys.modules.update(dict.fromkeys("fcntl grp pty pwd readline resource syslog termios tty".split()))
+from forecasting.futures.cli import app
+app(["next", "prices.csv", "--model", "no-change", "--horizon", "20"], standalone_mode=False)
+print("Heavy:", [name for name in ("torch", "vmdpy", "PyEMD", "sklearn", "plotly") if name in sys.modules])
 import forecasting.futures
 for module in pkgutil.iter_modules(forecasting.futures.__path__, "forecasting.futures."):
     importlib.import_module(module.name)
-sys.argv[1:] = ["next", "prices.csv", "--load", {str(SAVED)!r}, "--report", "r.html"]
-forecasting.futures.cli.main()
+app(["next", "prices.csv", "--load", {str(SAVED)!r}, "--report", "r.html"], standalone_mode=False)
+sys.stdout.flush()
+os._exit(0)  # Unloading torch takes half a second.
 """
-    assert "90% interval" in subprocess.check_output([sys.executable, "-c", program], text=True)
+    range_alone, saved_model = subprocess.check_output([sys.executable, "-c", program], text=True).split(
+        "Heavy:"
+    )
+
+    assert "Price 20 trading days after" in range_alone
+    assert saved_model.startswith(" []\n")
+    assert "90% interval" in saved_model
 
 
-def test_worker_processes_give_the_same_result(futures):
+def test_worker_processes_give_the_same_result(futures, monkeypatch):
+    shrink_searches(monkeypatch, epochs=40, choice=True)
     assert futures("backtest prices.csv --json --jobs 2").out == futures("backtest prices.csv --json").out
 
 
-def test_a_search_a_comparison_and_several_contracts_spread_over_a_dask_cluster(futures):
+def test_a_search_a_comparison_and_several_contracts_spread_over_a_dask_cluster(futures, monkeypatch):
+    shrink_searches(monkeypatch, epochs=20, choice=True)
     distributed = pytest.importorskip("distributed")
     local = {"host": "127.0.0.1", "protocol": "tcp", "scheduler_port": 0, "dashboard_address": None}
     local["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}
@@ -339,9 +348,7 @@ def test_a_cluster_that_does_not_answer_is_named(futures, monkeypatch):
         assert f"--cluster {address}" in futures(f"backtest prices.csv --cluster {address}", status=2).err
 
 
-def test_the_report_opens_with_the_answer_draws_offline_and_keeps_headers_as_text(futures):
-    from playwright.sync_api import sync_playwright
-
+def test_the_report_opens_with_the_answer_draws_offline_and_keeps_headers_as_text(futures, page):
     target, factor = "<i>close</i>", "</script><b>freight</b>"
     FRAME.rename(columns={"close": target, "freight": factor}).to_csv("marked.csv")
     futures(f"backtest marked.csv --target {target} --report r.html")
@@ -350,32 +357,24 @@ def test_the_report_opens_with_the_answer_draws_offline_and_keeps_headers_as_tex
     FRAME.to_csv(long_name)
     forecast(["prices.csv", long_name], model="no-change", report="several.html")
 
-    requested, errors = [], []
-    with sync_playwright() as playwright:
-        quiet = ["--disable-background-networking", "--disable-component-update"]
-        page = playwright.chromium.launch(
-            executable_path=require("chromium", "chromium"), args=quiet
-        ).new_page()
-        page.on("request", lambda request: requested.append(request.url))
-        page.on("pageerror", errors.append)
-        page.goto(Path("r.html").resolve().as_uri(), timeout=120_000)
-        page.wait_for_selector("#chart-4 .trace", state="attached", timeout=120_000)
+    page.goto(Path("r.html").resolve().as_uri(), timeout=120_000)
+    page.wait_for_selector("#chart-4 .trace", state="attached", timeout=120_000)
 
-        assert target in page.inner_text("h1")
-        assert factor in page.locator(".ranking td").all_text_contents()
-        assert page.inner_text("h1 + p").startswith("Next price after 2021-08-13")
-        assert "Better than no change" in page.inner_text("h1 + p")
-        assert page.locator("#chart-0 .legendtext").all_text_contents()[:3] == ["90%", "80%", "50%"]
-        assert page.locator("#chart-0 .ytitle").text_content() == target
-        assert page.locator(".modebar-btn").count() == 5 * 6
-        assert page.locator("section .plot-container").count() == 5
-        swatches = page.locator("#chart-0 .legendfill path").evaluate_all("all => all.map(e => e.style.fill)")
-        assert len(set(swatches)) == 3
-        assert (len(requested), errors) == (1, [])
+    assert target in page.inner_text("h1")
+    assert factor in page.locator(".ranking td").all_text_contents()
+    assert page.inner_text("h1 + p").startswith("Next price after 2021-08-13")
+    assert "Better than no change" in page.inner_text("h1 + p")
+    assert page.locator("#chart-0 .legendtext").all_text_contents()[:3] == ["90%", "80%", "50%"]
+    assert page.locator("#chart-0 .ytitle").text_content() == target
+    assert page.locator(".modebar-btn").count() == 5 * 6
+    assert page.locator("section .plot-container").count() == 5
+    swatches = page.locator("#chart-0 .legendfill path").evaluate_all("all => all.map(e => e.style.fill)")
+    assert len(set(swatches)) == 3
+    assert len(page.requested) == 1
 
-        page.set_viewport_size({"width": 1280, "height": 720})
-        page.set_content(re.sub(r"(?s)<script>.*?</script>", "", Path("several.html").read_text("utf-8")))
-        assert page.locator(".scores").evaluate_all("all => all.every(e => e.scrollWidth <= e.clientWidth)")
+    page.set_viewport_size({"width": 1280, "height": 720})
+    page.set_content(re.sub(r"(?s)<script>.*?</script>", "", Path("several.html").read_text("utf-8")))
+    assert page.locator(".scores").evaluate_all("all => all.every(e => e.scrollWidth <= e.clientWidth)")
 
 
 def test_the_papers_pulp_case_has_its_spans_and_its_no_change_error(futures, real_data):

@@ -7,9 +7,14 @@ import pytest
 from forecasting.futures.api import backtest, forecast
 from forecasting.futures.trading_days import closed_days, upcoming
 from forecasting.metrics import winkler
-from tests.forecasting.futures.small import bars, market_of
+from tests.forecasting.futures.small import bars, market_of, share_results
 
 PRICES = ["open", "high", "low", "close"]
+
+
+@pytest.fixture(autouse=True)
+def shared_results(monkeypatch):
+    share_results(monkeypatch)
 
 
 def ranges(frame, first=100, **options):
@@ -59,8 +64,9 @@ def test_a_wild_day_that_closes_where_it_opened_widens_the_next_interval():
 def test_broken_bars_give_the_intervals_of_the_closes():
     frame = bars(200)[PRICES]
 
+    of_closes = ranges(frame[["close"]])["width"]
     for broken in (frame.assign(low=0.0), frame * [100, 100, 100, 1], frame.assign(high=np.nan)):
-        assert ranges(broken)["width"].equals(ranges(frame[["close"]])["width"])
+        assert ranges(broken)["width"].equals(of_closes)
 
 
 def test_back_adjusting_through_zero_hardly_changes_the_intervals():

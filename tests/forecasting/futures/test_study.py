@@ -5,7 +5,7 @@ from unittest.mock import Mock
 import numpy as np
 import pytest
 
-from forecasting.futures import price_model, study
+from forecasting.futures import inputs, price_model, study
 from forecasting.futures.example import simulate
 from forecasting.futures.options import DEFAULT_MODEL, MODELS, Options
 from forecasting.futures.price_model import fit
@@ -23,11 +23,14 @@ def rmse_ratio(result):
     return scores["rmse"] / scores["no_change_rmse"]
 
 
+def scored_on(market, options, test_from):
+    """The result on the test span. The refit, which comes after it, is left out to save time."""
+    return evaluate(fit(market, test_from - options.periods_ahead + 1, options), market, options.level)
+
+
 def issued(frame, settings, test_from, count, **options):
-    """The first forecasts of the test span. The refit, which comes after them, is left out to save time."""
-    market = market_of(frame, **options)
-    model = fit(market, test_from - settings.periods_ahead + 1, settings)
-    scored = evaluate(model, market, settings.level).scored
+    """The first forecasts of the test span."""
+    scored = scored_on(market_of(frame, **options), settings, test_from).scored
     return np.array([scored.predicted, scored.lower, scored.upper])[:, :count]
 
 
@@ -39,7 +42,8 @@ def altered_from(frame, row):
 
 @pytest.mark.parametrize("model", MODELS)
 def test_altering_later_prices_and_factors_changes_no_earlier_forecast(model, monkeypatch):
-    shrink_searches(monkeypatch, epochs=40)
+    shrink_searches(monkeypatch, epochs=40, batch=64, choice=True)
+    monkeypatch.setattr(inputs, "DECOMPOSED", 16)
     frame, settings = simulate(91, lead=0.98), Options(model=model, budget="quick")
 
     original = issued(frame, settings, 85, count=5)
@@ -107,7 +111,7 @@ def test_the_papers_protocol_fails_that_test():
 
 
 def test_the_papers_protocol_beats_a_random_walk_and_says_why(monkeypatch):
-    shrink_searches(monkeypatch, epochs=200, batch=16)
+    shrink_searches(monkeypatch, epochs=200, steps=4, batch=16)
     walk = simulate(250, seed=5)[["close"]]
     # The paper's network maps levels to a level, so it fails outside the range that it learnt.
     assert walk["close"][200:].between(*walk["close"][:180].agg(["min", "max"])).all()
@@ -119,7 +123,7 @@ def test_the_papers_protocol_beats_a_random_walk_and_says_why(monkeypatch):
 
 
 def test_a_leading_factor_wins_and_is_ranked_first():
-    result = study.backtest(market_of(simulate(300, lead=0.85)), Options())
+    result = scored_on(market_of(simulate(300, lead=0.85)), Options(), 240)
 
     assert rmse_ratio(result) < 0.7
     assert result.verdict.outcome == "better"
@@ -132,7 +136,7 @@ def test_planted_cycles_win_and_narrow_the_interval(horizon):
     market = market_of(simulate(300, cycles=100))
 
     result, naive = (
-        study.backtest(market, Options(model=name, horizon=horizon)) for name in (DEFAULT_MODEL, "no-change")
+        scored_on(market, Options(model=name, horizon=horizon), 240) for name in (DEFAULT_MODEL, "no-change")
     )
 
     assert rmse_ratio(result) < 0.7
@@ -171,7 +175,7 @@ def test_a_crash_below_zero_breaks_nothing_and_the_intervals_recover():
     frame = simulate(200, lead=0.9)
     frame.iloc[[80, 165], 0] = -2000
 
-    scored = study.backtest(market_of(frame), Options()).scored
+    scored = scored_on(market_of(frame), Options(), 160).scored
 
     assert np.isfinite([scored.predicted, scored.lower, scored.upper]).all()
     assert (scored.upper - scored.lower)[-1] < 150

@@ -3,6 +3,7 @@
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.optim.adam import adam
 
 from forecasting.arrays import Floats, Integers
 from forecasting.neural.design import Design, Size, Weights, initial_weights
@@ -65,15 +66,30 @@ def train_plainly(
     random = np.random.default_rng(seed)
     network = PlainNetwork(design, size.steps, initial_weights(design, inputs.shape[2], size.hidden, random))
     batches = draw_batches(rows, size.batch, count_updates(size, rows), random)
-    attention_rate = design.learning_rate * ATTENTION_RATE
-    groups = [
-        {"params": [*network.cell.parameters(), *network.head.parameters()]},
-        {"params": [network.attention.weight], "lr": attention_rate},
-        {"params": [network.attention.bias], "lr": attention_rate, "weight_decay": 0},
-    ]
-    adam = torch.optim.Adam(groups, lr=design.learning_rate, weight_decay=design.weight_decay, fused=True)
+    rate, decay = design.learning_rate, design.weight_decay
+    groups = [([*network.cell.parameters(), *network.head.parameters()], rate, decay)]
+    if design.attention:
+        groups.append(([network.attention.weight], ATTENTION_RATE * rate, decay))
+        groups.append(([network.attention.bias], ATTENTION_RATE * rate, 0.0))
+    updates = [_adam(*group) for group in groups]
     for batch in torch.from_numpy(batches):
-        adam.zero_grad()
+        network.zero_grad()
         nn.functional.mse_loss(network(inputs[batch]), truth[batch]).backward()
-        adam.step()
+        for update in updates:
+            update()
     return network
+
+
+def _adam(parameters, rate, decay):
+    """The function behind torch.optim.Adam, with its defaults. The class takes two seconds to load."""
+    free = [each for each in parameters if each.requires_grad]
+    means, squares = ([torch.zeros_like(each) for each in free] for _ in range(2))
+    steps = [torch.tensor(0.0) for _ in free]
+    settings = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "amsgrad": False, "maximize": False, "fused": True}
+
+    @torch.no_grad()
+    def update():
+        gradients = [each.grad for each in free]
+        adam(free, gradients, means, squares, [], steps, lr=rate, weight_decay=decay, **settings)
+
+    return update
