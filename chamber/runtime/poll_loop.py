@@ -20,6 +20,7 @@ LONGEST_TURN_S = 0.05
 POLLING_TURN_S = 0.02
 # Each try encodes and rolls back everything held in memory, so a full disk is tried ever less often.
 REST_PER_TRY, STORE_RETRY_S = 20, 10
+SYNC_REST_S = 0.05  # an accelerated daemon would otherwise spend half of its time on commits
 RETURN_RETRY_S = 60
 
 
@@ -120,7 +121,7 @@ class PollLoop:
             began = time.monotonic()
             self._runtime.apply(await asyncio.to_thread(self._runtime.sync))
             rest = min(max(REST_PER_TRY * (time.monotonic() - began), 1), STORE_RETRY_S)
-            self._next_sync = time.monotonic() + rest if self._runtime.maintenance.error else 0.0
+            self._next_sync = time.monotonic() + (rest if self._runtime.maintenance.error else SYNC_REST_S)
 
     async def _carry_out(self, chamber: str, commands: Sequence[Command]) -> None:
         for command in commands:

@@ -247,6 +247,7 @@ def test_on_a_full_disk_it_reports_starts_and_alarms_and_records_once_there_is_r
         disk.fill()
         before = exported()
         assert '"verdict"' in chamber("report", daemon.config, "--json", launcher=disk.launcher).stdout
+        disk.fill()  # a reader that closes the store may have removed its log
         with daemon:
             told(peer, "cannot be written")
             if is_deleted:
@@ -275,7 +276,7 @@ def test_a_backup_alone_restores_the_daemon_and_holds_no_secret(tmp_path, monkey
         assert "CHAMBER_URL_1" in done.stderr
         monkeypatch.setenv("CHAMBER_URL_1", url)
         with daemon:
-            sim.fail("chamber_rh", "fault-code")
+            sim.fail("ambient_rh", "fault-code")
             told(peer, "gives no valid reading")
     chamber("verify", backup / "chamber.toml", "--seal", done.stdout.split()[-1])
     (settings,) = daemon.read(lambda store: entries(store, NAME, ["configuration"]))
