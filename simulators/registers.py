@@ -42,9 +42,7 @@ def from_words(code: str, words: list[int]) -> list[float]:
 
 
 class Registers:
-    """Access raises LookupError for an address that does not allow it, and ValueError for a value out of
-    range.
-    """
+    """An address that does not allow the access raises LookupError, and a bad value raises ValueError."""
 
     def __init__(self, live: LivePlant) -> None:
         self._live = live
@@ -55,11 +53,10 @@ class Registers:
         return self._contents(block)[offset : offset + count]
 
     def contacts(self) -> int:
-        """Return the contacts as bits.
-
-        Bit 0 is the door. Bit 1 is a fault relay, closed while any sensor has no reading.
-        """
-        return bool(self._live.readings().get("door")) | bool(self._live.dead_sensors()) << 1
+        """Return bit 0 for the door, and bit 1 for a relay that is closed while any sensor has no reading."""
+        door = 0b01 if self._live.readings().get("door") else 0
+        relay = 0b10 if self._live.dead_sensors() else 0
+        return door | relay
 
     def write(self, address: int, words: list[int]) -> None:
         """Write all of the words or none of them."""

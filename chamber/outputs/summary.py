@@ -48,7 +48,7 @@ class Summary:
     _sections: dict[str, str] = field(default_factory=dict)
 
     def is_ready(self, now: int) -> bool:
-        """The day's last minutes reach the store a little late, and never while it cannot be written."""
+        # The day's last minutes reach the store a little late, and never while it cannot be written.
         return (self.store.last_second() or 0) >= self.until or now >= self.until + _STORE_LAG_S
 
     def notice(self, chambers: Sequence[str]) -> Notice:
