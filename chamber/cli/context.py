@@ -1,27 +1,25 @@
-"""What the commands that act on a chamber share."""
+"""Opens the store for a command, and prints what came of it."""
 
 import getpass
+import json
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from datetime import tzinfo
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-from typer import Option
+from chamber.times import parse_time
 
 if TYPE_CHECKING:
     from chamber.actions.context import ActionContext, Reply
+    from chamber.config.chamber import ChamberConfig
     from chamber.config.root import Config
     from chamber.storage.store import Store
-
-At = Annotated[
-    str | None,
-    Option(metavar="TIME", help="When it happened, if not just now. Reports list that as an amendment."),
-]
-By = Annotated[str, Option(metavar="NAME", help="Who you are, for the trail. Default: your login.")]
+    from chamber.wording import Wording
 
 
-def who(by: str) -> str:
+def name_or_login(by: str = "") -> str:
     try:
         return by or getpass.getuser()
     except (ImportError, KeyError, OSError):  # no variable names the user, and no `pwd` module or entry does
@@ -29,32 +27,44 @@ def who(by: str) -> str:
 
 
 @contextmanager
-def open_store(config: Path, create: bool = False) -> Iterator[tuple["Store", "Config"]]:
+def open_store(config: Path, create: bool = False) -> Iterator[tuple["Store", "Config", "Wording"]]:
+    """Yield the configuration's store, the configuration itself, and the wording in its language."""
     from chamber.config.load import load_config
     from chamber.storage.store import Store
+    from chamber.wording import Wording
 
     settings = load_config(config)
     with (Store.create if create else Store.open)(settings.data_dir) as store:
-        yield store, settings
+        yield store, settings, Wording.of(settings)
 
 
 @contextmanager
 def open_context(
-    config: Path, chamber: str | None, by: str, create: bool = False
+    config: Path, chamber: str | None, by: str = "", *, run: int | None = None, create: bool = False
 ) -> Iterator["ActionContext"]:
+    """Prepare for an action on a chamber. A test knows its own chamber, so with `run` any will do."""
     from chamber.actions.context import ActionContext
 
-    with open_store(config, create) as (store, settings):
-        yield ActionContext(store, settings, settings.chamber(chamber), who(by))
+    with open_store(config, create) as (store, settings, _):
+        chosen = settings.chamber(chamber) if run is None else settings.chambers[0]
+        yield ActionContext(store, settings, chosen, name_or_login(by))
 
 
-def time_of(at: str | None, context: "ActionContext") -> int | None:
-    from chamber.times import parse_time
+def named_or_all(settings: "Config", name: str | None) -> Sequence["ChamberConfig"]:
+    return settings.chambers if name is None else (settings.chamber(name),)
 
+
+def parse_at(at: str | None, context: "ActionContext") -> int | None:
     return None if at is None else parse_time(at, context.config.timezone, "--at")
 
 
-def tell(context: "ActionContext", reply: "Reply") -> None:
+def print_reply(context: "ActionContext", reply: "Reply") -> None:
     print(reply.message, *reply.consequences, sep="\n")
     for warning in reply.warnings:
         print(context.say("done.warning", text=warning), file=sys.stderr)
+
+
+def print_json(content: object, zone: tzinfo | None) -> None:
+    from chamber.views.rendering import to_plain
+
+    print(json.dumps(to_plain(content, zone), indent=2))

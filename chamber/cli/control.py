@@ -1,17 +1,18 @@
+"""The commands for closed-loop control."""
+
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from chamber.cli.context import By, open_context, open_store
-from chamber.cli.options import ChamberName, ConfigPath
+from chamber.cli.context import named_or_all, open_context, open_store
+from chamber.cli.options import By, ChamberName, ConfigPath
 
 if TYPE_CHECKING:
-    from chamber.config.chamber import ChamberConfig
-    from chamber.config.root import Config
     from chamber.records import WriteResult
     from chamber.wording import Wording
 
 app = typer.Typer(
+    name="control",
     help="See what closed-loop control is doing, pause it, hand it back, or leave a chamber steady.\n\n"
     "Example: chamber control status chamber.toml",
     no_args_is_help=True,
@@ -32,11 +33,9 @@ def status(
     from chamber.records import Event, WriteResult
     from chamber.runtime.resuming import stored_state
     from chamber.storage.database import daemon_is_running
-    from chamber.wording import Wording
 
-    with open_store(config) as (store, settings):
-        say = Wording.of(settings)
-        for each in _chosen(settings, chamber):
+    with open_store(config) as (store, settings, say):
+        for each in named_or_all(settings, chamber):
             state, last = stored_state(store, each.name), store.status(each.name)
             interlock = Controller.resumed(each, state.control).interlock
             meaning = say.why_stopped(interlock.reason, interlock.subject) or say(f"mode.{interlock.mode}")
@@ -46,7 +45,9 @@ def status(
             if last and last.advice:
                 rows.append((say("page.advice"), last.advice.time, last.advice.message))
             results = store.last_records(WriteResult, each.name, writes)
-            rows += [(say("control-status.write"), result.time, _describe(say, result)) for result in results]
+            rows += [
+                (say("control-status.write"), result.time, _write_text(say, result)) for result in results
+            ]
             for label, time, text in rows:
                 print(f"  {label:13} {say.time(time)}  {text}")
             if interlock.mode != "advise" and interlock.holding is not None:
@@ -106,7 +107,7 @@ def hold(config: ConfigPath, chamber: ChamberName = None) -> None:
 
     settings = load_config(config)
     say = Wording.of(settings)
-    chosen, done, unreached = _chosen(settings, chamber), {}, {}
+    chosen, done, unreached = named_or_all(settings, chamber), {}, {}
     if (settings.data_dir / FILE_NAME).exists():
         with sole_daemon(settings.data_dir), Store.open(settings.data_dir) as store:
             stranded = setpoints.left_in_mid_move(store, settings)
@@ -118,7 +119,7 @@ def hold(config: ConfigPath, chamber: ChamberName = None) -> None:
     if not (done or unreached):
         print(say("control-status.never"))
     for name, held in done.items():
-        lines = [_describe(say, record) for record in held.records if isinstance(record, WriteResult)]
+        lines = [_write_text(say, record) for record in held.records if isinstance(record, WriteResult)]
         lines += [record.message for record in held.records if isinstance(record, Event)]
         otherwise = say("control-status.steady" if held.unreached is None else "control-status.unreached")
         for line in lines or [otherwise]:
@@ -131,11 +132,7 @@ def hold(config: ConfigPath, chamber: ChamberName = None) -> None:
         raise typer.Exit(1)
 
 
-def _chosen(settings: "Config", name: str | None) -> list["ChamberConfig"]:
-    return list(settings.chambers) if name is None else [settings.chamber(name)]
-
-
-def _describe(say: "Wording", result: "WriteResult") -> str:
+def _write_text(say: "Wording", result: "WriteResult") -> str:
     command = result.command
     before = "" if command.previous is None else say("control-status.from", value=command.previous)
     outcome = say("control-status.failed", error=result.error)

@@ -1,16 +1,20 @@
+"""The command that adds old logs to the record, and lists or withdraws those imports."""
+
 import time
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Option
 
-from chamber.cli.context import By, open_store, who
-from chamber.cli.log_options import From, LogOptions, To, load_span, with_options
-from chamber.cli.options import ChamberName, ConfigPath
+from chamber.cli.context import name_or_login, open_store
+from chamber.cli.files import load_log
+from chamber.cli.options import LOGS, By, ChamberName, ConfigPath, From, To
+from chamber.logs.options import LogOptions
 from chamber.times import iso
 from forecasting.errors import InputError
+from forecasting.tables.options import with_options
 
 if TYPE_CHECKING:
     from chamber.config.root import Config
@@ -20,12 +24,9 @@ if TYPE_CHECKING:
 
 
 @with_options
-def command(
+def import_(
     config: ConfigPath,
-    logs: Annotated[
-        list[Path] | None,
-        Argument(metavar="LOG...", help="A CSV, text or .xlsx log, or the files of one run."),
-    ] = None,
+    logs: Annotated[list[Path] | None, LOGS] = None,
     chamber: ChamberName = None,
     start: From = None,
     end: To = None,
@@ -51,21 +52,23 @@ def command(
     from chamber.storage.imports import minutes_of_log
     from chamber.wording.figures import printable
 
-    if bool(logs) + as_list + (withdraw is not None) != 1 or (preview and not logs):
+    if [bool(logs), as_list, withdraw is not None].count(True) != 1 or (preview and not logs):
         raise InputError("Give one of: a LOG (with --preview, if you like), --list, or --withdraw NUMBER.")
     if not logs:
-        with open_store(config) as (store, settings):
+        with open_store(config) as (store, settings, _):
             if withdraw is None:
                 _list(store, settings, chamber and settings.chamber(chamber).name)
             else:
-                _withdraw(store, settings, withdraw, who(by))
+                _withdraw(store, settings, withdraw, name_or_login(by))
         return
     settings = load_config(config)
     name = settings.chamber(chamber).name
     if reading.timezone is None and settings.timezone is not None:
         reading = replace(reading, timezone=settings.timezone.key)
-    minutes = minutes_of_log(load_span(logs, reading, start, end).every_row)
-    _import(settings, name, minutes, printable(", ".join(log.name for log in logs)), who(by), preview)
+    minutes = minutes_of_log(load_log(logs, reading, start, end).every_row)
+    _import(
+        settings, name, minutes, printable(", ".join(log.name for log in logs)), name_or_login(by), preview
+    )
 
 
 def _import(settings: "Config", name: str, minutes: "Minutes", source: str, by: str, preview: bool) -> None:

@@ -1,4 +1,4 @@
-"""Completes and tries the answers to `chamber init`. An earlier answer is offered as the default."""
+"""Asks the questions of `chamber init`, tries the answers, and shows what the devices said."""
 
 import asyncio
 import sys
@@ -7,14 +7,19 @@ from functools import partial
 from pathlib import Path
 
 import typer
+from rich.console import Console
+from rich.table import Table
 
-from chamber.cli.check import show_findings
+from chamber.channels import unit
 from chamber.config import starter
+from chamber.config.chamber import ChamberConfig
 from chamber.config.links import PORTS, SERIAL
 from chamber.config.load import parse_config
+from chamber.config.presets import presets
 from chamber.config.root import Config
 from chamber.config.standards import built_in
 from chamber.config.starter import Answers
+from chamber.devices.device import ChannelInspection
 from chamber.devices.survey import survey
 from chamber.devices.wiring import check_wiring
 from forecasting.errors import InputError
@@ -37,7 +42,7 @@ def interview(answers: Answers, path: Path, existing: str | None) -> bool | None
         return parse_config(starter.starter_text(given, existing), path)
 
     if answers.preset and answers.address:
-        return _try(configure(answers), path)
+        return _try_new_chamber(configure(answers), path)
     if not sys.stdin.isatty():
         starter.find_choice(answers.preset or starter.SIMULATOR)
         if answers.address or answers.preset not in ("", starter.SIMULATOR):
@@ -51,7 +56,7 @@ def interview(answers: Answers, path: Path, existing: str | None) -> bool | None
     while True:
         try:
             _ask_about_the_device(answers)
-            if _try(configure(answers), path):
+            if _try_new_chamber(configure(answers), path):
                 return True
             if not typer.confirm("Change the answers and try again?", default=True, err=True):
                 return False
@@ -59,10 +64,31 @@ def interview(answers: Answers, path: Path, existing: str | None) -> bool | None
             print(error, file=sys.stderr)
 
 
-def _try(config: Config, path: Path) -> bool:
-    """Read the new chamber, which is the last."""
+def show_findings(chamber: ChamberConfig, findings: list[ChannelInspection]) -> bool:
+    """Print what was read, and return whether every channel has a reading."""
+    table = Table("Channel", "Device", "Source", "Raw", "Value", box=None, padding=(0, 0, 0, 2))
+    remarks: dict[str, list[str]] = {}
+    for finding in findings:
+        name, channel = finding.channel, chamber.channels[finding.channel]
+        value = "missing" if finding.problem else f"{finding.value:.10g} {channel.unit or unit(name)}"
+        raw = "".join(letter for letter in finding.raw if letter.isprintable())
+        table.add_row(name, channel.device, finding.source, raw, value)
+        if remark := f"{finding.problem and f'{finding.problem}. '}{finding.hint}".strip():
+            remarks.setdefault(remark, []).append(name)
+    print(chamber.name)
+    Console(markup=False, emoji=False, highlight=False, width=1000).print(table)
+    for remark, names in remarks.items():
+        print(f"  {', '.join(names)}: {remark}")
+    for name, device in chamber.devices.items():
+        if preset := presets().get(getattr(device, "preset", "")):
+            print(f"  {name}: the {preset['title']} preset was not tried on hardware. {preset['note']}")
+    print()
+    return not any(finding.problem for finding in findings)
+
+
+def _try_new_chamber(config: Config, path: Path) -> bool:
     check_wiring(config, path)
-    chamber = config.chambers[-1]
+    chamber = config.chambers[-1]  # a new chamber is appended
     return show_findings(chamber, asyncio.run(survey(config, [chamber]))[chamber.name])
 
 
@@ -114,11 +140,11 @@ def _ask_about_the_channels(answers: Answers, place: str) -> None:
     answers.scale = _prompt("Their scale (0.1 if 45 %RH is sent as 450)", answers.scale or 1.0)
 
 
-def _ask(question: str, default: str | None, judge: Callable[[str], object] = str) -> str:
+def _ask(question: str, default: str | None, validate: Callable[[str], object] = str) -> str:
     while True:
         answer = str(_prompt(question, default or None)).strip()
         try:
-            judge(answer)
+            validate(answer)
         except InputError as error:
             print(error, file=sys.stderr)
         else:

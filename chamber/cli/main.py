@@ -1,20 +1,30 @@
-"""The `chamber` command."""
+"""The `chamber` command. Each subcommand imports what it needs when it runs, so that --help is quick."""
 
 import gc
 import os
-import sys
-from importlib import import_module
 from typing import Annotated
 
 import typer
 
+from chamber.cli import control, probe, test, user
+from chamber.cli.configure import check, init
+from chamber.cli.daemon import alarms, demo, idle, run, status
+from chamber.cli.import_ import import_
+from chamber.cli.logs import backtest, replay
+from chamber.cli.models import models, train
+from chamber.cli.record import backup, export, recover, trail, verify
+from chamber.cli.report import approve, bundle, report
 from forecasting.errors import run_reporting_input_errors
 
-# In the order of --help. Each module has a function `command` or, for a group, a Typer `app`.
-COMMANDS = (
-    "demo replay init check run status alarms test idle probe report approve bundle verify trail control "
-    "user export import_ train models backtest backup recover"
+app = typer.Typer(
+    no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False
 )
+_EVERYDAY = demo, replay, init, check, run, status, alarms, idle, report, approve, bundle
+_OCCASIONAL = verify, trail, export, import_, train, models, backtest, backup, recover
+for command in *_EVERYDAY, *_OCCASIONAL:
+    app.command(command.__name__.rstrip("_"))(command)
+for group in test, probe, control, user:
+    app.add_typer(group.app)
 
 
 def _print_version(is_asked: bool) -> None:
@@ -25,43 +35,23 @@ def _print_version(is_asked: bool) -> None:
         raise typer.Exit
 
 
+@app.callback()
 def _options(
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
     ] = False,
 ) -> None:
-    pass
+    """Records a climate chamber, forecasts its humidity and warns before a test is spoiled.
 
-
-def _app_with(names: list[str]) -> typer.Typer:
-    made = typer.Typer(
-        callback=_options,
-        help="Records a climate chamber, forecasts its humidity and warns before a test is spoiled.\n\n"
-        "Example: chamber demo",
-        no_args_is_help=True,
-        add_completion=False,
-        rich_markup_mode=None,
-        pretty_exceptions_enable=False,
-    )
-    for name in names:
-        module = import_module(f"chamber.cli.{name}")
-        if hasattr(module, "app"):
-            made.add_typer(module.app, name=name)
-        else:
-            made.command(name.rstrip("_"))(module.command)
-    return made
-
-
-app = _app_with(COMMANDS.split())
+    Example: chamber demo
+    """
 
 
 def main() -> None:
     # The matrices are small, so BLAS threads only spin and slow a busy computer down.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Imports make many objects and no garbage, and Typer is slow to read options that will not be used.
-    gc.set_threshold(50_000)
-    asked = [name for name in COMMANDS.split() if name.rstrip("_") in sys.argv[1:2]]
+    gc.set_threshold(50_000)  # imports make many objects and no garbage
     try:
-        run_reporting_input_errors(_app_with(asked) if asked else app)
+        run_reporting_input_errors(app)
     finally:
         gc.freeze()  # or else the exit would sweep them all once more

@@ -1,12 +1,32 @@
+"""The commands that train a chamber's forecasting model, and choose among its versions."""
+
 from typing import Annotated
 
 from typer import Option
 
-from chamber.cli.context import who
-from chamber.cli.options import ChamberName, ConfigPath
+from chamber.cli.context import name_or_login, named_or_all, open_store
+from chamber.cli.options import ChamberName, ConfigPath, OnlyChamber
+from chamber.times import iso
 
 
-def command(
+def train(config: ConfigPath, chamber: OnlyChamber = None) -> None:
+    """Train a model on the record now, for every chamber unless one is named.
+
+    It replaces the current model only if it does better. A running daemon takes it up within a second.
+
+    Example: chamber train chamber.toml
+    """
+    from chamber.runtime.retraining import note_attempt, retrain
+    from chamber.storage.trail import record_time
+
+    with open_store(config) as (store, settings, say):
+        for each in named_or_all(settings, chamber):
+            now = record_time(store)
+            note_attempt(store, each.name, now)
+            print(f"{each.name}: {retrain(store, each, now, say, name_or_login()).message}")
+
+
+def models(
     config: ConfigPath,
     chamber: ChamberName = None,
     rollback: Annotated[bool, Option("--rollback", help="Go back to the model before the current.")] = False,
@@ -16,24 +36,18 @@ def command(
 
     Example: chamber models chamber.toml --rollback
     """
-
     from rich.console import Console
     from rich.table import Table
 
-    from chamber.config.load import load_config
     from chamber.records import Event
     from chamber.storage.models import list_versions, roll_back
     from chamber.storage.recorder import record_now
-    from chamber.storage.store import Store
     from chamber.storage.trail import record_time
-    from chamber.times import iso
-    from chamber.wording import Wording
 
-    settings = load_config(config)
-    name, say = settings.chamber(chamber).name, Wording.of(settings)
-    with Store.open(settings.data_dir) as store:
+    with open_store(config) as (store, settings, say):
+        name = settings.chamber(chamber).name
         if rollback or use is not None:
-            message = say("models.chosen", version=roll_back(store, name, use, who("")))
+            message = say("models.chosen", version=roll_back(store, name, use, name_or_login()))
             record_now(store, name, [Event(record_time(store), "training", message)])
             print(message)
         versions = list_versions(store, name)

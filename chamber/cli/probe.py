@@ -1,13 +1,16 @@
+"""The commands for checks and certificates of probes."""
+
 import json
 from typing import Annotated
 
 from typer import Option, Typer
 
-from chamber.cli.context import By, open_context, tell
-from chamber.cli.options import ChamberName, ConfigPath
+from chamber.cli.context import open_context, print_reply
+from chamber.cli.options import AsJson, By, ChamberName, ConfigPath
 from forecasting.errors import InputError
 
 app = Typer(
+    name="probe",
     help="Check a probe against a reference, or record its certificate.\n\n"
     "Example: chamber probe check chamber.toml --channel chamber_rh --reference 45.3",
     no_args_is_help=True,
@@ -40,7 +43,7 @@ def check(
 
     with open_context(config, chamber, by) as context:
         reply = check_probe(context, channel, reference, comment, replaces_last=replace, is_confirmed=confirm)
-        tell(context, reply)
+        print_reply(context, reply)
 
 
 @app.command()
@@ -74,10 +77,10 @@ def calibrate(
     """
     from chamber.actions.probes import Certificate, record_calibration
 
-    points = tuple(map(_point, point or ()))
+    points = tuple(map(_parse_point, point or ()))
     with open_context(config, chamber, by, create=True) as context:
         given = Certificate(channel, serial, certificate, date, due, correction, uncertainty, points, spare)
-        tell(context, record_calibration(context, given))
+        print_reply(context, record_calibration(context, given))
 
 
 @app.command("list")
@@ -85,7 +88,7 @@ def list_(
     config: ConfigPath,
     chamber: ChamberName = None,
     checks: Annotated[bool, Option("--checks", help="List the checks in place of the certificates.")] = False,
-    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """List the certificates or the checks, oldest first.
 
@@ -96,7 +99,7 @@ def list_(
     from chamber.views.rendering import to_plain
     from chamber.views.report_probes import calibration_text, check_text
 
-    with open_context(config, chamber, "") as context:
+    with open_context(config, chamber) as context:
         name, now, say = context.chamber.name, context.now, context.say
         every, made = calibrations(context.store, name), probe_checks(context.store, name)
     if as_json:
@@ -109,7 +112,7 @@ def list_(
         print("\n".join(lines) or say("report.none"))
 
 
-def _point(text: str) -> tuple[float, float]:
+def _parse_point(text: str) -> tuple[float, float]:
     value, _, correction = text.partition("=")
     try:
         return float(value), float(correction)

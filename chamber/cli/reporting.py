@@ -10,17 +10,15 @@ from datetime import tzinfo
 from pathlib import Path
 
 from chamber.actions.reports import as_preview, issue_report, with_heading, with_number
-from chamber.cli.context import open_store, who
-from chamber.cli.limits import length_s
-from chamber.cli.log_options import load_log
-from chamber.cli.report_options import ReportOptions, writing
+from chamber.cli.context import name_or_login, open_store
+from chamber.cli.criteria import ReportOptions, parse_length
+from chamber.cli.files import load_log, parse_span, writing
 from chamber.config.lab import MOST_CAP_PERCENT
 from chamber.config.load import load_config
 from chamber.config.root import Config
 from chamber.conformity.policy import Policy
 from chamber.storage.runs import TestRun, find_run, list_runs
 from chamber.storage.store import Store
-from chamber.times import parse_time
 from chamber.views.report import Criteria, Heading, Report
 from chamber.views.report_bundle import write_issued_bundle, write_log_bundle
 from chamber.views.report_formats import report_html, report_json, report_summary
@@ -34,7 +32,7 @@ from forecasting.errors import InputError
 @contextmanager
 def open_reporter(sources: list[Path], options: ReportOptions) -> Iterator["Reporter"]:
     if [source.suffix.lower() for source in sources] == [".toml"]:
-        with open_store(sources[0]) as (store, config):
+        with open_store(sources[0]) as (store, config, _):
             zone = {"timezone": options.zone()} if options.timezone else {}
             yield Reporter(sources, options, config.model_copy(update=zone), store)
     elif options.run is not None or (options.chamber and not options.config):
@@ -50,7 +48,10 @@ class Reporter:
         self, sources: list[Path], options: ReportOptions, config: Config | None, store: Store | None
     ) -> None:
         self.sources, self.options, self.config, self.store = sources, options, config, store
-        self.by, self.language = who(options.by), options.lang or (config.language if config else "en")
+        self.by, self.language = (
+            name_or_login(options.by),
+            options.lang or (config.language if config else "en"),
+        )
         self.say = Wording(self.language, config.timezone if config else None)
 
     def report(self, as_json: bool, out: Path | None, is_preview: bool) -> None:
@@ -127,7 +128,9 @@ class Reporter:
             report = _on_store(self.store, config, options)
         else:
             report = _on_logs(self.sources, config, options, self.language)
-        typed = Heading("", "", options.customer, options.number, options.author, options.authoriser)
+        typed = Heading(
+            **{key: getattr(options, key) for key in ("customer", "number", "author", "authoriser")}
+        )
         return with_heading(report, config, self.by, typed, self.language)
 
     def _issue(self, draft: Report) -> tuple[Report, str]:
@@ -143,7 +146,7 @@ def _on_logs(paths: list[Path], config: Config | None, options: ReportOptions, l
     standard = options.choose(None, config.standards if config else {})
     is_meant = config and (options.chamber or len(config.chambers) == 1)
     chamber = config.chamber(options.chamber) if config and is_meant else None
-    log = load_log(paths, options, options.start, options.end, language)
+    log = load_log(paths, options, options.start, options.end, language, keep_outside=True)
     own, units = (chamber.channel_limits(), chamber.units()) if chamber else ({}, {})
     # A chamber's limit on a channel that a logger does not have is not that log's to meet.
     limits = standard.limits_for(log.headers, {name: own[name] for name in own if name in log.headers})
@@ -183,10 +186,7 @@ def _on_store(store: Store, config: Config, options: ReportOptions) -> Report:
 
 def _criteria(options: ReportOptions, usual: Criteria, zone: tzinfo | None) -> Criteria:
     """Return `usual`, with all that the options change but its standard."""
-    start = parse_time(options.start, zone, "--from") if options.start else None
-    end = parse_time(options.end, zone, "--to") if options.end else None
-    if start is not None and end is not None and start >= end:
-        raise InputError("--from is not before --to. Change one of them.")
+    start, end = parse_span(options.start, options.end, zone)
     excursion, gap, cap, own = options.allow_excursion, options.allow_gap, options.allowance_cap, usual.policy
     if not 0 <= (cap or 0) <= MOST_CAP_PERCENT:
         raise InputError(f"--allowance-cap must be from 0 to {MOST_CAP_PERCENT:g} percent.")
@@ -198,7 +198,7 @@ def _criteria(options: ReportOptions, usual: Criteria, zone: tzinfo | None) -> C
         cap=own.cap if cap is None else cap / 100,
         allow_events=own.allow_events or options.allow_events,
         accept_imports=options.accept_imports,
-        planned_s=max(own.planned_s or 0, length_s(options.planned, "--planned") or 0) or None,
+        planned_s=max(own.planned_s or 0, parse_length(options.planned, "--planned") or 0) or None,
     )
     limits = {**usual.limits, **options.by_channel()}
     return replace(usual, policy=policy, start=start, end=end, limits=limits)

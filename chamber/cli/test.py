@@ -1,18 +1,21 @@
-import json
+"""The commands that take a test from its loading to its end."""
+
 import sys
 from pathlib import Path
 from typing import Annotated, Literal
 
 from typer import Argument, Option, Typer, confirm
 
-from chamber.cli.context import At, By, open_context, open_store, tell, time_of
-from chamber.cli.limits import ChannelLimits, Limits, Planned, Rh, StandardName, Temp, Tolerance, length_s
-from chamber.cli.options import ChamberName, ConfigPath
-from chamber.cli.report_options import RunId, writing
+from chamber.cli.context import open_context, open_store, parse_at, print_json, print_reply
+from chamber.cli.criteria import LimitOptions, Planned, parse_length
+from chamber.cli.files import writing
+from chamber.cli.options import At, By, ChamberName, ConfigPath, OnlyChamber, RunId
+from forecasting.tables.options import with_options
 
 SamplingNumber = Annotated[int | None, Option(metavar="N", help="Which sampling. Default: the latest.")]
 
 app = Typer(
+    name="test",
     help="Run a test: load, sample, check the probe and stop.\n\n"
     'Example: chamber test start chamber.toml --sample "MDF 16 mm" --loading',
     no_args_is_help=True,
@@ -20,6 +23,7 @@ app = Typer(
 
 
 @app.command()
+@with_options
 def start(
     config: ConfigPath,
     sample: Annotated[str, Option(help="What is being tested.")],
@@ -39,14 +43,10 @@ def start(
     guard_band: Annotated[
         bool | None, Option(help="Narrow the limits by the sensors' uncertainty.", show_default=False)
     ] = None,
-    standard: StandardName = None,
-    rh: Rh = None,
-    rh_tolerance: Tolerance = None,
-    temp: Temp = None,
-    temp_tolerance: Tolerance = None,
-    limit: ChannelLimits = None,
     at: At = None,
     by: By = "",
+    *,
+    limits: LimitOptions,
 ) -> None:
     """Begin a test. Until it stops, alarms, advice and control use its limits, by default the chamber's.
 
@@ -54,17 +54,16 @@ def start(
     """
     from chamber.actions.runs import StartRequest, start_test
 
-    limits = Limits(standard, rh, rh_tolerance, temp, temp_tolerance, limit)
     with open_context(config, chamber, by or operator, create=True) as context:
         own = context.config.standards
-        order = StartRequest(
+        request = StartRequest(
             sample,
-            standard,
+            limits.standard,
             target=limits.choose(context.chamber.profile(own), own),
             limits=limits.by_channel(),
             operator=operator,
             customer=customer,
-            planned_s=length_s(planned, "--planned"),
+            planned_s=parse_length(planned, "--planned"),
             allow_events=allow_events,
             guard_band=guard_band,
             loading=loading,
@@ -72,7 +71,7 @@ def start(
             area_m2=area,
             edges=edges,
         )
-        tell(context, start_test(context, order, time_of(at, context)))
+        print_reply(context, start_test(context, request, parse_at(at, context)))
 
 
 @app.command("sample")
@@ -91,10 +90,10 @@ def sample_(
     from chamber.actions.samplings import end_sampling, start_sampling
 
     with open_context(config, chamber, by) as context:
-        time = time_of(at, context)
+        time = parse_at(at, context)
         if end and minutes is not None:
             raise context.refusal("either", first="--minutes", second="--end")
-        tell(context, end_sampling(context, time) if end else start_sampling(context, minutes, time))
+        print_reply(context, end_sampling(context, time) if end else start_sampling(context, minutes, time))
 
 
 @app.command()
@@ -114,8 +113,8 @@ def result(
     from chamber.views.report_findings import Findings
     from chamber.views.report_store import judge_run
 
-    with open_context(config, _chamber_of(config, run, chamber), by) as context:
-        tell(context, record_result(context, value, sampling, run))
+    with open_context(config, chamber, by, run=run) as context:
+        print_reply(context, record_result(context, value, sampling, run))
         report = judge_run(context.store, context.config, context.find_test(run))
         print(*Findings(report, context.say).emission(), sep="\n")
 
@@ -135,8 +134,8 @@ def withdraw(
     """
     from chamber.actions.samplings import withdraw_sampling
 
-    with open_context(config, _chamber_of(config, run, chamber), by) as context:
-        tell(context, withdraw_sampling(context, reason, sampling, run))
+    with open_context(config, chamber, by, run=run) as context:
+        print_reply(context, withdraw_sampling(context, reason, sampling, run))
 
 
 @app.command()
@@ -153,7 +152,7 @@ def samplings(
     from chamber.views.report_formats import samplings_csv
     from chamber.views.report_store import judge_run
 
-    with open_context(config, _chamber_of(config, run, chamber), "") as context:
+    with open_context(config, chamber, run=run) as context:
         if out and out.suffix.lower() != ".csv":
             raise context.refusal("not-csv", path=out)
         text = samplings_csv(judge_run(context.store, context.config, context.find_test(run)))
@@ -182,13 +181,15 @@ def note(
     from chamber.actions.context import Question
     from chamber.actions.runs import add_note
 
-    with open_context(config, _chamber_of(config, run, chamber), by) as context:
+    with open_context(config, chamber, by, run=run) as context:
         try:
             # A script cannot be asked, and it has named the test.
-            tell(context, add_note(context, text, time_of(at, context), run, sure=not sys.stdin.isatty()))
+            print_reply(
+                context, add_note(context, text, parse_at(at, context), run, sure=not sys.stdin.isatty())
+            )
         except Question as question:
             confirm(str(question), abort=True, err=True)
-            tell(context, add_note(context, text, time_of(at, context), run, sure=True))
+            print_reply(context, add_note(context, text, parse_at(at, context), run, sure=True))
 
 
 @app.command()
@@ -214,7 +215,7 @@ def event(
     from chamber.actions.events import declare_event
 
     with open_context(config, chamber, by, create=True) as context:
-        tell(context, declare_event(context, kind, minutes, time_of(at, context), channel))
+        print_reply(context, declare_event(context, kind, minutes, parse_at(at, context), channel))
 
 
 @app.command()
@@ -243,7 +244,7 @@ def stop(
             too_early = None if steady_state else early_stop_question(context)
             if question := too_early or (None if at else unrecovered_question(context)):
                 confirm(question, abort=True, err=True)
-        report, say = stop_test(context, time_of(at, context), steady_state), context.say
+        report, say = stop_test(context, parse_at(at, context), steady_state), context.say
     assert report.run and report.run.stopped is not None
     print(say("done.stopped", run=report.run.id, time=say.time(report.run.stopped)))
     print(report_summary(report, say.language))
@@ -254,7 +255,7 @@ def stop(
 @app.command("list")
 def list_(
     config: ConfigPath,
-    chamber: Annotated[str | None, Option(metavar="NAME", help="Only this chamber's.")] = None,
+    chamber: OnlyChamber = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON, with limits and notes.")] = False,
 ) -> None:
     """List the test runs, oldest first.
@@ -262,20 +263,11 @@ def list_(
     Example: chamber test list chamber.toml
     """
     from chamber.storage.runs import list_runs
-    from chamber.views.rendering import to_plain
     from chamber.views.terminal import print_runs
-    from chamber.wording import Wording
 
-    with open_store(config) as (store, settings):
+    with open_store(config) as (store, settings, say):
         runs = list_runs(store, chamber and settings.chamber(chamber).name)
     if as_json:
-        print(json.dumps(to_plain(runs, settings.timezone), indent=2))
+        print_json(runs, settings.timezone)
     else:
-        print_runs(runs, Wording.of(settings))
-
-
-def _chamber_of(config: Path, run_id: int | None, chamber: str | None) -> str | None:
-    """Return the chamber to act on. A test's number names its own, so with one any chamber will do."""
-    from chamber.config.load import load_config
-
-    return chamber if run_id is None else load_config(config).chambers[0].name
+        print_runs(runs, say)

@@ -1,3 +1,5 @@
+"""The commands that say who may sign in to the page."""
+
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from chamber.cli.context import By, open_store, who
-from chamber.cli.options import ConfigPath
+from chamber.cli.context import name_or_login, open_store
+from chamber.cli.options import By, ConfigPath
 from forecasting.errors import InputError
 
 if TYPE_CHECKING:
@@ -15,6 +17,7 @@ if TYPE_CHECKING:
     from chamber.wording import Wording
 
 app = typer.Typer(
+    name="user",
     help="Say who may sign in to the page, and act on it. A running daemon follows at once.\n\n"
     "Example: chamber user add chamber.toml Li",
     no_args_is_help=True,
@@ -36,11 +39,11 @@ def add(
     """
     from chamber.storage.users import add_user, check_new_name, read_users, set_approver
 
-    with _store(config, create=True) as (store, say):
+    with _open_users(config, create=True) as (store, say):
         check_new_name(read_users(store), name)
-        add_user(store, name, read_password(is_new=True), who(by))
+        add_user(store, name, read_password(is_new=True), name_or_login(by))
         if approver:
-            set_approver(store, name, True, who(by))
+            set_approver(store, name, True, name_or_login(by))
     print(say("user.added", name=name))
     if approver:
         print(say("user.approver", name=name))
@@ -59,8 +62,8 @@ def approver_(
     """
     from chamber.storage.users import set_approver
 
-    with _store(config) as (store, say):
-        set_approver(store, name, not withdraw, who(by))
+    with _open_users(config) as (store, say):
+        set_approver(store, name, not withdraw, name_or_login(by))
     print(say("user.not-approver" if withdraw else "user.approver", name=name))
 
 
@@ -72,9 +75,9 @@ def password(config: ConfigPath, name: Name, by: By = "") -> None:
     """
     from chamber.storage.users import existing_name, read_users, set_password
 
-    with _store(config) as (store, say):
+    with _open_users(config) as (store, say):
         name = existing_name(read_users(store), name)
-        set_password(store, name, read_password(is_new=True), who(by))
+        set_password(store, name, read_password(is_new=True), name_or_login(by))
     print(say("user.password", name=name))
 
 
@@ -86,8 +89,8 @@ def remove(config: ConfigPath, name: Name, by: By = "") -> None:
     """
     from chamber.storage.users import remove_user
 
-    with _store(config) as (store, say):
-        remove_user(store, name, who(by))
+    with _open_users(config) as (store, say):
+        remove_user(store, name, name_or_login(by))
     print(say("user.removed", name=name))
 
 
@@ -99,7 +102,7 @@ def list_(config: ConfigPath) -> None:
     """
     from chamber.storage.users import read_users
 
-    with _store(config) as (store, say):
+    with _open_users(config) as (store, say):
         users = read_users(store)
     for name in sorted(users.hashes):
         print(say("user.listed-approver", name=name) if users.may_approve(name) else name)
@@ -108,12 +111,11 @@ def list_(config: ConfigPath) -> None:
 
 
 @contextmanager
-def _store(config: Path, create: bool = False) -> Iterator[tuple["Store", "Wording"]]:
+def _open_users(config: Path, create: bool = False) -> Iterator[tuple["Store", "Wording"]]:
+    """Open the store, and put any refusal about a user into the lab's language."""
     from chamber.storage.users import UserError
-    from chamber.wording import Wording
 
-    with open_store(config, create) as (store, settings):
-        say = Wording.of(settings)
+    with open_store(config, create) as (store, _, say):
         try:
             yield store, say
         except UserError as error:
@@ -121,7 +123,7 @@ def _store(config: Path, create: bool = False) -> Iterator[tuple["Store", "Wordi
 
 
 def read_password(*, is_new: bool = False) -> str:
-    """A password is never an argument, which other users of the computer could read."""
+    """Read a password from the terminal or a pipe. As an argument, other users could see it."""
     if sys.stdin.isatty():
         return str(typer.prompt("Password", hide_input=True, confirmation_prompt=is_new, err=True))
     return sys.stdin.buffer.readline(8192).decode("utf-8-sig", "surrogateescape").rstrip("\r\n")

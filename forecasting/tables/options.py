@@ -3,7 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, is_dataclass
 from typing import Annotated, Any, Literal, get_args
 
 import typer
@@ -43,13 +43,9 @@ class TableOptions:
 
 
 def with_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Show Typer each field of the command's TableOptions parameter as an option of its own."""
+    """Show Typer each field of the command's one dataclass parameter as an option of its own."""
     parameters = dict(inspect.signature(command, eval_str=True).parameters)
-    (group,) = (
-        parameter
-        for parameter in parameters.values()
-        if isinstance(parameter.annotation, type) and issubclass(parameter.annotation, TableOptions)
-    )
+    (group,) = (parameter for parameter in parameters.values() if is_dataclass(parameter.annotation))
     del parameters[group.name]
     keyword, shared = inspect.Parameter.KEYWORD_ONLY, fields(group.annotation)
     options = [inspect.Parameter(f.name, keyword, default=f.default, annotation=f.type) for f in shared]

@@ -4,7 +4,10 @@ import sys
 import typer
 from typer.testing import CliRunner
 
-from chamber.cli.log_options import LogFiles, LogOptions, load_log, with_options
+from chamber.cli.files import load_log
+from chamber.cli.options import LogFiles
+from chamber.logs.options import LogOptions
+from forecasting.tables.options import with_options
 from tests.forecasting.tables.saving import save
 
 app = typer.Typer()
@@ -26,5 +29,5 @@ def test_options_reach_the_reader_and_notes_go_to_stderr(tmp_path):
 
 
 def test_taking_the_options_loads_nothing_heavy():
-    code = "import sys, chamber.cli.log_options; sys.exit('numpy' in sys.modules)"
+    code = "import sys, chamber.cli.files; sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from chamber.cli.log_options import load_span
+from chamber.cli.files import load_log
 from chamber.logs.options import LogOptions
 from chamber.logs.reader import read_log
 from forecasting.errors import InputError
@@ -85,11 +85,11 @@ def test_a_backtest_can_leave_out_an_unset_clock(tmp_path):
 
 def test_a_span_of_a_log_with_an_unset_clock(tmp_path):
     paths = [write(tmp_path, "time,temp,rh", "2000-01-01 00:00,22,61", *rows())]
-    log = load_span(paths, UTC, "2026-03-16T09:01", "2026-03-16T09:02")
+    log = load_log(paths, UTC, "2026-03-16T09:01", "2026-03-16T09:02")
     assert (
         log.series.column("chamber_rh").tolist()
         == log.every_row.column("chamber_rh").tolist()
         == [45.3, 45.1]
     )
     with pytest.raises(InputError, match="no rows in that span"):
-        load_span([write(tmp_path, "time,temp,rh", *rows())], UTC, "2026-03-17", None)
+        load_log([write(tmp_path, "time,temp,rh", *rows())], UTC, "2026-03-17", None)

@@ -1,13 +1,17 @@
+"""The commands that write a configuration and try it."""
+
 from pathlib import Path
 from typing import Annotated
 
-import typer
-from typer import Option
+from typer import Argument, Exit, Option
+
+from chamber.cli.context import named_or_all
+from chamber.cli.options import ConfigPath, OnlyChamber
 
 
-def command(
+def init(
     config: Annotated[
-        Path | None, typer.Argument(metavar="CONFIG", help="The file to write [default: chamber.toml].")
+        Path | None, Argument(metavar="CONFIG", help="The file to write [default: chamber.toml].")
     ] = None,
     add: Annotated[bool, Option("--add", help="Add a chamber to the file, which must exist.")] = False,
     preset: Annotated[
@@ -69,4 +73,41 @@ def command(
         print(f"Wrote {path}. Edit it, or start `chamber-sim serve`; then run: chamber check {path}")
     else:
         print(f"Wrote {path}, but the trial failed. Mend it; then run: chamber check {path}")
-        raise typer.Exit(1)
+        raise Exit(1)
+
+
+def check(
+    config: ConfigPath,
+    chamber: OnlyChamber = None,
+    notify: Annotated[bool, Option("--notify", help="Send each destination a test message.")] = False,
+) -> None:
+    """Read each channel once, and try the outputs.
+
+    Shows the raw words beside the decoded value, and suggests a setting when a value is absurd. It writes to
+    no device, and exits with 1 if anything fails.
+
+    Example: chamber check chamber.toml
+    """
+    import asyncio
+
+    from chamber.cli.interview import show_findings
+    from chamber.config.load import load_config
+    from chamber.devices.survey import readings, survey
+    from chamber.devices.wiring import check_wiring
+    from chamber.outputs.trial import try_outputs
+    from chamber.runtime.setpoints import wiring_complaint
+
+    settings = load_config(config)
+    check_wiring(settings, config)
+    failed = False
+    for name, findings in asyncio.run(survey(settings, named_or_all(settings, chamber))).items():
+        failed |= not show_findings(settings.chamber(name), findings)
+        if complaint := wiring_complaint(settings.chamber(name), readings(findings)):
+            print(f"Control is wired unsafely: {complaint}\n")
+            failed = True
+    for trial in try_outputs(settings, notify):
+        print(f"{trial.output}: {'' if trial.worked else 'FAILED: '}{trial.outcome}")
+        failed |= not trial.worked
+    if failed:
+        raise Exit(1)
+    print("Every channel has a reading. Compare them with the chamber's own display.")

@@ -1,30 +1,22 @@
-"""The options that choose limits, for `chamber report` and `chamber test start`."""
+"""The options that say what a test, a log or a report is judged by."""
 
 import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+from chamber.cli.options import By, ChamberName, From, Language, RunId, To
+from chamber.logs.options import LogOptions
 from forecasting.errors import InputError
 
 if TYPE_CHECKING:
     from chamber.config.standards import Standard
 
-StandardName = Annotated[str | None, Option(metavar="NAME", help="The profile of limits, such as en717-1.")]
-Rh = Annotated[float | None, Option(help="Your own target, in %RH.")]
-Temp = Annotated[float | None, Option(min=-90, max=200, help="Your own target, in °C.")]
 Tolerance = Annotated[float | None, Option(max=100, help="Your own tolerance either side of it.")]
-ChannelLimits = Annotated[
-    list[str] | None,
-    Option(
-        "--limit",
-        metavar="CHANNEL=LOW:HIGH",
-        help="Limits on another channel, such as air_speed=0.1:0.3. Repeatable.",
-    ),
-]
 Planned = Annotated[
     str | None,
     Option(
@@ -32,11 +24,15 @@ Planned = Annotated[
         help="Such as 28d or 20h; by default the profile's. A shorter test needs its steady state to pass.",
     ),
 ]
+AllowedMinutes = Annotated[
+    int | None, Option(min=0, max=10**6, metavar="MINUTES", help="For a log: allow each one up to this long.")
+]
 
 _SECONDS = {"d": 86400, "h": 3600, "min": 60, "m": 60}
 
 
-def length_s(text: str | None, option: str) -> int | None:
+def parse_length(text: str | None, option: str) -> int | None:
+    """Read a length such as 28d as seconds."""
     if text is None:
         return None
     match = re.fullmatch(r"(\d{1,4}(?:\.\d+)?) ?(d|h|min|m)", text.strip().lower())
@@ -46,13 +42,18 @@ def length_s(text: str | None, option: str) -> int | None:
 
 
 @dataclass(frozen=True)
-class Limits:
-    standard: StandardName = None
-    rh: Rh = None
+class LimitOptions:
+    standard: Annotated[str | None, Option(metavar="NAME", help="The profile, such as en717-1.")] = None
+    rh: Annotated[float | None, Option(help="Your own target, in %RH.")] = None
     rh_tolerance: Tolerance = None
-    temp: Temp = None
+    temp: Annotated[float | None, Option(min=-90, max=200, help="Your own target, in °C.")] = None
     temp_tolerance: Tolerance = None
-    limit: ChannelLimits = None
+    limit: Annotated[
+        list[str] | None,
+        Option(
+            metavar="CHANNEL=LOW:HIGH", help="Limits on another channel, as air_speed=0.1:0.3. Repeatable."
+        ),
+    ] = None
 
     def by_channel(self) -> dict[str, tuple[float, float]]:
         limits = {}
@@ -88,3 +89,44 @@ class Limits:
             if not problem["loc"]:
                 raise InputError("Give --temp and --temp-tolerance together.") from None
             raise InputError(f"--{str(problem['loc'][0]).replace('_', '-')}: {problem['msg']}.") from None
+
+
+@dataclass(frozen=True)
+class _ReportsOwnOptions(LimitOptions):
+    run: RunId = None
+    chamber: ChamberName = None
+    config: Annotated[
+        Path | None,
+        Option(help="For a log: a configuration, for its profiles, lab, language and channels' limits."),
+    ] = None
+    start: From = None
+    end: To = None
+    planned: Planned = None
+    allow_excursion: AllowedMinutes = None
+    allow_gap: AllowedMinutes = None
+    allow_events: Annotated[
+        bool, Option("--allow-events", help="For a log: a door opening that recovers in time is no fail.")
+    ] = False
+    allowance_cap: Annotated[
+        float | None,
+        Option(metavar="PERCENT", help="For a log: the most of it that allowances may cover. Default: 2."),
+    ] = None
+    min_coverage: Annotated[
+        int, Option(min=1, max=100, metavar="PERCENT", help="For a log: the least share of its readings.")
+    ] = 95
+    accept_imports: Annotated[
+        bool, Option("--accept-imports", help="Let imported minutes fill gaps. The report says so.")
+    ] = False
+    lang: Language = None
+    number: Annotated[str, Option(help="The report's number. Default: the test's, and a count.")] = ""
+    customer: Annotated[str, Option(metavar="NAME", help="Whom it is for. Default: as in the test.")] = ""
+    author: Annotated[str, Option(metavar="NAME", help="Who writes it. Default: you.")] = ""
+    authoriser: Annotated[
+        str, Option(metavar="NAME", help="Labels the line for a signature. It is not `chamber approve`.")
+    ] = ""
+    by: By = ""
+
+
+@dataclass(frozen=True)
+class ReportOptions(LogOptions, _ReportsOwnOptions):
+    """In --help, the options for reading a log come last."""
