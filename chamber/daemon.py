@@ -33,11 +33,13 @@ START_USEC_PER_BYTE = 2
 # A poll of many chambers makes thousands of short-lived objects, which Python's default would keep scanning.
 COLLECT_AFTER_OBJECTS = 30_000
 
+OnReady = Callable[[Board, str], None]  # gets the board and the page's URL
+
 
 async def serve(
-    config: Config, stop: asyncio.Event, on_ready: Callable[[Board, str], None] | None = None
+    config: Config, stop: asyncio.Event, on_ready: OnReady | None = None, *, may_slow: bool = False
 ) -> None:
-    """Run until `stop` is set, which SIGTERM and SIGINT do. `on_ready` gets the board and the page's URL."""
+    """Run until `stop` is set, which SIGTERM and SIGINT do. `may_slow` is as for `Timeline`."""
     for stop_signal in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(stop_signal, stop.set)
     gc.set_threshold(COLLECT_AFTER_OBJECTS)
@@ -47,13 +49,13 @@ async def serve(
         notify(f"EXTEND_TIMEOUT_USEC={(config.data_dir / FILE_NAME).stat().st_size * START_USEC_PER_BYTE}")
     with sole_daemon(config.data_dir):
         try:
-            await _record(config, stop, on_ready)
+            await _record(config, stop, on_ready, may_slow)
         except DamageError:
             recover_and_log(config.data_dir)
-            await _record(config, stop, on_ready)
+            await _record(config, stop, on_ready, may_slow)
 
 
-async def _record(config: Config, stop: asyncio.Event, on_ready: Callable[[Board, str], None] | None) -> None:
+async def _record(config: Config, stop: asyncio.Event, on_ready: OnReady | None, may_slow: bool) -> None:
     """Run the poll loop.
 
     Only start-up raises DamageError. Later on, the runtime mends the store as it goes.
@@ -70,7 +72,7 @@ async def _record(config: Config, stop: asyncio.Event, on_ready: Callable[[Board
         returned = None
         with suppress(sqlite3.OperationalError):  # the poll loop tries again
             returned = return_to_true_time(store, int(time.time())) if mode == "live" else None
-        timeline = Timeline(time.monotonic(), time.time(), store.last_second(), config.speed)
+        timeline = Timeline(time.monotonic(), time.time(), store.last_second(), config.speed, may_slow)
         runtime = Runtime(config, config.chambers, store, timeline.now, mode)
         if returned:
             runtime.report_clock_event(returned)

@@ -1,6 +1,7 @@
 """Puts one plant on the network. Each protocol's module adds its face to a `Server`."""
 
 import asyncio
+import time
 from collections.abc import Callable, Iterator
 from contextlib import AsyncExitStack, contextmanager
 
@@ -17,9 +18,16 @@ class Server(AsyncExitStack):
     A face that cannot open raises OSError. One that is given port 0 takes a free port, and returns it.
     """
 
-    def __init__(self, plant: Chamber, speed: float = 1.0, host: str = "127.0.0.1", unit: int = 1) -> None:
+    def __init__(
+        self,
+        plant: Chamber,
+        speed: float = 1.0,
+        host: str = "127.0.0.1",
+        unit: int = 1,
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
         super().__init__()
-        self.live = LivePlant(plant, speed)
+        self.live = LivePlant(plant, speed, clock)
         self.registers = Registers(self.live)
         self.host, self.unit = host, unit
         self.faces: list[str] = []  # described for a person

@@ -16,7 +16,8 @@ def demo(
         int | None, Option(min=1, help="Stop after this many simulated minutes, and print the score.")
     ] = None,
     speed: Annotated[
-        float | None, Option(min=1, max=3600, help="Times real time. Default: 120, or 600 with --minutes.")
+        float | None,
+        Option(min=1, max=3600, help="At most so many times real time. Default: 120, or 600 with --minutes."),
     ] = None,
     port: Annotated[int, Option(min=0, max=65535, help="The status page's port; 0 picks a free one.")] = 0,
     seed: Annotated[int, Option(min=0, help="Which simulated chamber.")] = 0,

@@ -24,6 +24,18 @@ REFRESH_S = 0.2
 LEAD_S = 300  # an accelerated daemon goes on from its record, so the time spent preparing is no downtime
 
 
+class _DaemonClock:
+    """The simulator keeps the daemon's time. A slow computer then slows both, and no reading is missed."""
+
+    _board: Board | None = None
+
+    def follow(self, board: Board) -> None:
+        self._board, self._started = board, board.now()
+
+    def elapsed_s(self) -> int:
+        return self._board.now() - self._started if self._board else 0
+
+
 def play(minutes: int | None, speed: float, port: int, seed: int) -> None:
     # Alarms are on the screen already.
     logging.getLogger("chamber").setLevel(logging.ERROR)
@@ -41,23 +53,25 @@ async def _play_live(
     folder: Path, plant: Plant, minutes: int | None, speed: float, port: int, summary: str
 ) -> None:
     stop, password = asyncio.Event(), story.add_operator(folder / "data")
-    watchers = []
+    watchers, clock = [], _DaemonClock()
 
     def on_ready(board: Board, url: str) -> None:
+        clock.follow(board)
         print(f"Status page: {url}")
         print(f"Sign in as {story.OPERATOR}, with the password {password}")
         print(f"\nA test has just ended. The page has it under Tests.\n{summary}\n")
         print(
-            f"A simulated chamber at {speed:g}× real time. Its chiller starts to fail after "
+            f"A simulated chamber at up to {speed:g}× real time. Its chiller starts to fail after "
             f"{story.FAILS_AFTER_MINUTES} minutes:\n"
             "watch the warning come before the excursion. Ctrl-C stops.",
             flush=True,
         )
         watchers.append(asyncio.create_task(_watch(folder / "data", board, minutes, stop)))
 
-    async with Server(plant, speed) as server:
+    async with Server(plant, clock=clock.elapsed_s) as server:
         plc_port = await modbus.on_tcp(server, 0)
-        await daemon.serve(load_config(story.write_config(folder, plc_port, port, speed)), stop, on_ready)
+        config = load_config(story.write_config(folder, plc_port, port, speed))
+        await daemon.serve(config, stop, on_ready, may_slow=True)
     await asyncio.gather(*watchers)
 
 

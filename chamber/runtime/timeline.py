@@ -18,8 +18,11 @@ MOST_MADE_UP = 60
 
 
 class Timeline:
-    def __init__(self, monotonic: float, wall: float, last_stored: int | None, speed: float = 1) -> None:
-        self._speed = speed
+    def __init__(
+        self, monotonic: float, wall: float, last_stored: int | None, speed: float = 1, may_slow: bool = False
+    ) -> None:
+        """With `may_slow`, accelerated time slows down on a busy computer, and so misses no tick."""
+        self._speed, self._slows = speed, may_slow and speed != 1
         self._origin = monotonic - wall % 1 / speed
         self._ticks = 0
         self.ahead = 0  # of the wall clock, in seconds
@@ -50,6 +53,7 @@ class Timeline:
         position = (monotonic - self._origin) * self._speed
         elapsed = max(1, floor(position - min(self._speed - 1, MOST_MADE_UP)) - self._ticks)
         self._ticks += elapsed
+        elapsed = 1 if self._slows else elapsed
         self.missed += elapsed - 1
         self.now += elapsed
         if self._speed != 1:

@@ -54,7 +54,8 @@ def test_a_backup_taken_while_running_is_whole(tmp_path):
 
 
 def test_the_demo_names_the_chiller_and_warns_before_the_excursion():
-    lines = chamber("demo", "--minutes", 180).stdout.splitlines()
+    # No computer keeps up with this speed, so the demo must slow down rather than lose readings.
+    lines = chamber("demo", "--minutes", 180, "--speed", 3600).stdout.splitlines()
     assert lines[0].startswith("Status page: http://127.0.0.1:")
     assert sum(line.endswith(" model") for line in lines) >= 20
     alarms = [line for line in lines if "ALARM" in line]
@@ -64,6 +65,7 @@ def test_the_demo_names_the_chiller_and_warns_before_the_excursion():
         for text in stages
     )
     assert "dew-point tank" in alarms[0]
+    assert not [line for line in alarms if "of its readings" in line]
     assert 15 * 60 <= (warned - named).seconds < 3 * 3600 and 600 <= (outside - warned).seconds < 3 * 3600
     assert "simulated data" in lines[-1]
     assert "no change" in lines[-1]

@@ -11,9 +11,9 @@ EPOCH = 1_800_000_000
 class Computer:
     """Two fake clocks, and a loop that wakes a little after each deadline."""
 
-    def __init__(self, last_stored=None, speed=1):
+    def __init__(self, last_stored=None, speed=1, may_slow=False):
         self.monotonic, self.offset = 50.3, EPOCH - 50.0
-        self.timeline = Timeline(self.monotonic, self.wall, last_stored, speed)
+        self.timeline = Timeline(self.monotonic, self.wall, last_stored, speed, may_slow)
         self.stamps, self.events = [], []
 
     @property
@@ -84,6 +84,13 @@ def test_accelerated_time_goes_on_from_the_record():
     computer.run(200)
     assert computer.stamps == list(range(EPOCH + 501, EPOCH + 701))
     assert computer.monotonic < 52.4
+
+
+def test_accelerated_time_that_may_slow_down_misses_no_tick_and_does_not_rush_afterwards():
+    computer = Computer(speed=100, may_slow=True)
+    computer.run(20, late=5)
+    assert computer.stamps == list(range(EPOCH + 1, EPOCH + 21))
+    assert computer.timeline.missed == 0 and computer.timeline.deadline > computer.monotonic - 1
 
 
 @given(st.lists(st.tuples(st.floats(-5000, 5000), st.floats(0, 5)), max_size=20))
