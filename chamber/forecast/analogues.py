@@ -1,144 +1,107 @@
 """Forecasts by analogy: what followed similar moments, and what followed this minute on earlier days.
 
-The first is a nearest-neighbour regression with inverse-distance weights. It finds the phase of a relay's
-cycle, a defrost or a misting timer, without being told which to look for.
+The first is a nearest-neighbour regression with inverse-distance weights. It finds the phase of a defrost or
+a misting timer, without being told which to look for.
 """
+
+from collections.abc import Callable
 
 import numpy as np
 
 from chamber.channels import RH
-from chamber.forecast.history import AFTERMATH_MINUTES, door_opened, or_else, targets
-from chamber.forecast.trends import CHANNEL_EDGES, RH_EDGES, RecentReadings, Scaling, trend_groups
+from chamber.forecast.history import AFTERMATH_MINUTES, door_opened, targets
+from chamber.forecast.trends import RH_EDGES, Groups, RecentReadings
 from chamber.series import Floats, Integers, Series
 
-_DAYS_AGO = np.arange(4)
-_LEVEL_OFFSETS_S = (0, -1800, -3600, -5400)  # the mean RH at these is a day's level at that time
-HISTORY_MINUTES = 3 * 1440 + 120
+DAYS = 3
 UPDATE_S = 600  # between additions to the library
-_LIBRARY_S = 2 * 86400 + 1800
-_SPACING_S = 120  # between its moments; one each minute would double the cost and gain next to nothing
-# So many moments, and so many queries, are taken at once, to stay within the processor's cache.
-_CHUNK_ROWS, _QUERY_ROWS = 180, 24
-_SHAPE_MINUTES = 240  # over which the weight of a span fades
-_LEVEL_WEIGHT = 0.25  # beside the trends, in both measures of distance
-_FARTHEST = 1e4  # usual sizes, so that a wild reading cannot overflow
-
-
-def _shape_measure(scaling: Scaling, unit: float) -> Floats:
-    """Map the trends to the shape of RH over five hours, and its level. Return [coordinate, trend]."""
-    weights = np.diff(RH_EDGES) * np.exp(-RH_EDGES[:-1] / _SHAPE_MINUTES)
-    weights /= weights.sum()
-    columns = np.eye(len(scaling.groups))
-    spans, level = columns[: len(weights)], columns[scaling.groups.index("levels")]
-    mean = weights @ spans
-    return np.asarray(
-        np.vstack([(spans - 0.9 * mean) * np.sqrt(weights)[:, None], _LEVEL_WEIGHT * (level - mean)]) / unit
-    )
-
-
-def _state_measure(scaling: Scaling, channels: int) -> Floats:
-    """Map the trends to every second span of RH, two spans of each other channel, levels and the clock."""
-    own, others = np.arange(len(RH_EDGES) - 1) % 2 == 0, np.isin(np.arange(len(CHANNEL_EDGES) - 1), (0, 2))
-    spans = np.concatenate([own, np.tile(others, channels - 1)])
-    weights = np.concatenate([np.where(spans, np.sqrt(2), 0), np.full(channels + 2, _LEVEL_WEIGHT)])
-    weights *= scaling.factors[: len(weights)]
-    return np.asarray((np.eye(len(weights), len(scaling.groups)) * weights[:, None])[weights > 0])
+_SPACING_S = 150  # between its moments; one each minute would cost much more and gain next to nothing
+# The weight of a span in the shape of RH fades over 150 minutes.
+_SPAN_WEIGHTS = np.diff(RH_EDGES) * np.exp(-RH_EDGES[:-1] / 150)
+_SPAN_WEIGHTS /= _SPAN_WEIGHTS.sum()
+_SHAPE_SIZE, _LEVEL_SIZE = 2.5, 10.0  # usual errors, which count as a distance of one
+# One measure of distance is the shape alone. The other weighs the shape, the other channels and the clock.
+_SHAPE_WEIGHT, _CHANNEL_WEIGHT, _CLOCK_WEIGHT = 0.15, 0.3, 0.9
+_NEAR = 0.5  # the squared distance of the nearest moment at which its forecast is halved
+_DOUBT_DAYS = 0.5  # days without a change that join the mean, so that a single day counts for less
+_DAYS_AGO_S = 86400 * np.arange(DAYS + 1)
+_LEVEL_OFFSETS_S = (0, -1800, -3600, -5400)  # the mean RH at these is a day's level at that time
 
 
 class Analogues:
-    """Keeps a library of the last two days' moments. It is rebuilt from the history, and never saved.
+    """Keeps a library of the last days' moments. It is rebuilt from the history, and never saved."""
 
-    Moments are compared by two measures: the shape of RH, and the state of all channels.
-    """
-
-    def __init__(self, channels: tuple[str, ...], scaling: Scaling, unit: float, horizon: int) -> None:
-        self._channels, self._horizon = channels, horizon
-        shape, state = _shape_measure(scaling, unit), _state_measure(scaling, len(channels))
-        trends = len(trend_groups(channels))
-        self._centres = scaling.centres[:trends, None]
-        self._projection = np.vstack([shape, state])[:, :trends].astype(np.float32)
-        # [measure, coordinate]: 1 where the coordinate belongs to the measure.
-        self._measures = np.eye(2, dtype=np.float32).repeat([len(shape), len(state)], axis=1)
+    def __init__(
+        self, channels: tuple[str, ...], horizon: int, unit: float, scale: Callable[[Groups], Groups]
+    ) -> None:
+        self._channels, self._horizon, self._unit, self._scale = channels, horizon, unit, scale
         self._until = 0
-        self._times = np.empty(0, np.int64)
-        self._points = np.empty((len(self._projection), 0), np.float32)  # [coordinate, moment]
-        self._norms = np.empty((2, 0), np.float32)  # squared, by each measure
-        self._outcomes = np.empty((0, 3), np.float32)  # 1, the change that followed, and its square
+        # The moments' times, the changes in RH that followed, and their points by each measure of distance.
+        self._library: list[Floats] = []
 
-    def forecast(self, history: Series, times: Integers, trends: Floats) -> Floats:
-        """Return the change by each measure, and then each change again, shrunk where analogues disagree."""
-        newest = times - times % UPDATE_S - 60 * self._horizon
+    def forecast(self, history: Series, window: RecentReadings, trends: Groups) -> Floats:
+        """Return the change in RH by each measure. It tends to 0 where no moment was like this one."""
+        newest = window.times - window.times % UPDATE_S - 60 * self._horizon
         if newest[-1] > self._until:
-            self._extend(history, int(newest[0]) - _LIBRARY_S, int(newest[-1]))
-        starts, stops = self._times.searchsorted([newest - _LIBRARY_S, newest], "right").tolist()
-        queries = self._project(trends).T[:, None] * self._measures
-        sums = np.zeros((len(times), 2, 3))
-        for row in range(0, len(times), _QUERY_ROWS):
-            rows = slice(row, row + _QUERY_ROWS)
-            sums[rows] = self._weighted_outcomes(queries[rows], starts[rows], stops[rows])
-        means = sums / (sums[..., :1] + 1e-9)
-        change, square = means[..., 1], means[..., 2]
-        return np.concatenate([change, change**3 / (square + 1e-6)], axis=1)
+            self._extend(history, int(newest[0]) - 86400 * DAYS, int(newest[-1]))
+        queries = self._points(window, trends)
+        forecasts = np.zeros((len(newest), len(queries)))
+        if self._library:
+            times, changes, *measures = self._library
+            starts, stops = times.searchsorted([newest - 86400 * DAYS, newest], "right")
+            for row in np.flatnonzero(starts < stops):
+                known = slice(starts[row], stops[row])
+                for column, (points, query) in enumerate(zip(measures, queries, strict=True)):
+                    forecasts[row, column] = _weighted_change(points[known], changes[known], query[row])
+        return forecasts
 
-    def _project(self, trends: Floats) -> Floats:
-        centred = np.subtract(trends.T, self._centres, dtype=np.float32)
-        centred[np.isnan(centred)] = 0
-        return np.minimum(np.maximum(self._projection @ centred, -_FARTHEST), _FARTHEST)
-
-    def _weighted_outcomes(self, queries: Floats, starts: list[int], stops: list[int]) -> Floats:
-        """Return the weighted mean outcome for each query.
-
-        Each query sees the library from its start to its stop, weighted by distance to the power of -8.
-        """
-        first, last = starts[0], stops[-1]
-        if first == last:
-            return np.zeros(3)
-        products = (-2 * queries).reshape(-1, len(self._points)) @ self._points[:, first:last]
-        distances = products.reshape(len(queries), 2, -1)
-        distances += self._norms[:, first:last]
-        distances += np.vecdot(queries, queries)[..., None]
-        for row, start, stop in zip(distances, starts, stops, strict=True):
-            row[:, : start - first] = row[:, stop - first :] = np.inf
-        np.maximum(distances, 1e-3, out=distances)
-        weights = np.divide(distances.min(axis=2, keepdims=True, initial=1e30), distances, out=distances)
-        weights *= weights
-        weights *= weights
-        return np.asarray(weights @ self._outcomes[first:last])
+    def _points(self, window: RecentReadings, trends: Groups) -> list[Floats]:
+        """Return each time's coordinates by each measure, followed by their squared length."""
+        mean, scaled = (trends["rh"] @ _SPAN_WEIGHTS)[:, None], self._scale(trends)
+        spans = (trends["rh"] - mean) * np.sqrt(_SPAN_WEIGHTS) / _SHAPE_SIZE
+        shape = np.hstack([spans, (window.levels[:1].T - mean) / _LEVEL_SIZE]) / self._unit
+        clock = np.sin(window.times[:, None] % 86400 * (2 * np.pi / 86400) + [0, np.pi / 2])
+        channels = (_CHANNEL_WEIGHT * scaled[name] for name in ("drivers", "others"))
+        context = np.hstack([_SHAPE_WEIGHT * shape, *channels, _CLOCK_WEIGHT * clock])
+        return [np.hstack([each, np.vecdot(each, each)[:, None]]) for each in (shape, context)]
 
     def _extend(self, history: Series, oldest: int, newest: int) -> None:
         start, stop = history.times.searchsorted([max(oldest, self._until), newest], "right")
         self._until, times = newest, history.times[start:stop]
         times = times[np.diff((newest - times) // _SPACING_S, append=-1) != 0]
         changes = targets(history, times, self._horizon, AFTERMATH_MINUTES)[:, 0]
-        times, changes = times[~np.isnan(changes)], changes[~np.isnan(changes)]
-        if not len(times):
-            return
-        chunks = np.split(times, range(_CHUNK_ROWS, len(times), _CHUNK_ROWS))
-        windows = (RecentReadings(history, chunk, self._channels, self._horizon) for chunk in chunks)
-        points = [self._project(window.trends()) for window in windows]
-        kept = slice(self._times.searchsorted(oldest, "right"), None)
-        self._times = np.concatenate([self._times[kept], times])
-        self._points = np.concatenate([self._points[:, kept], *points], axis=1)
-        norms = (self._measures @ each**2 for each in points)
-        self._norms = np.concatenate([self._norms[:, kept], *norms], axis=1)
-        outcomes = np.array([np.ones(len(times)), changes, changes**2], np.float32).T
-        self._outcomes = np.concatenate([self._outcomes[kept], outcomes])
+        if (known := ~np.isnan(changes)).any():
+            window = RecentReadings(history, times[known], self._channels, self._horizon)
+            new = [times[known], changes[known], *self._points(window, window.trends())]
+            old = self._library or [column[:0] for column in new]
+            first = old[0].searchsorted(oldest, "right")
+            self._library = [np.concatenate([a[first:], b]) for a, b in zip(old, new, strict=True)]
+
+
+def _weighted_change(points: Floats, changes: Floats, query: Floats) -> float:
+    """Weigh each moment by its distance to the power of -6."""
+    squared = np.maximum(points @ np.append(-2 * query[:-1], 1) + query[-1], 1e-4)
+    nearest = squared.min()
+    weights = (nearest / squared) ** 3
+    return float(weights @ changes / weights.sum() / (1 + nearest / _NEAR))
 
 
 def daily_forecasts(history: Series, times: Integers, horizon: int) -> Floats:
-    """Return three changes in RH, each a median over this time of day on the last three days.
+    """Return two changes in RH, each a mean over the last days, and each shrunk where the days disagree.
 
-    They are the change that followed, the change to the RH that followed, and the change to that RH once it
-    is shifted by how far today's level lies from that day's.
+    The first leads to the RH that followed this time of day. The second leads to the same RH, shifted by how
+    far today's level lies from that day's.
     """
-    moments = times[:, None] - 86400 * _DAYS_AGO
+    moments = times[:, None] - _DAYS_AGO_S
     wanted = moments[..., None] + [60 * horizon, *_LEVEL_OFFSETS_S]
     rows = history.times.searchsorted(wanted, "right") - 1
     # A row may be missing from a log whose period is a little over a minute.
     rh = np.where(np.abs(wanted - history.times[rows]) <= 60, history.column(RH)[rows], np.nan)
-    later, then, present = rh[:, 1:, 0], rh[:, 1:, 1], rh[:, :1, 1]
-    later[door_opened(history, moments[:, 1:], AFTERMATH_MINUTES, horizon)] = np.nan
-    shift = (rh[:, :1, 1:] - rh[:, 1:, 1:]).sum(axis=2) / len(_LEVEL_OFFSETS_S)
-    changes = np.sort([later - then, later - present, later + shift - present], axis=2)  # NaN comes last
-    lowest, middle, highest = changes.transpose(2, 1, 0)
-    return or_else(np.where(np.isnan(highest), (lowest + or_else(middle, lowest)) / 2, middle), 0.0)
+    change = rh[:, 1:, 0] - rh[:, :1, 1]
+    change[door_opened(history, moments[:, 1:], AFTERMATH_MINUTES, horizon)] = np.nan
+    changes = np.array([change, change + (rh[:, :1, 1:] - rh[:, 1:, 1:]).mean(axis=2)])
+    missing = np.isnan(changes)
+    changes[missing] = 0
+    total, known = changes.sum(axis=2), DAYS - missing.sum(axis=2)
+    agreement = total**2 / (known * np.vecdot(changes, changes) + 1e-6)
+    return np.asarray(agreement * total / (known + _DOUBT_DAYS)).T

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 
 from chamber.channels import RH
 from chamber.config.forecast import ForecastConfig
-from chamber.forecast.analogues import HISTORY_MINUTES
 from chamber.forecast.forecaster import Forecaster
 from chamber.forecast.model import Model
 from chamber.forecast.rows import SplitLog
@@ -84,7 +83,7 @@ def _replay(
     rows: SplitLog, config: ForecastConfig, observer: Observer, model: Model | None
 ) -> tuple[Backtest, list[Event]]:
     series, warm_from = rows.minutes.means(), max(rows.first - _WARM_ROWS, 0)
-    history = rows.minutes.rows(slice(max(warm_from - HISTORY_MINUTES, 0), warm_from)).means()
+    history = rows.minutes.rows(slice(warm_from)).means()
     # Only the default has the daemon's safety net; the rivals are scored as they are.
     forecaster = Forecaster(series.channels, config, history, may_fall_back=config.model == "default")
     events: list[Event] = []

@@ -4,17 +4,19 @@ No change and the model are both tracked all the time, whichever is being issued
 calibrated interval and a known score when it is needed.
 """
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from chamber.channels import RH, TEMP
+from chamber.channels import DEW_TANK, RH, TEMP
 from chamber.config.forecast import ForecastConfig
-from chamber.forecast.analogues import HISTORY_MINUTES
-from chamber.forecast.history import RecentMinutes
+from chamber.forecast.analogues import DAYS
+from chamber.forecast.history import LONG_GAP_MINUTES, RecentMinutes
 from chamber.forecast.model import Model, PhysicsModel, Provenance
 from chamber.forecast.physics import predict
 from chamber.forecast.scores import FadingScores, ForecastTracker, pop_due
+from chamber.forecast.trends import minutes_read
 from chamber.physics.observer import Observer
 from chamber.records import Event, Figure, Forecast, ForecastBasis, Minute, Prediction, Score, Skill
 from chamber.series import Floats, Series
@@ -27,6 +29,12 @@ _FALL_BACK_ABOVE = 1.1  # of no change's RMSE; the model returns once it has cau
 # A gap that is tiny beside the errors of the model's trial is a lull, in which there is nothing to win.
 _NEGLIGIBLE, _NEGLIGIBLE_SHARE = 0.005, 0.1
 _MODELLED = ("model", "physics")
+
+
+def history_minutes(channels: Collection[str], config: ForecastConfig) -> int:
+    """Return how many past minutes a forecaster reads. Only a chamber without a tank looks days back."""
+    days = DAYS if config.model == "default" and DEW_TANK not in channels else 0
+    return 1440 * days + minutes_read(config.horizon_minutes) + LONG_GAP_MINUTES + config.horizon_minutes
 
 
 def _tracks() -> dict[str, ForecastTracker]:
@@ -60,9 +68,7 @@ class Forecaster:
         self.model: Model | None = None
         self._horizon, self._kind = config.horizon_minutes, config.model
         self._may_fall_back = may_fall_back
-        self._recent = RecentMinutes(
-            channels, history, HISTORY_MINUTES if config.model in ("default", "paper") else 1
-        )
+        self._recent = RecentMinutes(channels, history, history_minutes(channels, config))
         self._negligible = _NEGLIGIBLE
         # Errors at one horizon say nothing of another.
         self.ledger = ledger if ledger and ledger.horizon == self._horizon else Ledger(self._horizon)

@@ -1,4 +1,4 @@
-"""The default model: the observer's physics carries a move, and one kernel SVR learns what it misses."""
+"""The default model: the observer's physics carries a move, and one SVR learns what it misses."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,59 +6,46 @@ from typing import NamedTuple
 
 import numpy as np
 
-from chamber import channels as ch
+from chamber.channels import DEW_TANK, TEMP
 from chamber.forecast.analogues import UPDATE_S, Analogues, daily_forecasts
 from chamber.forecast.history import targets
 from chamber.forecast.model import Paths, Provenance
 from chamber.forecast.physics import PhysicsForecast
-from chamber.forecast.trends import Departure, RecentReadings, Scaling, trend_groups
-from chamber.series import Floats, Integers, Series
-from forecasting.kernel import KernelSvr
+from chamber.forecast.trends import Groups, RecentReadings
+from chamber.series import Floats, Series
+from forecasting.online_svr import Examples, OnlineSvr
 
-_RIPPLE = 0.35  # %RH; a smaller expected change may be no more than the tanks' relays
-_HABIT_LIMIT = 0.2  # %RH
+_RIPPLE = 0.2  # %RH; a smaller expected change may be no more than the tanks' relays
 _REST_WEIGHT = 3.0  # of what the physics expects at rest, so that the small end of a move can be learnt
-_LARGE = 5.0  # usual errors; RH may return from a larger departure in another proportion
-_JUMP = 6.0  # %RH within a quarter of an hour, which is a door's work or a small, quick chamber's
+# A door's work, or a small and quick chamber's, is a jump of more than so many %RH and usual errors.
+_JUMP, _JUMP_ERRORS = 6.0, 5.0
 # Until the model has learnt otherwise, it expects these shares of the analogues and of a jump's return.
-_ANALOGUE_PRIOR, _RETURN_PRIOR = 0.3, 0.6
-_CORRELATION = 0.3  # of the horizon; the errors of forecasts issued within this time are much the same
+_ANALOGUE_PRIOR, _RETURN_PRIOR = 0.7, 0.6
+# A row's noise grows with the last hour's unrest, which is the mean size of a change in three minutes.
+_CALM_NOISE, _NOISE_PER_UNREST = 0.7, 3.5
+_LARGEST = 8.0  # usual sizes of a scaled feature, which bounds what one wild sensor can do
 _ERROR_PER_MOVE = 0.1
 # In a situation unlike any it has learnt, the SVR is far less accurate than its own variance says.
 _UNCERTAINTY_WEIGHT = 60.0
-# These columns follow the scaled ones. Each is a forecast of the change in RH. None is ever shortened, so
-# that a large departure gets a forecast in proportion.
-FORECAST_GROUPS = (*["move"] * 2, *["analogues"] * 4, *["daily"] * 3, "return", *["large"] * 2, "bias")
 
 
-class Examples(NamedTuple):
-    """Holds what the SVR is told about each of some issue times."""
-
-    times: Integers
-    inputs: Floats
-    offsets: Floats  # the changes in RH and temperature that the SVR corrects, in its own unit
-    moving: Floats
-
-
-def moving_share(physics: PhysicsForecast, departure: Departure) -> Floats:
+def moving_share(physics: PhysicsForecast, window: RecentReadings) -> Floats:
     """Return a share that runs from 0 at rest to 1 where the physics knows of a clear move."""
     # The last hour counts too, as a move is not over where it turns.
-    size = np.maximum(np.abs(physics.rh[:, -1]), departure.last_hour / 3)
-    return physics.knows_supply * np.minimum(np.maximum(size / _RIPPLE - 1, 0), 1)
+    size = np.maximum(np.abs(physics.rh[:, -1]), (window.last_hour.max(0) - window.last_hour.min(0)) / 3)
+    return np.asarray(physics.knows_supply * np.minimum(np.maximum(size / _RIPPLE - 1, 0), 1))
 
 
-def scaled_columns(
-    physics: PhysicsForecast, window: RecentReadings, trends: Floats, channels: tuple[str, ...]
-) -> Floats:
-    """Return the columns that need scaling, which `scaled_groups` names."""
-    setpoint = channels.index(ch.RH_SETPOINT) if ch.RH_SETPOINT in channels else 0
-    to_setpoint, halfway = (window.levels[setpoint] - window.levels[0])[:, None], (physics.horizon - 1) // 2
-    ahead = physics.rh[:, halfway, None], physics.rh[:, -1:], physics.temp[:, -1:]
-    return np.concatenate([trends, *ahead, physics.innovations, to_setpoint], axis=1)
+def unscaled_features(physics: PhysicsForecast, window: RecentReadings) -> Groups:
+    halfway = physics.rh[:, (physics.horizon - 1) // 2, None]
+    view = np.concatenate([halfway, physics.rh[:, -1:], physics.temp[:, -1:], physics.innovations], axis=1)
+    return window.trends() | {"physics": view}
 
 
-def scaled_groups(channels: tuple[str, ...]) -> list[str]:
-    return trend_groups(channels) + ["physics"] * 7
+class Description(NamedTuple):
+    examples: Examples
+    groups: list[str]  # of each of their inputs
+    moving: Floats  # the share of the physics' forecast that each takes as it stands
 
 
 @dataclass
@@ -68,37 +55,47 @@ class Features:
     channels: tuple[str, ...]  # RH first
     horizon: int
     unit: float  # %RH that the SVR counts as one
-    scaling: Scaling
+    factors: Groups  # each brings a feature to its usual size of one, or is 0 if the feature never moved
 
     @cached_property
     def _analogues(self) -> Analogues:
-        return Analogues(self.channels, self.scaling, self.unit, self.horizon)
+        return Analogues(self.channels, self.horizon, self.unit, self._scaled)
 
-    def examples(self, history: Series, physics: PhysicsForecast) -> Examples:
-        times = physics.times
-        window = RecentReadings(history, times, self.channels, self.horizon)
-        trends, departure = window.trends(), window.departure()
-        to_median = departure.to_median
-        analogues = self._analogues.forecast(history, times, trends)
-        daily = daily_forecasts(history, times, self.horizon)
-        large = to_median * (1 - 1 / np.hypot(1, to_median / (_LARGE * self.unit)))
-        jump = np.copysign(np.minimum(np.abs(to_median), departure.last_quarter), to_median)
-        jump_share = 1 - 1 / (1 + (jump / max(_JUMP, _LARGE * self.unit)) ** 4)
-        returns = np.array([to_median, large, jump_share * jump]).T
-        habits = np.concatenate([analogues, daily, returns], axis=1)
-
-        moving, expected = moving_share(physics, departure), physics.rh[:, -1]
-        offsets = moving[:, None] * np.array([expected, physics.temp[:, -1]]).T
-        offsets[:, 0] += (1 - moving) * _ANALOGUE_PRIOR * (analogues[:, 0] + analogues[:, 1]) / 2
-        if ch.DEW_TANK in self.channels:  # the tank explains large moves, so habits keep to the ripple
-            habits = (1 - moving[:, None]) * habits / np.hypot(1, habits / _HABIT_LIMIT)
+    def describe(self, history: Series, physics: PhysicsForecast) -> Description:
+        window = RecentReadings(history, physics.times, self.channels, self.horizon)
+        features = unscaled_features(physics, window)
+        moving, expected = moving_share(physics, window), physics.rh[:, -1]
+        change = moving * expected
+        # These are whole forecasts. None is bounded, so a large departure gets a forecast in proportion.
+        if DEW_TANK in self.channels:  # the tank explains the moves, and habits would add nothing
+            forecasts = {"tank's move": np.array([change, _REST_WEIGHT * (expected - change)]).T}
         else:
-            offsets[:, 0] += jump_share * (_RETURN_PRIOR * jump - offsets[:, 0])
-        move = np.array([moving * expected, _REST_WEIGHT * (physics.knows_supply - moving) * expected]).T
-        forecasts = np.concatenate([move, habits], axis=1) / self.unit
-        scaled = self.scaling.apply(scaled_columns(physics, window, trends, self.channels))
-        inputs = np.concatenate([scaled, forecasts, np.ones((len(times), 1))], axis=1)
-        return Examples(times, inputs, offsets / self.unit, moving)
+            analogues, returns = self._analogues.forecast(history, window, features), window.returns()
+            forecasts = {
+                "move": change[:, None],
+                "analogues": analogues,
+                "daily": daily_forecasts(history, physics.times, self.horizon),
+                "return": returns.to_median[:, None],
+                "set point": returns.to_setpoint[:, None],
+            }
+            change = change + (1 - moving) * _ANALOGUE_PRIOR * analogues.mean(axis=1)
+            jump_share = 1 - 1 / (1 + (returns.jump / max(_JUMP, _JUMP_ERRORS * self.unit)) ** 4)
+            change += jump_share * (_RETURN_PRIOR * returns.jump - change)
+        inputs = self._scaled(features) | {name: each / self.unit for name, each in forecasts.items()}
+        offsets = np.array([change, moving * physics.temp[:, -1]]).T / self.unit
+        unrest = np.abs(window.last_hour[1:] - window.last_hour[:-1]).mean(axis=0)
+        noises = _CALM_NOISE + _NOISE_PER_UNREST / self.unit * unrest
+        examples = Examples(physics.times, np.concatenate(list(inputs.values()), axis=1), offsets, noises)
+        return Description(examples, [name for name in inputs for _ in range(inputs[name].shape[1])], moving)
+
+    def _scaled(self, features: Groups) -> Groups:
+        """Bring each group to about unit length, however many features it has."""
+        return {
+            name: np.minimum(np.maximum(features[name] * factors, -_LARGEST), _LARGEST)
+            / max(int(np.count_nonzero(factors)), 1) ** 0.5
+            for name, factors in self.factors.items()
+            if name in features
+        }
 
 
 @dataclass
@@ -106,32 +103,22 @@ class SvrModel:
     provenance: Provenance
     features: Features
     settings: dict[str, float]
-    svr: KernelSvr
+    svr: OnlineSvr
 
     def forecast(self, history: Series, physics: PhysicsForecast) -> Paths:
-        return self.walk(history, physics, self.features.examples(history, physics))
+        return self.walk(history, physics, self.features.describe(history, physics))
 
-    def walk(self, history: Series, physics: PhysicsForecast, examples: Examples) -> Paths:
+    def walk(self, history: Series, physics: PhysicsForecast, description: Description) -> Paths:
         """Forecast from each example in turn, and learn from those whose answers arrive on the way."""
         horizon, unit = physics.horizon, self.features.unit
         walk = self.svr.walk(
-            examples.inputs,
-            examples.times,
-            examples.offsets,
-            lambda times: targets(history, times, horizon) / unit,
-            horizon=60 * horizon,
-            interval=UPDATE_S,
-            correlation_time=correlation_time(horizon),
+            description.examples, lambda times: targets(history, times, horizon) / unit, UPDATE_S
         )
         # The physics gives each path its shape, and the SVR its end.
-        shapes = examples.moving[:, None] * np.array([physics.rh, physics.temp])
+        shapes = description.moving[:, None] * np.array([physics.rh, physics.temp])
         corrections = unit * walk.predicted.T[..., None] - shapes[..., -1:]
         rh, temp = shapes + corrections * (np.arange(1, horizon + 1) / horizon)
         rh += physics.planned
         deviation = unit * np.sqrt(walk.noise + _UNCERTAINTY_WEIGHT * walk.uncertainty)
         scale = np.hypot(deviation, _ERROR_PER_MOVE * rh[:, -1])
-        return Paths(rh, temp if ch.TEMP in self.features.channels else None, scale)
-
-
-def correlation_time(horizon: int) -> float:
-    return 60 * _CORRELATION * horizon
+        return Paths(rh, temp if TEMP in self.features.channels else None, scale)

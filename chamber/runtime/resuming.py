@@ -15,8 +15,7 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 from chamber.alarms.diagnosis import Diagnosis
 from chamber.config.chamber import ChamberConfig
 from chamber.engine import Engine, State, new_observer
-from chamber.forecast.analogues import HISTORY_MINUTES
-from chamber.forecast.training import KINDS
+from chamber.forecast.forecaster import history_minutes
 from chamber.minutes import each_minute
 from chamber.records import Event
 from chamber.runtime.retraining import TRAINED_OBSERVER_KEY, recent_minutes
@@ -42,6 +41,7 @@ DURABLE: dict[str, Any] = {
 
 _CATCH_UP_S = 86400  # enough for an observer that has nothing else to go by
 _LAB_CATCH_UP_S = 5 * _CATCH_UP_S  # shared by all chambers, since none is polled meanwhile
+_SEARCHED_MINUTES = 3 * 1440  # the latest, among which the last measured one is looked for
 _EARLIEST_S = 120  # a time that was derived from a second lies at most this long before it
 
 
@@ -66,7 +66,7 @@ def stored_state(store: Store, chamber: str) -> State:
 def unfinished_seconds(store: Store, chamber: str, last_minute: int | None) -> Series:
     """Return the seconds that no minute holds yet. If the state was lost, go by the stored minutes."""
     if last_minute is None:
-        minutes = store.latest_minutes(chamber, HISTORY_MINUTES)
+        minutes = store.latest_minutes(chamber, _SEARCHED_MINUTES)
         measured = minutes.times[~minutes.imported]
         last_minute = int(measured[-1]) if len(measured) else (store.last_second() or 0) - _CATCH_UP_S
     return store.seconds(chamber, after=last_minute)
@@ -79,9 +79,8 @@ def resume(store: Store, chamber: ChamberConfig, chamber_count: int) -> Engine:
         trained = _parsed({"observer": _tree(store, name, TRAINED_OBSERVER_KEY) or None}).observer
         state.observer = trained if trained and trained.is_like(fresh) else fresh
         state.diagnosis = Diagnosis(faults=state.diagnosis.faults if state.diagnosis else {})
-    learns = chamber.forecast.model in KINDS
-    history = recent_minutes(store, chamber, HISTORY_MINUTES).means() if learns else Series.empty()
-    engine = Engine(chamber, history, state)
+    history = recent_minutes(store, chamber, history_minutes(chamber.channels, chamber.forecast))
+    engine = Engine(chamber, history.means(), state)
     if (span := store.span(name)) and span[1] > engine.observer.time:
         after = max(engine.observer.time, span[1] - min(_CATCH_UP_S, _LAB_CATCH_UP_S // chamber_count))
         engine.catch_up(each_minute(store.minutes(name, after)))

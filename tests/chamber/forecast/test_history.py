@@ -35,13 +35,14 @@ def test_later_rows_change_no_trend(values, data):
     known = data.draw(st.integers(1, len(values)))
     with_future = RecentReadings(log, log.times, log.channels, 20)
     alone = RecentReadings(rows_of(log, slice(known)), log.times[known - 1 : known], log.channels, 20)
-    np.testing.assert_allclose(with_future.trends()[known - 1], alone.trends()[0], atol=1e-9)
-    np.testing.assert_equal(with_future.departure().to_median[known - 1], alone.departure().to_median[0])
+    for name, trends in with_future.trends().items():
+        np.testing.assert_allclose(trends[known - 1], alone.trends()[name][0], atol=1e-9)
+    np.testing.assert_equal(with_future.returns().to_median[known - 1], alone.returns().to_median[0])
 
 
 def test_a_gap_of_years_is_not_filled_in():
     log = Series(np.array([60_000, START, START + 60]), ("chamber_rh",), np.array([[30.0], [40.0], [41.0]]))
-    assert RecentReadings(log, log.times, log.channels, 20).trends()[:, 0].tolist() == [0, 0, 1]
+    assert RecentReadings(log, log.times, log.channels, 20).trends()["rh"][:, 0].tolist() == [0, 0, 1]
 
 
 def test_the_buffer_keeps_the_latest_minutes_in_order():
