@@ -22,7 +22,7 @@ LONGEST_PERIOD_S = 3600
 
 @dataclass(frozen=True)
 class Track(ChannelSeries):
-    """One channel, corrected by its calibration, with what the verdict must know of each point."""
+    """A track is one channel, corrected by its calibration, with what the verdict must know of each point."""
 
     period: Integers
     longest_spacing: Integers  # if the next point is further off, there is a gap
@@ -38,7 +38,7 @@ class Track(ChannelSeries):
 
     @cached_property
     def counted(self) -> Self:
-        """Return a track of the other points."""
+        """Return a track without the points that are set aside."""
         is_missing = np.any([*self.set_aside.values()], axis=0)
         return self.rows(~is_missing) if is_missing.any() else replace(self)
 
@@ -53,7 +53,7 @@ class Track(ChannelSeries):
 
 @dataclass(frozen=True)
 class Recording:
-    """The tracks and events of the span [start, end)."""
+    """A recording holds the tracks and events of the span [start, end)."""
 
     start: int
     end: int
@@ -128,8 +128,9 @@ def recording_of_minutes(
     """Make a recording of all of `minutes`, which may begin before `start`. Cut it with `within`."""
 
     def track_of(channel: str) -> Track:
-        series = ChannelSeries.of_minutes(minutes, channel)
-        series = series.rows(~np.isin(series.times, minutes_under_calibration(events, channel)))
+        series = ChannelSeries.of_minutes(minutes, channel).without(
+            minutes_under_calibration(events, channel)
+        )
         history, rows = history_of(channel), minutes.times.searchsorted(series.times)
         imported, periods = minutes.imported[rows], _in_force(history.periods, series.times)
         # A long `period` excuses a slow sensor, but not a daemon that stopped reading a fast one.
@@ -172,7 +173,7 @@ def _tracks_and_supplies(
 ) -> tuple[dict[str, Track], dict[str, Track]]:
     """Make the tracks that are reported on and those of the supplies, with their frozen points flagged."""
 
-    def checked(channel: str) -> Track:
+    def flagged(channel: str) -> Track:
         track, (low, high) = track_of(channel), bands.get(channel, (0, 0))
         frozen = np.zeros(track.times.size, np.bool_)
         for first, last in frozen_spans(track) if can_stick(channel, high - low) else ():
@@ -181,7 +182,7 @@ def _tracks_and_supplies(
 
     reported = dict.fromkeys([RH, TEMP, *bands, *(name for name in REFERENCE_OF.values() if name in present)])
     supplies = [name for names in SUPPLIES.values() for name in names if name in present]
-    return {name: checked(name) for name in reported}, {name: checked(name) for name in supplies}
+    return {name: flagged(name) for name in reported}, {name: flagged(name) for name in supplies}
 
 
 def _in_force(changes: Sequence[tuple[int, float]], times: Integers) -> Floats:

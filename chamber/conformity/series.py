@@ -1,5 +1,6 @@
 """One channel over time, with the extremes that a mean would hide."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Self
 
@@ -17,7 +18,7 @@ def extreme_columns(channel: str) -> tuple[str, str]:
 
 @dataclass(frozen=True)
 class ChannelSeries:
-    """The points of one channel that have a reading. Each point stands for `count` readings."""
+    """These are the points of one channel that have a reading. Each point stands for `count` readings."""
 
     times: Integers
     low: Floats
@@ -46,7 +47,7 @@ class ChannelSeries:
             low, high = np.fmin(low, extreme), np.fmax(high, extreme)
         has_mean = np.isfinite(mean)
         mean = np.where(has_mean, mean, (low + high) / 2)
-        return cls(series.times, low, mean, high, has_mean.astype(np.int64)).rows(np.isfinite(low))
+        return cls(series.times, low, mean, high, np.where(has_mean, 1, 0)).rows(np.isfinite(low))
 
     @classmethod
     def of_minutes(cls, minutes: Minutes, channel: str) -> Self:
@@ -66,6 +67,9 @@ class ChannelSeries:
     def rows(self, rows: slice | Flags) -> Self:
         return type(self)(*(getattr(self, each.name)[rows] for each in fields(self)))
 
+    def without(self, times: Sequence[int]) -> Self:
+        return self.rows(~np.isin(self.times, times)) if times else self
+
     def between(self, start: int, end: int) -> slice:
         """Return the rows of [start, end)."""
         return slice(*self.times.searchsorted((start, end)))
@@ -76,8 +80,3 @@ class ChannelSeries:
             return np.full(times.size, np.nan)
         rows = self.times.searchsorted(times).clip(max=self.times.size - 1)
         return np.where(self.times[rows] == times, self.mean[rows], np.nan)
-
-    def repeats(self) -> Flags:
-        """Flag the rows whose every reading is the same as every reading of the row before."""
-        flat = self.low == self.high
-        return np.append(False, flat[1:] & flat[:-1] & (self.high[1:] == self.high[:-1]))[: flat.size]

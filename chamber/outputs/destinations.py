@@ -56,7 +56,14 @@ class Destination:
 
     def check(self) -> Failure | None:
         """Find what would stop a message, as far as that shows without sending one."""
-        return _check_mail(self._service) if self.is_mail else _check_host(self._service)
+        if self.is_mail:
+            return _check_mail(self._service)
+        try:
+            if address := host_of(self._service):
+                socket.create_connection(address, self._service.socket_connect_timeout).close()
+        except (OSError, UnicodeError) as error:
+            return Failure(f"cannot connect: {diagnose(error).detail}")
+        return None
 
 
 def destinations(config: NotifyConfig) -> list[Destination]:
@@ -132,9 +139,9 @@ def _check_mail(service: Any) -> Failure | None:
             server.ehlo_or_helo_if_needed()
             if service.user and service.password:
                 server.login(service.user, service.password)
-            if refusal := _smtp_refusal("sender", *server.mail(service.from_addr[1])):
-                return refusal
-            refusal = _smtp_refusal("address", *server.rcpt(service.targets[0][1]))
+            (_, sender), [(_, recipient)] = service.from_addr, service.targets
+            refusal = _smtp_refusal("sender", *server.mail(sender))
+            refusal = refusal or _smtp_refusal("address", *server.rcpt(recipient))
             if not refusal:
                 server.quit()
             return refusal
@@ -153,17 +160,6 @@ def _smtp_refusal(what: str, code: int, words: bytes) -> Failure | None:
         return None
     reply = " ".join([str(code), *words.decode(errors="replace").split()])[:200]
     return Failure(f"the mail server refuses the {what}: {reply}", is_permanent=code >= 500)
-
-
-def _check_host(service: Any) -> Failure | None:
-    """Open a connection and close it."""
-    if (address := host_of(service)) is None:
-        return None
-    try:
-        socket.create_connection(address, service.socket_connect_timeout).close()
-    except (OSError, UnicodeError) as error:
-        return Failure(f"cannot connect: {diagnose(error).detail}")
-    return None
 
 
 def host_of(service: Any) -> tuple[str, int] | None:

@@ -3,7 +3,7 @@
 import logging
 import sqlite3
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -13,7 +13,6 @@ from chamber.config.outputs import InfluxConfig
 from chamber.config.root import Config
 from chamber.outputs import influx_points
 from chamber.outputs.influx_writer import InfluxWriter, OutageError
-from chamber.outputs.line_protocol import NANOSECONDS, Fields, line
 from chamber.outputs.worker import Worker
 from chamber.records import Health, Minute, Record, Second, Trouble
 from chamber.storage import feed
@@ -40,12 +39,6 @@ class RowRange(NamedTuple):
     until: int
 
 
-class Batch(NamedTuple):
-    rows: RowRange
-    lines: list[str]
-    first_second: int | None
-
-
 class ForwardingState:
     """How much of the record the server has, kept in the store."""
 
@@ -56,7 +49,6 @@ class ForwardingState:
         self.standing: list[str] = []  # the series of alarms and doubts that it holds as open
         self._store = store
         self._destination = f"{config.url} {config.org} {config.bucket}"
-        self._saved: object = None
         # Another server or bucket has none of the record yet.
         if store.state(str, DAEMON, "influxdb.destination") == self._destination:
             self.cursors = {table: feed.cursor(store, f"influxdb.{table}") for table in feed.TABLES}
@@ -72,18 +64,13 @@ class ForwardingState:
         self._rejected.append(rows)
 
     def save(self) -> None:
-        """Save what has changed. While that fails, a restart can only make rows go twice."""
-        rejected = self.to_retry + self._rejected
-        if (present := (dict(self.cursors), rejected, self.standing)) == self._saved:
-            return
-        with suppress(sqlite3.OperationalError):
-            with self._store.writing():
-                for table, cursor in self.cursors.items():
-                    feed.move_cursor(self._store, f"influxdb.{table}", cursor)
-                self._store.save_state(DAEMON, "influxdb.rejected", rejected)
-                self._store.save_state(DAEMON, "influxdb.standing", self.standing)
-                self._store.save_state(DAEMON, "influxdb.destination", self._destination)
-            self._saved = present
+        """Save the state. While that fails, a restart can only make rows go twice."""
+        with suppress(sqlite3.OperationalError), self._store.writing():
+            for table, cursor in self.cursors.items():
+                feed.move_cursor(self._store, f"influxdb.{table}", cursor)
+            self._store.save_state(DAEMON, "influxdb.rejected", self.to_retry + self._rejected)
+            self._store.save_state(DAEMON, "influxdb.standing", self.standing)
+            self._store.save_state(DAEMON, "influxdb.destination", self._destination)
 
 
 class InfluxForwarder(Worker):
@@ -100,10 +87,10 @@ class InfluxForwarder(Worker):
         self._state = ForwardingState(self._store, config.influxdb)
         self._oldest_unsent: int | None = None
         self._batch_lines = _MOST_LINES
-        self._objection = ""
+        self._rejection_text = ""
         self._rejected_at: int | None = None
         self._limits: dict[str, list[LimitsSpan]] = {}  # by chamber
-        self._sent_trail: object = None
+        self._sent_trail_mark: object = None
         self._sent_entries: set[str] = set()
         self._sent_status: object = None
         self._sent_roster: int | None = None
@@ -117,7 +104,7 @@ class InfluxForwarder(Worker):
     def rejection(self) -> Trouble | None:
         if not self.is_recent(self._rejected_at, _REJECTION_SHOWN_S):
             return None
-        return Trouble("output_failed", "rejected", self.name, self._objection)
+        return Trouble("output_failed", "rejected", self.name, self._rejection_text)
 
     def step(self) -> float:
         try:
@@ -139,24 +126,24 @@ class InfluxForwarder(Worker):
     def _forward(self) -> bool:
         """Send a batch of each table, and return whether more is waiting."""
         has_more, trail = False, self._store.trail_mark()
-        if trail != self._sent_trail:
+        if trail != self._sent_trail_mark:
             self._limits = {}
+        if not (self.error and self._oldest_unsent):  # while any table is stuck, the backlog grows
+            unsent = feed.read_after(self._store, "seconds", self._state.cursors["seconds"], 1)
+            self._oldest_unsent = next((each.time for _, _, each in unsent if isinstance(each, Second)), None)
         for table, cursor in self._state.cursors.items():
-            batch = self._encode(RowRange(table, cursor, FOREVER))
-            # While any table is stuck the backlog grows, even if seconds get through.
-            if table == "seconds" and not (self.error and self._oldest_unsent):
-                self._oldest_unsent = batch.first_second
-            if not self._send(batch.lines):
-                self._state.reject(batch.rows)
-            self._state.cursors[table] = batch.rows.until
-            has_more |= len(batch.lines) >= self._batch_lines
+            batch, lines = self._first_batch(RowRange(table, cursor, FOREVER))
+            if not self._send(lines):
+                self._state.reject(batch)
+            self._state.cursors[table] = batch.until
+            has_more |= len(lines) >= self._batch_lines
         if not has_more:
             self._oldest_unsent = None
-        if trail != self._sent_trail:
+        if trail != self._sent_trail_mark:
             # Entries are few and can be edited, so each start sends them all, and later those that differ.
             entries = set(self._entry_lines())
             self._send(sorted(entries - self._sent_entries))
-            self._sent_trail, self._sent_entries = trail, entries
+            self._sent_trail_mark, self._sent_entries = trail, entries
         self._send_status()
         if self._state.to_retry:
             self._retry_rejected()
@@ -164,20 +151,20 @@ class InfluxForwarder(Worker):
 
     def _send(self, lines: list[str]) -> bool:
         """Return whether the server accepted every line."""
-        if objection := self._writer.write(lines):
+        if rejection := self._writer.write(lines):
             if not self.rejection():
-                log.warning("%s: rows were rejected: %s", self.name, objection)
-            self._objection, self._rejected_at = objection, self.now()
-        return not objection
+                log.warning("%s: rows were rejected: %s", self.name, rejection)
+            self._rejection_text, self._rejected_at = rejection, self.now()
+        return not rejection
 
     def _retry_rejected(self) -> None:
         """Offer a batch that was rejected before this start. A second rejection raises no new alarm."""
         rows, *others = self._state.to_retry
-        batch = self._encode(rows)
-        if self._writer.write(batch.lines):
-            self._state.reject(batch.rows)
-        is_done = batch.rows.until in (rows.after, rows.until)
-        self._state.to_retry = others if is_done else [rows._replace(after=batch.rows.until), *others]
+        batch, lines = self._first_batch(rows)
+        if self._writer.write(lines):
+            self._state.reject(batch)
+        is_done = batch.until in (rows.after, rows.until)
+        self._state.to_retry = others if is_done else [rows._replace(after=batch.until), *others]
 
     def _send_status(self) -> None:
         """Restate what stands, each minute and at each change, so that no dashboard searches all of time."""
@@ -186,8 +173,8 @@ class InfluxForwarder(Worker):
         now, standing = max(each.time for each in statuses.values()), influx_points.open_points(statuses)
         version = now // 60, {key: fields.get("state") for key, fields in standing.items()}
         if version != self._sent_status:
-            closed: dict[str, Fields] = {key: {"open": 0} for key in self._state.standing}
-            lines = [line(key, fields, now * NANOSECONDS) for key, fields in (closed | standing).items()]
+            points = {key: {"open": 0} for key in self._state.standing} | standing
+            lines = [influx_points.line(key, fields, now) for key, fields in points.items()]
             for chamber, status in statuses.items():
                 lines.append(influx_points.status_line(chamber, status, now, self._board.is_simulated))
             if (midnight := now - now % 86_400) != self._sent_roster:
@@ -195,42 +182,35 @@ class InfluxForwarder(Worker):
             self._send(lines)
             self._sent_status, self._sent_roster, self._state.standing = version, midnight, list(standing)
 
-    def _encode(self, rows: RowRange) -> Batch:
-        """Return the first batch of these rows."""
+    def _first_batch(self, rows: RowRange) -> tuple[RowRange, list[str]]:
+        """Return as many of these rows as make one batch, and their lines."""
         lines: list[str] = []
-        door_open: dict[str, list[int]] = {}
-        last, first_second, size = rows.after, None, _SLICE_ROWS[rows.table]
+        last, size = rows.after, _SLICE_ROWS[rows.table]
         while len(lines) < self._batch_lines:
             began = time.thread_time()
             read = feed.read_after(self._store, rows.table, last, size)
             found = [(row_id, chamber, record) for row_id, chamber, record in read if row_id <= rows.until]
             for last, chamber, record in found:
                 lines += filter(None, self._record_lines(last, chamber, record))
-                if first_second is None and isinstance(record, Second):
-                    first_second = record.time
-                elif isinstance(record, Minute) and DOOR in record.channels and record.value(DOOR):
-                    door_open.setdefault(chamber, []).append(record.time)
             if len(found) < size:
                 break
             time.sleep(time.thread_time() - began)
-        for chamber, minutes in door_open.items():
-            lines += self._door_lines(chamber, min(minutes) - 60, max(minutes))
-        return Batch(rows._replace(until=last), lines, first_second)
+        return rows._replace(until=last), lines
 
-    def _record_lines(self, row_id: int, chamber: str, record: Record | Health) -> Iterable[str]:
+    def _record_lines(self, row_id: int, chamber: str, record: Record | Health) -> Iterator[str]:
         if isinstance(record, Second):
-            return (influx_points.second_line(chamber, record),)
-        if not isinstance(record, Minute):
-            return (influx_points.record_line(row_id, chamber, record),)
-        if chamber not in self._limits:
-            self._limits[chamber] = limits_over_time(self._store, self._config, chamber, 0, FOREVER)
-        in_force = (each.limits for each in reversed(self._limits[chamber]) if each.after < record.time)
-        return influx_points.minute_lines(chamber, record, next(in_force, {}))
-
-    def _door_lines(self, chamber: str, after: int, until: int) -> Iterator[str]:
-        for event in planned_events(self._store, chamber, after, until):
-            if event.id is None and event.end > after:
-                yield influx_points.planned_line(self._say, chamber, event)
+            yield influx_points.second_line(chamber, record)
+        elif isinstance(record, Minute):
+            if chamber not in self._limits:
+                self._limits[chamber] = limits_over_time(self._store, self._config, chamber, 0, FOREVER)
+            in_force = (each.limits for each in reversed(self._limits[chamber]) if each.after < record.time)
+            yield from influx_points.minute_lines(chamber, record, next(in_force, {}))
+            if DOOR in record.channels and record.value(DOOR):
+                for event in planned_events(self._store, chamber, record.time - 60, record.time):
+                    if event.id is None and event.covers(record.time):  # the door's contact declared it
+                        yield influx_points.planned_line(self._say, chamber, event)
+        else:
+            yield influx_points.record_line(row_id, chamber, record)
 
     def _entry_lines(self) -> Iterator[str]:
         """Yield what people have entered: runs, notes and planned events."""

@@ -1,24 +1,26 @@
-"""What each kind of record looks like in InfluxDB. The dashboards in deploy/ depend on these names."""
+"""Each kind of record in InfluxDB's line protocol. The dashboards in deploy/ depend on these names.
 
+Text stays text, and every number is a float, so that no field ever changes its type.
+"""
+
+import re
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from functools import lru_cache
 from math import isfinite
+from typing import Any
 
 from chamber.config.alarms import WARNINGS
 from chamber.conformity.events import PlannedEvent
 from chamber.conformity.limits import Limit
-from chamber.outputs.line_protocol import NANOSECONDS, Fields, line, name, series
 from chamber.records import (
     Advice,
     Alarm,
-    Command,
-    Delivery,
     Event,
     Forecast,
     Health,
     Minute,
-    Prediction,
     Score,
     Second,
     Status,
@@ -27,7 +29,12 @@ from chamber.records import (
 from chamber.storage.runs import TestRun
 from chamber.wording import Wording
 
-Other = Forecast | Score | Event | Alarm | Advice | Command | WriteResult | Delivery | Health
+Fields = Mapping[str, object]
+
+_SEPARATORS = re.compile(r"[, =]")
+# In a name, no escape keeps a backslash from swallowing the separator after it, so a look-alike stands in.
+_SWALLOWING_BACKSLASHES = re.compile(r'\\+(?=[, ="]|$)')
+_CONTROLS = re.compile(r"[\x00-\x1f]")
 
 
 def second_line(chamber: str, second: Second) -> str:
@@ -41,7 +48,7 @@ def second_line(chamber: str, second: Second) -> str:
 
 @lru_cache(maxsize=4096)
 def _second_layout(chamber: str, channels: tuple[str, ...]) -> tuple[str, list[str]]:
-    return series("second", chamber=chamber), [f"{name(channel)}=" for channel in channels]
+    return series("second", chamber=chamber), [f"{_escaped(channel)}=" for channel in channels]
 
 
 def minute_lines(chamber: str, minute: Minute, limits: Mapping[str, Limit]) -> Iterator[str]:
@@ -50,38 +57,56 @@ def minute_lines(chamber: str, minute: Minute, limits: Mapping[str, Limit]) -> I
         fields = {"mean": mean, "min": low, "max": high, "count": count}
         if channel in limits:
             fields["low_limit"], fields["high_limit"] = limits[channel].raw
-        yield line(series("minute", chamber=chamber, channel=channel), fields, minute.time * NANOSECONDS)
+        yield line(series("minute", chamber=chamber, channel=channel), fields, minute.time)
 
 
-def record_line(row_id: int, chamber: str, record: Other) -> str:
-    measurement, tags, fields, time = _point(record)
-    # Points of one series and time would merge, so those that can share a second are set nanoseconds apart.
-    apart = row_id % 1_000_000 if isinstance(record, Event | Alarm | Command | WriteResult | Delivery) else 0
-    return line(series(measurement, chamber=chamber, **tags), fields, time * NANOSECONDS + apart)
+def record_line(row_id: int, chamber: str, record: Any) -> str:
+    """Return the line for any record but a second or a minute. A forecast is dated by its target time."""
+    measurement, fields = type(record).__name__.lower(), asdict(record)
+    if isinstance(record, Forecast):
+        for quantity in "rh", "temp":
+            parts = fields.pop(quantity) or {}
+            fields |= {f"{quantity}_{name}": parts.get(name) for name in ("lower", "upper", "no_change")}
+            fields[quantity] = parts.get("predicted")
+    elif isinstance(record, Score):  # InfluxQL cannot take the mean of an expression
+        fields["abs_error"] = abs(record.predicted - record.actual)
+        fields["no_change_abs_error"] = abs(record.no_change - record.actual)
+        if record.lower is not None and record.upper is not None:
+            fields["covered"] = record.lower <= record.actual <= record.upper
+    elif isinstance(record, WriteResult):
+        measurement = "write"
+        fields |= {"channel": record.command.channel, "value": record.command.value}
+    elif isinstance(record, Alarm):
+        fields |= record.details
+        fields |= {"open": record.state != "cleared", "consequences": ", ".join(record.consequences)}
+    elif isinstance(record, Event):
+        fields["seal"] = record.figures.get("seal")
+    tags = {tag: fields.pop(tag) for tag in ("kind", "subject", "channel") if tag in fields}
+    time = fields.pop("target" if isinstance(record, Forecast | Score) else "time")
+    apart = 0 if isinstance(record, Forecast | Score | Advice | Health) else row_id % 1_000_000
+    return line(series(measurement, chamber=chamber, **tags), fields, time, apart)
 
 
 def run_lines(run: TestRun) -> Iterator[str]:
-    fields: Fields = {
+    fields = {
         "run": run.id,
         "sample": run.sample,
         "operator": run.operator,
         "standard": run.standard,
         "stopped": run.stopped,
     }
-    yield line(series("run", chamber=run.chamber), fields, run.started * NANOSECONDS + run.id)
+    yield line(series("run", chamber=run.chamber), fields, run.started, run.id)
     for index, note in enumerate(run.notes):
         fields = {"run": run.id, "text": note.text}
-        yield line(series("note", chamber=run.chamber), fields, note.time * NANOSECONDS + index)
+        yield line(series("note", chamber=run.chamber), fields, note.time, index)
 
 
 def planned_line(say: Wording, chamber: str, event: PlannedEvent) -> str:
-    words = {"kind": say.term("event-kind", event.kind), "duration": say.minutes(event.end - event.start)}
-    message = say(
-        "planned-point.declared" if event.author else "planned-point.sensed", by=event.author, **words
-    )
-    fields: Fields = {"ends": event.end, "recovered_by": event.recovered_by, "message": message}
-    key = series("planned", chamber=chamber, kind=event.kind)
-    return line(key, fields, event.start * NANOSECONDS + (event.id or 0))
+    key = "planned-point.declared" if event.author else "planned-point.sensed"
+    kind, duration = say.term("event-kind", event.kind), say.minutes(event.end - event.start)
+    message = say(key, by=event.author, kind=kind, duration=duration)
+    fields = {"ends": event.end, "recovered_by": event.recovered_by, "message": message}
+    return line(series("planned", chamber=chamber, kind=event.kind), fields, event.start, event.id or 0)
 
 
 def open_points(statuses: Mapping[str, Status]) -> dict[str, Fields]:
@@ -98,68 +123,48 @@ def open_points(statuses: Mapping[str, Status]) -> dict[str, Fields]:
 
 
 def status_line(chamber: str, status: Status, now: int, is_simulated: bool) -> str:
-    warnings = sum(alarm.kind in WARNINGS for alarm in status.alarms)
-    fields: Fields = {
+    kinds = Counter(alarm.kind for alarm in status.alarms)
+    warnings = sum(kinds[each] for each in WARNINGS)
+    fields = {
         "alarms": len(status.alarms) - warnings,
         "warnings": warnings,
-        "faults": sum(alarm.kind == "fault" for alarm in status.alarms),
+        "faults": kinds["fault"],
         "doubts": len(status.doubts),
         "control_mode": status.control_mode,
         "source": "simulated" if is_simulated else "measured",
     }
-    return line(series("status", chamber=chamber), fields, now * NANOSECONDS)
+    return line(series("status", chamber=chamber), fields, now)
 
 
 def roster_line(chamber: str, midnight: int) -> str:
     """List a chamber once a day, since InfluxDB 3 Core reads at most 432 files, each of ten minutes."""
-    return line(series("roster", chamber=chamber), {"listed": 1}, midnight * NANOSECONDS)
+    return line(series("roster", chamber=chamber), {"listed": 1}, midnight)
 
 
-def _point(record: Other) -> tuple[str, dict[str, str], Fields, int]:
-    """Return the measurement, the tags, the fields and the time."""
-    fields: dict[str, float | str | None]
-    if isinstance(record, Forecast):
-        fields = {"issued": record.issued, "basis": record.basis, "model_version": record.model_version}
-        fields |= _prediction("rh", record.rh) | _prediction("temp", record.temp)
-        return "forecast", {}, fields, record.target
-    if isinstance(record, WriteResult):
-        fields = {"value": record.command.value, "read_back": record.read_back, "error": record.error}
-        return "write", {"channel": record.command.channel}, fields, record.time
-    own = asdict(record)
-    if isinstance(record, Score):
-        time = own.pop("target")
-        return "score", {}, own | _errors(record), time
-    if isinstance(record, Alarm):
-        own |= own.pop("details") | {
-            "open": record.state != "cleared",
-            "consequences": ", ".join(record.consequences),
-        }
-    if isinstance(record, Event):
-        own["seal"] = own.pop("figures").get("seal")
-    if isinstance(record, Health):
-        del own["troubles"]
-    tags: dict[str, str] = {tag: own.pop(tag) for tag in ("kind", "subject", "channel") if tag in own}
-    time = own.pop("time")
-    return type(record).__name__.lower(), tags, own, time
+@lru_cache(maxsize=4096)
+def _escaped(text: str) -> str:
+    """Escape a tag's value or a field's key."""
+    text = _SWALLOWING_BACKSLASHES.sub(lambda run: "⧵" * len(run.group()), _CONTROLS.sub(" ", text))
+    return _SEPARATORS.sub(r"\\\g<0>", text)
 
 
-def _prediction(prefix: str, prediction: Prediction | None) -> dict[str, float | None]:
-    if prediction is None:
-        return {}
-    return {
-        prefix: prediction.predicted,
-        f"{prefix}_lower": prediction.lower,
-        f"{prefix}_upper": prediction.upper,
-        f"{prefix}_no_change": prediction.no_change,
-    }
+def series(measurement: str, **tags: str) -> str:
+    """Return the part of a line before its fields. Empty tags, which InfluxDB refuses, are left out."""
+    return ",".join([measurement, *(f"{tag}={_escaped(text)}" for tag, text in sorted(tags.items()) if text)])
 
 
-def _errors(score: Score) -> dict[str, float]:
-    """Return a score's errors as fields, since InfluxQL cannot take the mean of an expression."""
-    errors = {
-        "abs_error": abs(score.predicted - score.actual),
-        "no_change_abs_error": abs(score.no_change - score.actual),
-    }
-    if score.lower is not None and score.upper is not None:
-        errors["covered"] = score.lower <= score.actual <= score.upper
-    return errors
+def line(series_key: str, fields: Fields, time: int, nanoseconds: int = 0) -> str:
+    """Return a line with the fields that are text or finite numbers. With no such field, it is empty.
+
+    Points of one series and time would merge, so those that can share a second differ in `nanoseconds`.
+    """
+    pairs = [
+        f"{_escaped(key)}={_quoted(value) if isinstance(value, str) else float(value)}"
+        for key, value in fields.items()
+        if isinstance(value, str) or (isinstance(value, int | float) and isfinite(value))
+    ]
+    return f"{series_key} {','.join(pairs)} {time * 10**9 + nanoseconds}" if pairs else ""
+
+
+def _quoted(text: str) -> str:
+    return '"' + _CONTROLS.sub(" ", text).replace("\\", "\\\\").replace('"', '\\"') + '"'

@@ -2,7 +2,6 @@
 
 import base64
 import json
-import time
 from contextlib import suppress
 
 from influxdb_client import InfluxDBClient
@@ -12,7 +11,6 @@ from urllib3.exceptions import TimeoutError as HTTPTimeoutError
 
 from chamber.config.outputs import InfluxConfig
 from chamber.devices.network import diagnose
-from chamber.outputs.line_protocol import NANOSECONDS, line
 from forecasting.errors import InputError
 
 _VERSION = "X-Influxdb-Version"
@@ -41,19 +39,19 @@ class InfluxWriter:
         self._client.close()
 
     def write(self, lines: list[str]) -> str:
-        """Return the server's objection if it rejects rows. Raise OutageError if it takes nothing at all."""
-        if not lines or not (objection := self._post(lines)):
+        """Return the server's reason if it rejects rows. Raise OutageError if it takes nothing at all."""
+        if not lines or not (rejection := self._post(lines)):
             return ""
         # A proxy or a wrong setting can also answer 400, and then no row is to blame.
-        self.prove_writable()
-        return objection
+        self.check_writable()
+        return rejection
 
-    def prove_writable(self) -> None:
+    def check_writable(self) -> None:
         """Raise OutageError unless the server accepts a point with which nothing can be wrong."""
-        if objection := self._post([line("probe", {"ok": 1}, int(time.time()) * NANOSECONDS)]):
-            raise OutageError(f"every write is refused ({objection}); check url, org and bucket")
+        if rejection := self._post(["probe ok=1.0"]):
+            raise OutageError(f"every write is refused ({rejection}); check url, org and bucket")
 
-    def prove_database_exists(self) -> None:
+    def check_database_exists(self) -> None:
         """Raise OutageError if InfluxDB 3 lacks the database. A write would create it, however mistyped."""
         status, body, _ = self._request("GET", "/api/v3/configure/database", {"format": "json"})
         database = self._config.bucket.partition("/")[0]
@@ -66,14 +64,15 @@ class InfluxWriter:
                 )
 
     def _post(self, lines: list[str]) -> str:
-        """Return the server's objection to the rows, if it has one."""
+        """Return the server's reason for rejecting the rows, or "" if it accepts them."""
         config = self._config
         if self._has_v2_api:
             path, query = "/api/v2/write", {"org": config.org, "bucket": config.bucket, "precision": "ns"}
         else:
             path, query = "/write", {"db": config.bucket}
         status, content, version = self._request("POST", path, query, "\n".join(lines).encode())
-        body = self._without_secret(content)
+        body = content.decode(errors="replace")
+        body = " ".join((body.replace(self._token, "***") if self._token else body).split())[:300]
         if status == 404 and self._has_v2_api and version.startswith("1.") and "database" not in body:
             self._has_v2_api = False  # it came with 1.8
             return self._post(lines)
@@ -115,13 +114,10 @@ class InfluxWriter:
                 raise OutageError(f"TLS to {url} failed; check the URL and ca_file") from None
             return error.status, error.body, error.headers.get(_VERSION, "")
         except HTTPError as error:
-            raise OutageError(f"cannot reach {url}: {_network_reason(error)}") from None
-
-    def _without_secret(self, body: bytes) -> str:
-        text = body.decode(errors="replace")
-        if self._token:
-            text = text.replace(self._token, "***")
-        return " ".join(text.split())[:300]
+            reason = "no answer in time" if isinstance(error, HTTPTimeoutError) else "the connection broke"
+            if isinstance(error, NewConnectionError):
+                reason = diagnose(error.__cause__).detail
+            raise OutageError(f"cannot reach {url}: {reason}") from None
 
     def _explain(self, status: int, body: str, version: str) -> str:
         bucket = self._config.bucket
@@ -136,9 +132,3 @@ class InfluxWriter:
         if status < 400:
             return f"{self._config.url} does not answer like InfluxDB (HTTP {status}); check url"
         return f"HTTP {status}: {body}"
-
-
-def _network_reason(error: HTTPError) -> str:
-    if isinstance(error, NewConnectionError):
-        return diagnose(error.__cause__).detail
-    return "no answer in time" if isinstance(error, HTTPTimeoutError) else "the connection broke"

@@ -56,7 +56,7 @@ class MqttPublisher(Worker):
             is_retry_due = denial and time.monotonic() - self._announced_at >= _PERMISSION_RECHECK_S
             if is_retry_due or self._broker.client is not self._announced_on:
                 self._announce()
-            self._publish(f"{self._prefix}/simulated", self._board.is_simulated, retain=True)
+            self._publish(f"{self._prefix}/simulated", self._board.is_simulated)
             for name, status in list(self._board.statuses.items()):
                 self._publish_chamber(name, status)
             self._publish(f"{self._prefix}/health", self._board.health, retain=False)
@@ -74,10 +74,11 @@ class MqttPublisher(Worker):
         """Have everything published afresh, as a restarted broker has forgotten what was retained."""
         self._published, self._confirm_at, self._seal_read_at = {}, {}, None
         self._announced_at, self._announced_on = time.monotonic(), self._broker.client
-        self._send(self._status, "online", retain=True)
+        self._broker.publish(self._status, "online", retain=True, confirm=True)
 
     def _publish_chamber(self, name: str, status: Status) -> None:
-        topic = f"{self._prefix}/{_topic_level(name)}"
+        level = re.sub(r"[/+#%]", lambda reserved: quote(reserved.group(), safe=""), name)
+        topic = f"{self._prefix}/{level}"
         if self._published.get(topic) is status:
             return
         self._published[topic] = status
@@ -102,34 +103,26 @@ class MqttPublisher(Worker):
         }
         # Retained readings would pass for fresh ones long after the daemon had stopped.
         self._publish(f"{topic}/state", state, retain=False)
-        self._publish(f"{topic}/forecast", status.forecast, retain=True)
-        self._publish(f"{topic}/alarms", status.alarms, retain=True)
-        self._publish(f"{topic}/doubts", status.doubts, retain=True)
-        self._publish(f"{topic}/advice", status.advice, retain=True)
-        self._publish(f"{topic}/limits", limits, retain=True)
-        self._publish(f"{topic}/events", events, retain=True)
+        self._publish(f"{topic}/forecast", status.forecast)
+        self._publish(f"{topic}/alarms", status.alarms)
+        self._publish(f"{topic}/doubts", status.doubts)
+        self._publish(f"{topic}/advice", status.advice)
+        self._publish(f"{topic}/limits", limits)
+        self._publish(f"{topic}/events", events)
 
     def _publish_seal(self) -> None:
         self._seal_read_at = now = self.now()
         with suppress(sqlite3.DatabaseError):  # the store's trouble has an alarm of its own
             if event := latest_seal(self._store, now):
-                seal = {"time": event.time, "seal": event.figures["seal"]}
-                self._publish(f"{self._prefix}/seal", seal, retain=True)
+                self._publish(f"{self._prefix}/seal", {"time": event.time, "seal": event.figures["seal"]})
 
-    def _publish(self, topic: str, value: object, *, retain: bool) -> None:
-        if self._published.get(topic, ...) != value:
-            self._published[topic] = value
-            self._send(topic, json.dumps(to_plain(value, self._zone), ensure_ascii=False), retain=retain)
-
-    def _send(self, topic: str, payload: str, *, retain: bool) -> None:
+    def _publish(self, topic: str, value: object, *, retain: bool = True) -> None:
+        """Publish the value as JSON, unless it is the same as last time."""
+        if self._published.get(topic, ...) == value:
+            return
+        self._published[topic], now = value, time.monotonic()
         # An answer for every message of every second would cost several times the CPU.
-        now = time.monotonic()
-        confirm = retain or now >= self._confirm_at.get(topic, 0.0)
-        self._broker.publish(topic, payload, retain=retain, confirm=confirm)
-        if confirm:
+        if confirm := retain or now >= self._confirm_at.get(topic, 0.0):
             self._confirm_at[topic] = now + _PERMISSION_RECHECK_S
-
-
-def _topic_level(name: str) -> str:
-    """Return a name as one level of a topic, with what MQTT reserves percent-encoded."""
-    return re.sub(r"[/+#%]", lambda reserved: quote(reserved[0], safe=""), name)
+        payload = json.dumps(to_plain(value, self._zone), ensure_ascii=False)
+        self._broker.publish(topic, payload, retain=retain, confirm=confirm)

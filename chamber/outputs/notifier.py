@@ -3,17 +3,18 @@
 from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from typing import NamedTuple
 
 from chamber.board import Board
+from chamber.config.alarms import WARNINGS
 from chamber.config.root import Config
 from chamber.conformity.limits import Terms
-from chamber.outputs import notices
 from chamber.outputs.destinations import destinations
-from chamber.outputs.notices import Notice
+from chamber.outputs.notices import PRODUCT, Notice, alarm_notice, page_link
 from chamber.outputs.outbox import NOBODY, Message, Outbox, Topic, standing_alarms
 from chamber.outputs.sender import Sender
-from chamber.outputs.summary import Summary, last_due
+from chamber.outputs.summary import last_due, summary_notice, summary_section
 from chamber.outputs.worker import Worker
 from chamber.records import Alarm, Delivery, DeliveryOutcome, Purpose, Status, Trouble
 from chamber.storage.recorder import Recorder, SavedState
@@ -26,6 +27,7 @@ _IDLE_S = 60.0
 _GRACE_S = 30
 _RECOVERY_S = 120  # after the network returns, each destination finds that out at its own next try
 _LOSS_SHOWN_S = 900
+_STORE_LAG_S = 900  # the day's last minutes reach the store late, and never while it cannot be written
 
 
 class Snapshot(NamedTuple):
@@ -54,8 +56,8 @@ class Notifier(Worker):
         assert config.notify is not None
         super().__init__("Notifications", board.now, config.speed)
         self._config, self._notify, self._board = config, config.notify, board
-        self._says = {each.name: Wording.of(config, each) for each in config.chambers}
-        self._says[DAEMON] = Wording.of(config)
+        self._wordings = {each.name: Wording.of(config, each) for each in config.chambers}
+        self._wordings[DAEMON] = Wording.of(config)
         recipients = destinations(config.notify)
         self._store = Store.create(config.data_dir)
         self._recorder = Recorder(self._store)
@@ -68,11 +70,11 @@ class Notifier(Worker):
             outbox = former.pop(each.identity, Outbox(each.name, summarised=self._started))
             outbox.name, self._state.outboxes[each.identity] = each.name, outbox
             self.senders.append(Sender(each, outbox, config, board.now, self._record))
-        self._losses = [self._discard(outbox) for outbox in former.values() if outbox.waiting]
+        self._dropped = [self._discard(outbox) for outbox in former.values() if outbox.waiting]
         self._changes: list[tuple[str, Alarm]] = []
         self._snapshots: deque[Snapshot] = deque()
         self._minute: int | None = None
-        self._nobody_at: int | None = None
+        self._reached_nobody_at: int | None = None
 
     def offer(self, chamber: str, alarm: Alarm) -> None:
         self._changes.append((chamber, alarm))
@@ -121,12 +123,12 @@ class Notifier(Worker):
         return all(sender.error for sender in self.senders) and any(overdue)
 
     def troubles(self) -> list[Trouble]:
-        found = list(self._losses) if self.is_recent(self._started, _LOSS_SHOWN_S) else []
+        found = list(self._dropped) if self.is_recent(self._started, _LOSS_SHOWN_S) else []
         if self.reaches_nobody:
-            self._nobody_at = self.now()
+            self._reached_nobody_at = self.now()
             causes = "; ".join(f"{sender.name}: {sender.error}" for sender in self.senders)
             found.append(Trouble("output_failed", "nobody", NOBODY, causes))
-        elif not self.is_recent(self._nobody_at, _RECOVERY_S):
+        elif not self.is_recent(self._reached_nobody_at, _RECOVERY_S):
             for sender in self.senders:
                 reason = "refused" if sender.is_refused else "undelivered"
                 if trouble := sender.trouble_after(_GRACE_S, reason):
@@ -154,8 +156,12 @@ class Notifier(Worker):
         active = (topic for topic, alarm in standing.items() if alarm.state == "active")
         unanswered = {topic: min(unanswered.get(topic, now), now) for topic in active}
         self._state.unanswered = list(unanswered.items())
+        remind_s, raised_by = 60 * self._notify.remind_minutes, now - 60 * self._notify.escalate_minutes
+        overdue = {
+            each for each, since in unanswered.items() if since <= raised_by and each.kind not in WARNINGS
+        }
         for sender in self.senders:
-            for due in sender.outbox.due(sender.destination, self._notify, now, standing, unanswered):
+            for due in sender.outbox.due(sender.destination, remind_s, now, standing, overdue):
                 sender.add(self._alarm_message(snapshot, *due))
 
     def _alarm_message(self, snapshot: Snapshot, purpose: Purpose, topic: Topic, alarm: Alarm) -> Message:
@@ -163,10 +169,10 @@ class Notifier(Worker):
         try:
             sample = self._sample(snapshot.terms.get(chamber), alarm)
             readings = status.readings if status else {}
-            notice = notices.alarm_notice(self._says[chamber], purpose, chamber, alarm, now, sample, readings)
+            notice = alarm_notice(self._wordings[chamber], purpose, chamber, alarm, now, sample, readings)
         except Exception as error:  # whatever else is wrong, the alarm must go out
             self.crashed(error)
-            notice = notices.bare_notice(chamber, alarm)
+            notice = Notice(f"[{chamber or PRODUCT}] {alarm.kind}: {alarm.state}", alarm.message, "failure")
         return self._message(now, purpose, topic, alarm.since, notice)
 
     def _sample(self, terms: Terms | None, alarm: Alarm) -> str:
@@ -175,23 +181,28 @@ class Notifier(Worker):
         return terms.run.sample if terms and terms.run else ""
 
     def _add_summaries(self, snapshot: Snapshot) -> None:
-        now, at = snapshot.time, self._notify.summary_at
-        until = 0 if at is None else last_due(at, self._config.timezone, now)
-        summary = Summary(self._store, self._config, self._says, until, snapshot.statuses, snapshot.terms)
+        store, config, now, at = self._store, self._config, snapshot.time, self._notify.summary_at
+        until = 0 if at is None else last_due(at, config.timezone, now)
+
+        @cache  # each is worked out once, however many people get it
+        def section(name: str) -> str:
+            return summary_section(
+                store, config, name, until, snapshot.statuses[name], snapshot.terms.get(name)
+            )
+
         for sender in self.senders:
             outbox, routes = sender.outbox, [each for each in sender.destination.routes if each.gets_summary]
             outbox.summarised = min(outbox.summarised or now, now) if until and routes else 0
-            if 0 < outbox.summarised < until and summary.is_ready(now):
+            if 0 < outbox.summarised < until <= max(store.last_second() or 0, now - _STORE_LAG_S):
                 outbox.summarised = until
                 if names := [name for name in snapshot.statuses if any(one.includes(name) for one in routes)]:
-                    sender.add(
-                        self._message(now, "summary", Topic(DAEMON, "", ""), until, summary.notice(names))
-                    )
+                    notice = summary_notice(store, self._wordings[DAEMON], until, now, map(section, names))
+                    sender.add(self._message(now, "summary", Topic(DAEMON, "", ""), until, notice))
 
     def _message(self, now: int, purpose: Purpose, topic: Topic, since: int, notice: Notice) -> Message:
-        notice = notice._replace(link=notices.page_link(self._config.web, topic.chamber))
+        notice = notice._replace(link=page_link(self._config.web, topic.chamber))
         if self._board.is_simulated:
-            notice = notice._replace(body=f"{self._says[DAEMON]('notice.simulated')}\n{notice.body}")
+            notice = notice._replace(body=f"{self._wordings[DAEMON]('notice.simulated')}\n{notice.body}")
         self._state.last_number += 1
         return Message(self._state.last_number, now, purpose, topic, since, notice)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from chamber.config.alarms import DAEMON_KINDS, WARNINGS
-from chamber.config.outputs import NotifyConfig
+from chamber.config.outputs import Route
 from chamber.outputs.destinations import Destination
 from chamber.outputs.notices import Notice
 from chamber.records import Alarm, AlarmState, Purpose, Status
@@ -68,9 +68,9 @@ class Outbox:
 
     def note_change(self, recipient: Destination, now: int, topic: Topic, alarm: Alarm) -> bool:
         """Note an alarm's change of state, and return whether it calls for a message."""
-        told = self._notified(topic)
+        told, is_unreachable = self._notified(topic), _is_own_failure(recipient, alarm)
         if told is None:
-            if alarm.state == "cleared" or not _is_told_at_once(recipient, topic, alarm):
+            if alarm.state == "cleared" or is_unreachable or not _covers(recipient.routes, topic):
                 return False
             self.told.append(Notified(topic, alarm.state, alarm.time, now))
             return True
@@ -79,7 +79,7 @@ class Outbox:
             return not alarm.came_true
         # Each chamber reports the same change of an alarm about the daemon.
         is_same = told.state == alarm.state and (told.time == alarm.time or alarm.state == "acknowledged")
-        if _is_own_failure(recipient, alarm) or (topic.chamber == DAEMON and is_same):
+        if is_unreachable or (topic.chamber == DAEMON and is_same):
             return False
         told.state, told.time, told.at = alarm.state, alarm.time, now
         return True
@@ -87,32 +87,29 @@ class Outbox:
     def due(
         self,
         recipient: Destination,
-        config: NotifyConfig,
+        remind_s: int,
         now: int,
         standing: Mapping[Topic, Alarm],
-        unanswered: Mapping[Topic, int],
+        overdue: set[Topic],
     ) -> Iterator[tuple[Purpose, Topic, Alarm]]:
-        """Note and yield the reminders, escalations and notices of standing alarms that are now due."""
+        """Note and yield the messages that are now due. The `overdue` alarms are to be escalated."""
         self.told = [told for told in self.told if told.topic in standing]
         undelivered = {message.topic for message in self.waiting}
         for topic, alarm in standing.items():
             if _is_own_failure(recipient, alarm):
                 continue
             if told := self._notified(topic):
-                factor = _WARNING_REMINDER_FACTOR if alarm.kind in WARNINGS else 1
-                pause_s = 60 * config.remind_minutes * factor
+                pause_s = remind_s * _WARNING_REMINDER_FACTOR if alarm.kind in WARNINGS else remind_s
                 if topic in undelivered:
                     told.at = max(told.at, now - pause_s // 2)  # no reminder right after a late message
                 elif alarm.state == "active" and 0 < pause_s <= abs(now - told.at):
                     told.at = now
                     yield "reminder", topic, alarm
-            elif _is_told_at_once(recipient, topic, alarm):
+            elif _covers(recipient.routes, topic):
                 self.told.append(Notified(topic, alarm.state, alarm.time, now))
                 if topic not in undelivered:
                     yield "standing", topic, alarm
-            elif now - unanswered.get(topic, now) >= 60 * config.escalate_minutes and _escalates(
-                recipient, topic
-            ):
+            elif topic in overdue and _covers(recipient.escalations, topic):
                 self.told.append(Notified(topic, alarm.state, alarm.time, now))
                 yield "escalation", topic, alarm
 
@@ -120,23 +117,11 @@ class Outbox:
         return next((told for told in self.told if told.topic == topic), None)
 
 
-def _is_told_at_once(recipient: Destination, topic: Topic, alarm: Alarm) -> bool:
-    is_listed = any(route.covers(topic.chamber, topic.kind) for route in recipient.routes)
-    return is_listed and not _is_own_failure(recipient, alarm)
-
-
-def _escalates(recipient: Destination, topic: Topic) -> bool:
-    is_listed = any(route.covers(topic.chamber, topic.kind) for route in recipient.escalations)
-    return is_listed and topic.kind not in WARNINGS
+def _covers(routes: list[Route], topic: Topic) -> bool:
+    return any(route.covers(topic.chamber, topic.kind) for route in routes)
 
 
 def _is_own_failure(recipient: Destination, alarm: Alarm) -> bool:
-    """Return whether the alarm says that this destination is unreachable.
-
-    Such a message could arrive only once it was untrue.
-    """
-    return (
-        alarm.kind == "output_failed"
-        and alarm.reason in _UNREACHABLE
-        and alarm.subject in (recipient.name, NOBODY)
-    )
+    """Return whether the alarm says that this destination is unreachable. It would be untrue on arrival."""
+    is_unreachable = alarm.kind == "output_failed" and alarm.reason in _UNREACHABLE
+    return is_unreachable and alarm.subject in (recipient.name, NOBODY)

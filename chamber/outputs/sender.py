@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from chamber.config.root import Config
 from chamber.outputs.destinations import Destination, Failure
-from chamber.outputs.notices import refusal_notice, with_delay
+from chamber.outputs.notices import PRODUCT, Notice
 from chamber.outputs.outbox import Message, Outbox
 from chamber.outputs.worker import Worker
 from chamber.records import DeliveryOutcome
@@ -18,6 +18,7 @@ _AFTER_REFUSAL_S = 600  # mail servers ban a client that keeps asking, and with 
 _BETWEEN_MAIL_CHECKS_S = 60.0  # for the same reason, in real seconds however fast the record's clock runs
 _TRIES_PER_ROUND = 3
 _MOST_WAITING = 500
+_LATE_S = 300  # a message that has waited this long says so
 _NOT_ACCEPTED = Failure("the message was not accepted; test the URL with `chamber check --notify`")
 
 
@@ -66,16 +67,21 @@ class Sender(Worker):
         return self._deliver(waiting[0]) if waiting else self._check()
 
     def _deliver(self, message: Message) -> float:
-        notice = with_delay(self._say, message.notice, self.now() - message.made)
+        say, notice = self._say, message.notice
+        if (delay_s := self.now() - message.made) >= _LATE_S:
+            late = say("notice.held-up", duration=say.minutes(delay_s))
+            notice = notice._replace(body=f"{notice.body}\n{late}")
         if self.destination.send(notice):
             return self._finish(message, "delivered")
         self._tries += 1
         if self._tries % _TRIES_PER_ROUND == 1:
             self._failure = self.destination.check()
         # A filter may object to this message's words, and it must not hold up the rest for ever.
-        may_be_filtered = self._tries % _TRIES_PER_ROUND == 0 and not self._failure
-        if may_be_filtered and self.destination.send(refusal_notice(self._say, message.made)):
-            return self._finish(message, "delivered" if self.destination.send(notice) else "rejected")
+        if self._tries % _TRIES_PER_ROUND == 0 and not self._failure:
+            title = f"[{PRODUCT}] {say('notice-heading.stand-in')}"
+            substitute = Notice(title, say("notice.stand-in", time=say.time(message.made)), "failure")
+            if self.destination.send(substitute):
+                return self._finish(message, "delivered" if self.destination.send(notice) else "rejected")
         failure = self._failure or _NOT_ACCEPTED
         with self._lock:
             if message in self.outbox.waiting and (message, failure) != self._recorded_failure:

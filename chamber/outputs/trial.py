@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from contextlib import closing
 from typing import NamedTuple
 
-from chamber.config.outputs import InfluxConfig, MqttOutputConfig, NotifyConfig
+from chamber.config.outputs import InfluxConfig, MqttOutputConfig
 from chamber.config.root import Config
 from chamber.devices.broker import Broker, wait_until
 from chamber.outputs.heartbeat import beat, heartbeat_url
-from chamber.outputs.notices import Notice, page_link, trial_notice
+from chamber.outputs.notices import PRODUCT, Notice, page_link
 from chamber.problems import Problem
 from chamber.wording import Wording
 
@@ -24,16 +24,26 @@ class OutputCheck(NamedTuple):
 
 def try_outputs(config: Config, send_message: bool) -> Iterator[OutputCheck]:
     if config.influxdb:
-        yield _influx(config.influxdb)
+        yield _try_influx(config.influxdb)
     if config.mqtt:
         problem = asyncio.run(try_publishing(config.mqtt))
-        yield OutputCheck(
-            "MQTT output", not problem, problem.detail if problem else "the broker accepts messages"
-        )
-    if config.notify:
-        notice = trial_notice(Wording.of(config))._replace(link=page_link(config.web))
-        yield from _notifications(config.notify, notice if send_message else None)
-    if config.notify and config.notify.heartbeat is not None:
+        outcome = problem.detail if problem else "the broker accepts messages"
+        yield OutputCheck("MQTT output", not problem, outcome)
+    if config.notify is None:
+        return
+    from chamber.outputs.destinations import destinations  # Apprise is slow to load
+
+    say, link = Wording.of(config), page_link(config.web)
+    notice = Notice(f"[{PRODUCT}] {say('notice-heading.trial')}", say("notice.trial"), "failure", link)
+    for destination in destinations(config.notify):
+        if send_message and destination.send(notice):
+            yield OutputCheck(destination.name, True, "a test message was sent")
+        elif (failure := destination.check()) or send_message:
+            error = failure.detail if failure else "the message was not accepted; check the address and login"
+            yield OutputCheck(destination.name, False, error)
+        else:
+            yield OutputCheck(destination.name, True, "the URL is well formed; --notify sends a test message")
+    if config.notify.heartbeat is not None:
         url = heartbeat_url(config.notify.heartbeat)
         # Unasked, a beat would tell the watcher that a stopped daemon is alive.
         error = beat(url) if send_message else ""
@@ -41,13 +51,13 @@ def try_outputs(config: Config, send_message: bool) -> Iterator[OutputCheck]:
         yield OutputCheck("notify.heartbeat", not error, error or success)
 
 
-def _influx(config: InfluxConfig) -> OutputCheck:
+def _try_influx(config: InfluxConfig) -> OutputCheck:
     from chamber.outputs.influx_writer import InfluxWriter, OutageError
 
     with closing(InfluxWriter(config)) as writer:
         try:
-            writer.prove_database_exists()
-            writer.prove_writable()
+            writer.check_database_exists()
+            writer.check_writable()
         except OutageError as outage:
             return OutputCheck("InfluxDB", False, str(outage))
     return OutputCheck("InfluxDB", True, f"{config.bucket} accepts writes")
@@ -61,19 +71,3 @@ async def try_publishing(config: MqttOutputConfig) -> Problem | None:
     problem = await broker.deliver(f"{config.prefix.rstrip('/')}/check", "", _BROKER_TIMEOUT_S)
     await broker.stop()
     return problem
-
-
-def _notifications(config: NotifyConfig, notice: Notice | None) -> Iterator[OutputCheck]:
-    from chamber.outputs.destinations import destinations
-
-    for destination in destinations(config):
-        if notice and destination.send(notice):
-            yield OutputCheck(destination.name, True, "a test message was sent")
-        elif failure := destination.check():
-            yield OutputCheck(destination.name, False, failure.detail)
-        elif notice:
-            yield OutputCheck(
-                destination.name, False, "the message was not accepted; check the address and login"
-            )
-        else:
-            yield OutputCheck(destination.name, True, "the URL is well formed; --notify sends a test message")

@@ -12,7 +12,7 @@ from chamber.board import Board
 from chamber.config.outputs import InfluxConfig
 from chamber.config.target import Target
 from chamber.minutes import downsample, each_minute
-from chamber.outputs import line_protocol
+from chamber.outputs import influx_points
 from chamber.outputs.influx import InfluxForwarder
 from chamber.outputs.influx_writer import InfluxWriter, OutageError
 from chamber.outputs.trial import try_outputs
@@ -156,7 +156,7 @@ awkward = st.text(" ,=\"\\#'湿a1", min_size=1, max_size=6).filter(lambda text: 
 @example("C:\\", "a\\ b\\", "\\")
 def test_names_and_notes_stay_text(influx, tag, key, note):
     measurement = f"m{abs(hash((tag, key, note)))}"
-    line = line_protocol.line(line_protocol.series(measurement, chamber=tag), {key: 20, "note": note}, 1)
+    line = influx_points.line(influx_points.series(measurement, chamber=tag), {key: 20, "note": note}, 0, 1)
     influx.post("/write", f"{line}\n{measurement} after=1 2")
     first, second = influx.query(f"SELECT * FROM {measurement}")
     restored = {name.replace("⧵", "\\"): value for name, value in first.items()}
@@ -302,9 +302,9 @@ def test_influxdb_1_takes_a_user_and_any_password_as_the_token_on_both_paths(tmp
             config = InfluxConfig(url=url, token={"env": "TOKEN"})
             monkeypatch.setenv("TOKEN", "lab:wrong")
             with pytest.raises(OutageError, match="not authorised"):
-                InfluxWriter(config).prove_writable()
+                InfluxWriter(config).check_writable()
             monkeypatch.setenv("TOKEN", f"lab:{password}")
-            InfluxWriter(config).prove_writable()
+            InfluxWriter(config).check_writable()
         assert influx.query("SELECT ok FROM probe", u="lab", p=password)
 
 
