@@ -16,7 +16,7 @@ from chamber.channels import RH, TEMP
 from chamber.conformity.doubts import weigh_doubts
 from chamber.conformity.events import PlannedEvent
 from chamber.conformity.excursions import find_excursions
-from chamber.conformity.policy import Policy
+from chamber.conformity.limits import Policy
 from chamber.conformity.probes import ProbeCheck, ProbeHistory
 from chamber.conformity.recording import recording_of_minutes
 from chamber.conformity.second_opinion import with_second_opinions

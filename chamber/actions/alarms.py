@@ -5,13 +5,8 @@ from dataclasses import replace
 from chamber.actions.context import ActionContext
 from chamber.config.alarms import KINDS
 from chamber.records import Alarm, Request
-from chamber.storage.runs import START, STOP
-from chamber.storage.store import Store
-from chamber.storage.trail import add_entry, entries, last_entry
-
-ACKNOWLEDGE = "acknowledge"  # the action in the trail
-EXCURSION = "out_of_tolerance"
-_RECORDS_SEARCHED = 100
+from chamber.storage.trail import add_entry
+from chamber.views.overview import ACKNOWLEDGE, EXCURSION, unacknowledged_excursions
 
 
 def acknowledge(
@@ -45,24 +40,6 @@ def standing_alarms(context: ActionContext, kind: str = "all", subject: str = ""
         if request.action == "acknowledge" and key in alarms and alarms[key].state == "active":
             alarms[key] = replace(alarms[key], state="acknowledged", by=request.by, comment=request.comment)
     return [alarm for alarm in alarms.values() if _matches(alarm, kind, subject)]
-
-
-def unacknowledged_excursions(store: Store, chamber: str) -> list[Alarm]:
-    """Return each channel's last one, unless a person has acknowledged it, or started or stopped a test."""
-    unseen: dict[str, Alarm] = {}
-    dealt_with = max(
-        (each.time for name in (START, STOP) if (each := last_entry(store, chamber, name))), default=0
-    )
-    for alarm in store.last_records(Alarm, chamber, _RECORDS_SEARCHED, EXCURSION):
-        if alarm.state == "acknowledged":
-            unseen.pop(alarm.subject, None)
-        elif alarm.subject in unseen or (alarm.state == "active" and alarm.time > dealt_with):
-            unseen[alarm.subject] = alarm
-    for entry in entries(store, chamber, (ACKNOWLEDGE,), dealt_with - 1) if unseen else ():
-        last = unseen.get(entry.data["subject"])
-        if last and entry.data["alarm"] == EXCURSION and entry.time >= last.time:
-            del unseen[last.subject]
-    return list(unseen.values())
 
 
 def _matches(alarm: Alarm, kind: str, subject: str) -> bool:

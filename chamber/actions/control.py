@@ -20,25 +20,26 @@ def pause_control(context: ActionContext, minutes: int | None = None) -> str:
     if minutes is not None:
         context.check_range("pause", minutes, 1, LONGEST_PAUSE_MINUTES)
     with context.store.writing():  # so that, of two people at once, the second finds what the first has asked
-        mode = _mode(context)
-        if mode in STOPPED:
-            return _nothing_to(context, "pause", mode)
+        if (mode := _control_mode(context)) in STOPPED:
+            return _answer(context, "nothing-to-pause", mode=context.say.term("mode-name", mode))
         until = None if minutes is None else context.now + 60 * minutes
         other = _standing_pause(context)
         if other and other.by != context.by and (until or inf) <= (other.until or inf):
-            say, end = context.say, context.say.pause_end(other.until)
+            end = context.say.pause_end(other.until)
             if until is not None:
                 raise context.refusal("longer-pause", by=other.by, end=end)
-            return say("control-asked.paused-already", chamber=context.chamber.name, by=other.by, end=end)
-        return _ask(context, Request("pause", by=context.by, until=until))
+            return _answer(context, "paused-already", by=other.by, end=end)
+        context.store.request(context.chamber.name, Request("pause", by=context.by, until=until))
+    return _answer(context, "pause")
 
 
 def resume_control(context: ActionContext) -> str:
     """Ask for control to resume, and say what will happen."""
-    mode = _mode(context)
+    mode = _control_mode(context)
     if not (awaits_resume(mode) or _standing_pause(context)):
-        return _nothing_to(context, "resume", mode)
-    return _ask(context, Request("resume", by=context.by))
+        return _answer(context, "nothing-to-resume", mode=context.say.term("mode-name", mode))
+    context.store.request(context.chamber.name, Request("resume", by=context.by))
+    return _answer(context, "resume")
 
 
 def _standing_pause(context: ActionContext) -> Request | None:
@@ -53,20 +54,13 @@ def _standing_pause(context: ActionContext) -> Request | None:
     return Request("pause", by=context.say.person(entry.by if entry else ""), until=status.paused_until)
 
 
-def _mode(context: ActionContext) -> str:
+def _control_mode(context: ActionContext) -> str:
     if not context.chamber.is_controlled:
         raise context.refusal("only-advises")
     status = context.store.status(context.chamber.name)
     return status.control_mode if status else "auto"
 
 
-def _nothing_to(context: ActionContext, action: str, mode: str) -> str:
-    name, mode = context.chamber.name, context.say.term("mode-name", mode)
-    return context.say(f"control-asked.nothing-to-{action}", chamber=name, mode=mode)
-
-
-def _ask(context: ActionContext, request: Request) -> str:
-    store, name, say = context.store, context.chamber.name, context.say
-    store.request(name, request)
-    when = say("control-asked.soon" if daemon_is_running(store.data_dir) else "control-asked.later")
-    return say(f"control-asked.{request.action}", chamber=name, when=when)
+def _answer(context: ActionContext, key: str, **values: str) -> str:
+    when = context.say(f"control-asked.{'soon' if daemon_is_running(context.store.data_dir) else 'later'}")
+    return context.say(f"control-asked.{key}", chamber=context.chamber.name, when=when, **values)

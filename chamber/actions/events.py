@@ -1,7 +1,7 @@
 """Declaring a planned event, and taking a chamber out of service."""
 
 from chamber.actions.context import ActionContext, Reply
-from chamber.actions.samplings import add_sampling, sampling_warnings, under_way
+from chamber.actions.samplings import sampling_under_way, start_sampling
 from chamber.channels import DOOR, RH, SETPOINTS
 from chamber.conformity.events import LONGEST_CALIBRATION_S, LONGEST_EVENT_S, RECOVERY_MINUTES, PlannedEvent
 from chamber.storage.runs import IDLE, IDLE_END, add_event, declared_events, last_idle_spans
@@ -20,19 +20,18 @@ def declare_event(
         raise context.refusal("event-kind", kind=kind, kinds=", ".join(recovery))
     if channel and kind != "calibration":
         raise context.refusal("event-channel")
+    if kind == "sampling":
+        return start_sampling(context, minutes, at)
     probe = (channel or RH) if kind == "calibration" else ""
     context.check_range("minutes", minutes, 1, (LONGEST_CALIBRATION_S if probe else LONGEST_EVENT_S) // 60)
     context.check_past(at)
     with store.writing():
         if probe:
             _check_calibration(context, probe, 60 * minutes, at)
-        if kind == "sampling":
-            event = add_sampling(context, minutes, at).event
-        else:
-            event = add_event(store, name, at, kind, 60 * minutes, 60 * recovery[kind], context.by, probe)
+        event = add_event(store, name, at, kind, 60 * minutes, 60 * recovery[kind], context.by, probe)
     return context.reply(
-        "declared" if event.is_disturbance else f"declared-{kind}",
-        sampling_warnings(context, event) if kind == "sampling" else _warnings(context, event),
+        "declared-calibration" if probe else "declared",
+        _warnings(context, event),
         kind=say(f"event-kind.{kind}"),
         channel=say.term("channel", probe),
         span=say.span(event.start, event.end),
@@ -84,7 +83,7 @@ def _check_calibration(context: ActionContext, channel: str, seconds: int, at: i
         raise context.refusal("no-channel", channel=channel, channels=", ".join(probes))
     if at is not None and at < now:
         raise context.refusal("late-calibration")
-    if under_way(context, now):
+    if sampling_under_way(context, now):
         raise context.refusal("calibration-in-sampling")
     for other in declared_events(context.store, context.chamber.name, now - LONGEST_CALIBRATION_S, now):
         probe = say.term("channel", other.channel)

@@ -11,6 +11,7 @@ from chamber.actions.risks import review_verdicts
 from chamber.conformity.limits import Limit
 from chamber.conformity.probes import Calibration, ProbeCheck, allowed_error, in_force
 from chamber.conformity.second_opinion import CHECK_WITHIN_S
+from chamber.conformity.series import ChannelSeries
 from chamber.storage.runs import TestRun, list_runs
 from chamber.storage.settings import CALIBRATION, CHECK, Settings, calibrations, check_of, probe_checks
 from chamber.storage.trail import Entry, add_entry, entries
@@ -57,11 +58,13 @@ def check_probe(
     context.check_channel(channel)
     context.check_text("comment", comment, is_needed=False)
     context.check_range("reference", reference, *channels.plausible_range(channel))
-    limit = _limit(context, channel)
+    limit = _limit_in_force(context, channel)
     if not (limit or channel in channels.SENSORS):
         raise context.refusal("not-a-sensor", channel=channel)
     mistyped = _last_check(context, channel, now) if replaces_last else None
-    reading = (mistyped.reference or 0) + mistyped.error if mistyped else _reading(context, channel, now)
+    reading = (
+        (mistyped.reference or 0) + mistyped.error if mistyped else _present_reading(context, channel, now)
+    )
     error = round(reading - reference, 6)
     if abs(error) > 2 * _LARGEST_CORRECTION[channels.unit(channel)] and not is_confirmed:
         figures = {"reading": say.quantity(channel, reading), "reference": say.exact(channel, reference)}
@@ -70,10 +73,9 @@ def check_probe(
     data |= {"agrees": _agrees(channel, reading, reference, limit), "replaces": mistyped and mistyped.number}
     entry = add_entry(store, name, CHECK, context.by, data, mistyped.time if mistyped else None)
     recent = [each for each in list_runs(store, name) if (each.stopped or 0) > now - CHECK_WITHIN_S]
-    text, changes = check_text(say, check_of(entry)), _changed_verdicts(context, entry, recent)
-    if data["agrees"]:
-        return Reply(text, consequences=changes)
-    return Reply(text, consequences=[say("probe.next-step"), *changes], tone="warning")
+    steps, tone = ([], "ok") if data["agrees"] else ([say("probe.next-step")], "warning")
+    consequences = steps + _changed_verdicts(context, entry, recent)
+    return Reply(check_text(say, check_of(entry)), consequences=consequences, tone=tone)
 
 
 def record_calibration(context: ActionContext, certificate: Certificate) -> Reply:
@@ -86,8 +88,10 @@ def record_calibration(context: ActionContext, certificate: Certificate) -> Repl
     context.check_range("uncertainty", certificate.uncertainty, 0, most)
     data = asdict(certificate) | _dates(context, certificate) | _corrections(context, certificate, most)
     # A serial number that differs only in case or spaces is the same probe's.
-    known = (e.serial for e in calibrations(store, name) if _plain(e.serial) == _plain(certificate.serial))
-    entry = add_entry(store, name, CALIBRATION, context.by, data | {"serial": next(known, data["serial"])})
+    for earlier in reversed(calibrations(store, name)):
+        if "".join(earlier.serial.casefold().split()) == "".join(certificate.serial.casefold().split()):
+            data["serial"] = earlier.serial
+    entry = add_entry(store, name, CALIBRATION, context.by, data)
     calibration, runs = calibrations(store, name)[-1], list_runs(store, name)
     affected = [run for run in runs if _casts_doubt(context, calibration, run)]
     names = say.listed(f"{run.id}{say('common.brackets', text=run.sample)}" for run in affected)
@@ -114,15 +118,13 @@ def _agrees(channel: str, reading: float, reference: float, limit: Limit | None)
     return abs(reading - reference) <= allowed_error(channel, limit.band if limit else None)
 
 
-def _reading(context: ActionContext, channel: str, now: int) -> float:
+def _present_reading(context: ActionContext, channel: str, now: int) -> float:
     """Return what the probe reads now, with the correction of its certificate."""
     oldest = now - int(max(_FRESH_S, 2 * Settings.of(context.chamber).period_s(channel)))
-    seconds = context.store.seconds(context.chamber.name, oldest, now)
-    values = seconds.column(channel) if channel in seconds.channels else np.full(seconds.times.size, np.nan)
-    times, values = seconds.times[np.isfinite(values)], values[np.isfinite(values)]
-    if not times.size:
+    series = ChannelSeries.of_series(context.store.seconds(context.chamber.name, oldest, now), channel)
+    if not series.times.size:
         raise context.refusal("no-reading", channel=channel)
-    raw = float(values[times > times[-1] - _AVERAGE_S].mean())
+    raw = float(series.mean[series.times > series.times[-1] - _AVERAGE_S].mean())
     calibration = in_force(calibrations(context.store, context.chamber.name), now).get(channel)
     return raw + (float(calibration.correction_for(raw)) if calibration else 0.0)
 
@@ -143,10 +145,6 @@ def _casts_doubt(context: ActionContext, calibration: Calibration, run: TestRun)
     )
 
 
-def _plain(serial: str) -> str:
-    return "".join(serial.casefold().split())
-
-
 def _corrections(context: ActionContext, certificate: Certificate, most: float) -> dict[str, object]:
     channel, points, correction = certificate.channel, sorted(certificate.points), certificate.correction
     if bool(points) == (correction is not None) or len(dict(points)) < len(points):
@@ -155,7 +153,7 @@ def _corrections(context: ActionContext, certificate: Certificate, most: float) 
         context.check_range("point", value, *channels.plausible_range(channel))
         context.check_range("correction", size, -most, most)
     if correction is None:
-        limit = _limit(context, channel)
+        limit = _limit_in_force(context, channel)
         values, sizes = np.transpose(points)
         correction = round(float(np.interp(np.mean(limit.band if limit else values), values, sizes)), 6)
     context.check_range("correction", correction, -most, most)
@@ -164,7 +162,7 @@ def _corrections(context: ActionContext, certificate: Certificate, most: float) 
 
 def _dates(context: ActionContext, certificate: Certificate) -> dict[str, object]:
     zone = context.config.timezone
-    issued, due = _day(context, "date", certificate.date), _day(context, "due", certificate.due)
+    issued, due = (_parse_date(context, what, getattr(certificate, what)) for what in ("date", "due"))
     if not issued <= datetime.fromtimestamp(context.now, zone).date() or due <= issued:
         raise context.refusal("dates")
     return {
@@ -175,7 +173,7 @@ def _dates(context: ActionContext, certificate: Certificate) -> dict[str, object
     }
 
 
-def _day(context: ActionContext, what: str, text: str) -> date:
+def _parse_date(context: ActionContext, what: str, text: str) -> date:
     try:
         day = date.fromisoformat(text)
     except ValueError:
@@ -185,5 +183,5 @@ def _day(context: ActionContext, what: str, text: str) -> date:
     return day
 
 
-def _limit(context: ActionContext, channel: str) -> Limit | None:
+def _limit_in_force(context: ActionContext, channel: str) -> Limit | None:
     return terms_in_force(context.store, context.config.chambers)[context.chamber.name].limits.get(channel)

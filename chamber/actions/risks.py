@@ -22,17 +22,17 @@ from chamber.views.report_issued import APPROVAL
 from chamber.views.report_store import REPORT, VERDICT, judge_run, judge_span, report_on_test
 
 _DAY_S = 86400
-_LOOK_EVERY_S = 1200
+_REVIEW_EVERY_S = 1200
 _JUST_STOPPED_S = 2 * 3600  # a frozen sensor may show only some time after a test's end
 _CONTROLLED_SPAN_S = 2 * _DAY_S  # is judged while control is on and no test is open
 # A test is judged again once the hourly median of any of these channels has moved by this much.
-_MOVED = (
+_LEAST_CHANGE = (
     dict.fromkeys((ch.RH, ch.RH_REFERENCE), 0.5)
     | dict.fromkeys(SUPPLIES[ch.RH], 0.25)
     | dict.fromkeys((ch.TEMP, ch.TEMP_REFERENCE, *SUPPLIES[ch.TEMP]), 0.15)
 )
 # These actions in the trail change no verdict.
-_WITHOUT_EFFECT = (VERDICT, REPORT, APPROVAL, CHECK_REQUEST, "acknowledge", "note", "bundle")
+_IRRELEVANT_ACTIONS = (VERDICT, REPORT, APPROVAL, CHECK_REQUEST, "acknowledge", "note", "bundle")
 
 
 def review_verdicts(store: Store, config: Config, runs: Iterable[TestRun], *, verify: bool = False) -> None:
@@ -54,52 +54,52 @@ def review_verdicts(store: Store, config: Config, runs: Iterable[TestRun], *, ve
 
 @dataclass
 class RiskWatch:
-    """The daemon's slow job for one chamber. To judge a long test is costly, so it waits for a reason."""
+    """This is the daemon's slow job for one chamber. Judging is costly, so it judges only after a change."""
 
     config: Config
     chamber: ChamberConfig
-    last_entry: int = 0  # the number of the newest that it has seen
-    looked: int = 0
-    judged: int = 0
+    last_entry: int = 0  # the number of the newest entry of the trail that it has seen
+    reviewed_at: int = 0
+    judged_at: int = 0
     medians: dict[str, float] = field(default_factory=dict)  # of the hour before it last judged
-    is_waiting: bool = False  # for a doubt to fade
+    is_doubt_fading: bool = False
 
     def step(self, store: Store, now: int) -> None:
-        since = self.looked - 1 if 0 < self.looked <= now else now - CHECK_WITHIN_S
+        since = self.reviewed_at - 1 if 0 < self.reviewed_at <= now else now - CHECK_WITHIN_S
         new = [e for e in entries(store, self.chamber.name, after=since) if e.number > self.last_entry]
         self.last_entry = max([self.last_entry, *(each.number for each in new)])
         by_people = [each for each in new if each.by != BY_DAEMON or each.action == CONFIGURATION]
-        news = [each for each in by_people if each.action not in _WITHOUT_EFFECT]
-        if news or abs(now - self.looked) >= _LOOK_EVERY_S:
-            self._review_stopped_tests(store, now, news)
-            self._watch_probes(store, now, is_news=bool(news))
-            self.looked = now
+        relevant = [each for each in by_people if each.action not in _IRRELEVANT_ACTIONS]
+        if relevant or abs(now - self.reviewed_at) >= _REVIEW_EVERY_S:
+            self._review_stopped_tests(store, now, relevant)
+            self._watch_probes(store, now, has_new_entries=bool(relevant))
+            self.reviewed_at = now
 
-    def _review_stopped_tests(self, store: Store, now: int, news: list[Entry]) -> None:
-        is_new_day = self.looked > 0 and now // _DAY_S != self.looked // _DAY_S
+    def _review_stopped_tests(self, store: Store, now: int, relevant: list[Entry]) -> None:
+        is_new_day = self.reviewed_at > 0 and now // _DAY_S != self.reviewed_at // _DAY_S
         recent_s = CHECK_WITHIN_S if is_new_day else _JUST_STOPPED_S
         due = [
             run
             for run in list_runs(store, self.chamber.name)
-            if run.stopped and (now - run.stopped < recent_s or any(_may_touch(each, run) for each in news))
+            if run.stopped and (now - run.stopped < recent_s or any(_may_affect(e, run) for e in relevant))
         ]
         review_verdicts(store, self.config, due, verify=is_new_day)
 
-    def _watch_probes(self, store: Store, now: int, is_news: bool) -> None:
+    def _watch_probes(self, store: Store, now: int, has_new_entries: bool) -> None:
         name = self.chamber.name
         run, standing = running(store, name, with_notes=False), requested_checks(store, name)
         wanted: dict[str, float] = {}
         if run or self.chamber.is_controlled:
             medians = _hourly_medians(store, name, now)
-            is_due = is_news or self.is_waiting or abs(now - self.judged) >= _DAY_S
-            has_moved = any(abs(medians[c] - self.medians.get(c, inf)) > _MOVED[c] for c in medians)
+            is_due = has_new_entries or self.is_doubt_fading or abs(now - self.judged_at) >= _DAY_S
+            has_moved = any(abs(medians[c] - self.medians.get(c, inf)) > _LEAST_CHANGE[c] for c in medians)
             if not (medians and (is_due or has_moved)):
                 return
-            self.judged, self.medians = now, medians
+            self.judged_at, self.medians = now, medians
             report = judge_run(store, self.config, run) if run else self._judge_control(store, now)
             doubts = report.assessment.doubts if report else []
-            wanted = _in_need_of_a_check(doubts, standing)
-            self.is_waiting = any(each.is_fading and each.outcome == "may-hide" for each in doubts)
+            wanted = _probes_to_check(doubts, standing)
+            self.is_doubt_fading = any(each.is_fading and each.outcome == "may-hide" for each in doubts)
             if run and report:
                 _announce_if_spoilt(store, run, report)
         if wanted.keys() != standing.keys():
@@ -114,7 +114,7 @@ class RiskWatch:
         return judge_span(store, self.config, self.chamber.name, None, criteria)
 
 
-def _in_need_of_a_check(doubts: Iterable[Doubt], standing: dict[str, float]) -> dict[str, float]:
+def _probes_to_check(doubts: Iterable[Doubt], standing: dict[str, float]) -> dict[str, float]:
     """Return each such probe's error. A `standing` request lasts until its doubt is gone altogether."""
     return {
         each.channel: round(each.error, 2)
@@ -145,11 +145,11 @@ def risk_announcement(run: TestRun, reason: str, by: str = BY_DAEMON) -> Request
 def _hourly_medians(store: Store, chamber: str, now: int) -> dict[str, float]:
     minutes = store.minutes(chamber, now - PRESENT_S, now)
     columns = zip(minutes.channels, minutes.mean.T, strict=True)
-    known = {name: column[np.isfinite(column)] for name, column in columns if name in _MOVED}
+    known = {name: column[np.isfinite(column)] for name, column in columns if name in _LEAST_CHANGE}
     return {name: float(np.median(values)) for name, values in known.items() if values.size}
 
 
-def _may_touch(entry: Entry, run: TestRun) -> bool:
+def _may_affect(entry: Entry, run: TestRun) -> bool:
     """Return whether the entry may change that verdict. Certificates and checks review it themselves."""
     if "run" in entry.data:
         return bool(entry.data["run"] == run.id)

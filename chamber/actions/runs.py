@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from chamber.actions.context import ActionContext, Question, Reply
 from chamber.actions.events import end_idle, is_idle
 from chamber.actions.risks import risk_announcement
-from chamber.actions.samplings import end_sampling, under_way
+from chamber.actions.samplings import end_sampling, sampling_under_way
 from chamber.channels import RH, TEMP
 from chamber.config.standards import Standard, find_standard
 from chamber.config.target import Target
@@ -49,23 +49,23 @@ class StartRequest:
     edges: str = ""
 
 
-def start_test(context: ActionContext, order: StartRequest, at: int | None = None) -> Reply:
+def start_test(context: ActionContext, request: StartRequest, at: int | None = None) -> Reply:
     store, name, say = context.store, context.chamber.name, context.say
-    profile, operator = order.standard or context.chamber.standard, order.operator or context.by
-    context.check_text("sample", order.sample)
+    profile, operator = request.standard or context.chamber.standard, request.operator or context.by
+    context.check_text("sample", request.sample)
     context.check_text("operator", operator)
     for what in "customer", "lot", "edges":
-        context.check_text(what, getattr(order, what), is_needed=False)
-    standard = order.target or chosen_profile(context, order.standard)
+        context.check_text(what, getattr(request, what), is_needed=False)
+    standard = request.target or chosen_profile(context, request.standard)
     if standard is None:
         raise context.refusal("no-limits")
-    plan = _plan(context, order, standard)
+    plan = _plan(context, request, standard)
     with store.writing():
-        _check_is_free(context, context.check_past(at))
+        _check_no_overlap(context, context.check_past(at))
         if is_idle(context):
             end_idle(context)
-        run = runs.start_run(store, name, at, order.sample, operator, profile, standard, plan, context.by)
-        if order.loading:
+        run = runs.start_run(store, name, at, request.sample, operator, profile, standard, plan, context.by)
+        if request.loading:
             add_event(store, name, at, "loading", _LOADING_S, plan.settling_s - _LOADING_S, context.by)
     bands = bands_of(standard, plan.limits)
     limits = say.listed(f"{say.term('channel', each)} {say.band(each, bands[each])}" for each in bands)
@@ -97,38 +97,31 @@ def _warnings(context: ActionContext, run: TestRun, bands: Mapping[str, Band]) -
 
 
 def add_note(
-    context: ActionContext, text: str, at: int | None = None, run_id: int | None = None, sure: bool = False
+    context: ActionContext, text: str, at: int | None = None, run_id: int | None = None, is_sure: bool = False
 ) -> Reply:
-    """Add a note. On a test that has been stopped it amends the report, so the person must be `sure`."""
+    """Add a note. On a stopped test it amends the report, so a Question is raised unless `is_sure`."""
     context.check_text("note", text)
     say = context.say
     with context.store.writing():
-        run = _running(context) if run_id is None else runs.find_run(context.store, run_id)
-        _check_is_not_before(context, run, at)
+        run = _running_test(context) if run_id is None else runs.find_run(context.store, run_id)
+        _check_not_before_start(context, run, at)
         if run.stopped is not None and at is not None and at > run.stopped:
             raise context.refusal("after-stop", time=say.time(at), stopped=say.time(run.stopped))
-        if run.stopped is not None and not sure:
+        if run.stopped is not None and not is_sure:
             raise Question(say("refusal.note-after-stop", run=run.id, time=say.time(run.stopped)))
         note = runs.add_note(context.store, run.id, at, text, context.by)
     return context.reply("noted", run=run.id, time=say.time(note.time))
 
 
-def early_stop_question(context: ActionContext) -> str | None:
-    """Return a question to ask if the running test is too short to pass, since a stop cannot be undone."""
-    run = _running(context)
-    report, say = judge_run(context.store, context.config, run), context.say
-    if report.has_lasted(run.plan.planned_s) or report.emission.steady:
-        return None
-    return say("done.stop-early", run=run.id, planned=say.duration(run.plan.planned_s or 0))
-
-
-def unrecovered_question(context: ActionContext) -> str | None:
-    """Return a question to ask if the running test would pass only after some more minutes in tolerance."""
-    run = _running(context)
-    assessment = judge_run(context.store, context.config, run).assessment
-    is_recovering = any("not-recovered" in each.reasons for each in assessment.channels.values())
-    if is_recovering and assessment.verdict_so_far == "pass":
-        return context.say("done.stop-unrecovered", run=run.id)
+def stop_question(context: ActionContext, if_early: bool = False, if_unrecovered: bool = True) -> str | None:
+    """Return a question to ask if only more time would let the running test pass. A stop cannot be undone."""
+    run, say = _running_test(context), context.say
+    report = judge_run(context.store, context.config, run)
+    if if_early and not (report.has_lasted(run.plan.planned_s) or report.emission.steady):
+        return say("done.stop-early", run=run.id, planned=say.duration(run.plan.planned_s or 0))
+    is_recovering = any("not-recovered" in each.reasons for each in report.assessment.channels.values())
+    if if_unrecovered and is_recovering and report.assessment.verdict_so_far == "pass":
+        return say("done.stop-unrecovered", run=run.id)
     return None
 
 
@@ -139,12 +132,12 @@ def stop_test(context: ActionContext, at: int | None = None, steady_state: bool 
     """
     store, name = context.store, context.chamber.name
     with store.writing():
-        run = _running(context)
-        _check_is_not_before(context, run, at)
+        run = _running_test(context)
+        _check_not_before_start(context, run, at)
         has_rule = run.profile.steady_state is not None
         if steady_state and has_rule and not emission_of(samplings_of(store, run), run.profile).steady:
             raise context.refusal("not-steady", run=run.id)
-        while under_way(context, context.check_past(at)):
+        while sampling_under_way(context, context.check_past(at)):
             end_sampling(context, at)
         run = runs.stop_run(store, name, at, context.by, steady_state=steady_state and not has_rule)
     _await_last_minute(store, run)
@@ -156,13 +149,13 @@ def stop_test(context: ActionContext, at: int | None = None, steady_state: bool 
     return report
 
 
-def _running(context: ActionContext) -> TestRun:
+def _running_test(context: ActionContext) -> TestRun:
     if run := context.open_test():
         return run
     raise context.refusal("not-running")
 
 
-def _check_is_free(context: ActionContext, start: int) -> None:
+def _check_no_overlap(context: ActionContext, start: int) -> None:
     now = context.now
     for other in runs.list_runs(context.store, context.chamber.name):
         if other.stopped is None:
@@ -173,7 +166,7 @@ def _check_is_free(context: ActionContext, start: int) -> None:
             raise context.refusal("overlap", run=other.id, time=context.say.time(until))
 
 
-def _check_is_not_before(context: ActionContext, run: TestRun, at: int | None) -> None:
+def _check_not_before_start(context: ActionContext, run: TestRun, at: int | None) -> None:
     if at is not None and context.check_past(at) < run.started:
         say = context.say
         raise context.refusal("before-start", time=say.time(at), started=say.time(run.started))
@@ -185,16 +178,16 @@ def chosen_profile(context: ActionContext, name: str | None) -> Standard | None:
     return find_standard(name, own) if name else context.chamber.profile(own)
 
 
-def _plan(context: ActionContext, order: StartRequest, standard: Standard) -> Plan:
+def _plan(context: ActionContext, request: StartRequest, standard: Standard) -> Plan:
     lab, chamber = context.config.lab, context.chamber
-    guarded = lab.guard_band if order.guard_band is None else order.guard_band
-    if order.area_m2 is not None:
-        context.check_range("area", order.area_m2, 0.0001, MOST_AREA_M2)
-    if order.planned_s is not None and not 60 <= order.planned_s <= LONGEST_PLAN_S:
+    guarded = lab.guard_band if request.guard_band is None else request.guard_band
+    if request.area_m2 is not None:
+        context.check_range("area", request.area_m2, 0.0001, MOST_AREA_M2)
+    if request.planned_s is not None and not 60 <= request.planned_s <= LONGEST_PLAN_S:
         raise context.refusal("planned")
-    for channel in order.limits:
+    for channel in request.limits:
         context.check_channel(channel)
-    limits = standard.limits_for(chamber.channels, chamber.channel_limits() | dict(order.limits))
+    limits = standard.limits_for(chamber.channels, chamber.channel_limits() | dict(request.limits))
     calibrated = in_force(calibrations(context.store, chamber.name), FOREVER) if guarded else {}
     for name, band in bands_of(standard, limits).items():
         low, high = narrowed(band, calibrated[name].uncertainty if name in calibrated else 0.0)
@@ -204,17 +197,17 @@ def _plan(context: ActionContext, order: StartRequest, standard: Standard) -> Pl
     return Plan(
         title=standard.title,
         unassessed=standard.unassessed,
-        customer=order.customer,
+        customer=request.customer,
         limits=limits,
         units=chamber.units(),
-        planned_s=order.planned_s or standard.longest_s,
-        allow_events=order.allow_events or lab.allow_events,
+        planned_s=request.planned_s or standard.longest_s,
+        allow_events=request.allow_events or lab.allow_events,
         cap=lab.allowance_cap / 100,
         guard_band=guarded,
         allowed_gap_s=60 * lab.allow_gap_minutes,
         allowed_excursion_s=60 * lab.allow_excursion_minutes,
-        settling_s=60 * lab.settling_minutes if order.loading else 0,
-        specimen=Specimen(order.lot, order.area_m2, order.edges, chamber.volume_m3),
+        settling_s=60 * lab.settling_minutes if request.loading else 0,
+        specimen=Specimen(request.lot, request.area_m2, request.edges, chamber.volume_m3),
         procedure=standard.model_dump(mode="json", exclude=stored_apart, exclude_defaults=True),
     )
 
@@ -223,6 +216,7 @@ def _await_last_minute(store: Store, run: TestRun) -> None:
     """Wait for the daemon to store a minute that has only just ended, or it would count as a gap."""
     last, deadline = (run.stopped or 0) // 60 * 60, time.monotonic() + _LAST_MINUTE_WAIT_S
     while daemon_is_running(store.data_dir) and time.monotonic() < deadline:
-        if (store.span(run.chamber) or (0, 0))[1] >= last:
+        _, last_stored = store.span(run.chamber) or (0, 0)
+        if last_stored >= last:
             return
         time.sleep(0.1)

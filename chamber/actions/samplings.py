@@ -11,17 +11,27 @@ MOST_MG_M3 = 20  # a larger figure was meant in µg/m³
 
 def start_sampling(context: ActionContext, minutes: int | None = None, at: int | None = None) -> Reply:
     """Begin a sampling now, or at `at`. Without `minutes`, it lasts until it is ended."""
-    sampling, say = add_sampling(context, minutes, at), context.say
-    start, warnings = sampling.event.start, sampling_warnings(context, sampling.event)
-    key, span = "sampling" if minutes else "sampling-started", say.span(start, sampling.event.end)
-    return context.reply(key, warnings, number=sampling.number, time=say.time(start), span=span)
+    store, name, say = context.store, context.chamber.name, context.say
+    if minutes is not None:
+        context.check_range("minutes", minutes, 1, LONGEST_EVENT_S // 60)
+    with store.writing():
+        start, run = context.check_past(at), context.open_test()
+        if (other := sampling_under_way(context, start)) and other.is_open:
+            raise context.refusal("already-sampling", number=other.number)
+        run_id = run.id if run and run.started <= start else None
+        event = add_event(store, name, at, "sampling", minutes and 60 * minutes, 0, context.by, run_id=run_id)
+        *_, sampling = samplings_of(store, run) if run and run_id else samplings_in(store, name, event.start)
+    times = {"time": say.time(event.start), "span": say.span(event.start, event.end)}
+    key = "sampling" if minutes else "sampling-started"
+    return context.reply(key, _warnings(context, event), number=sampling.number, **times)
 
 
 def end_sampling(context: ActionContext, at: int | None = None) -> Reply:
     with context.store.writing():
-        if (sampling := under_way(context, context.check_past(at))) is None:
+        if (sampling := sampling_under_way(context, context.check_past(at))) is None:
             raise context.refusal("not-sampling")
-        end = _enter(context, END, context.open_test(), sampling, at)
+        data = _entry_data(sampling, context.open_test())
+        end = add_entry(context.store, context.chamber.name, END, context.by, data, at).effective
     return context.reply("sampling", number=sampling.number, span=context.say.span(sampling.event.start, end))
 
 
@@ -32,8 +42,9 @@ def withdraw_sampling(
     context.check_text("reason", reason)
     with context.store.writing():
         run = context.find_test(run_id)
-        sampling = _chosen(context, run, number)
-        _enter(context, WITHDRAWAL, run, sampling, reason=reason)
+        sampling = _find_sampling(context, run, number)
+        data = _entry_data(sampling, run) | {"reason": reason}
+        add_entry(context.store, run.chamber, WITHDRAWAL, context.by, data)
     return context.reply("withdrawn", number=sampling.number)
 
 
@@ -44,36 +55,24 @@ def record_result(
     context.check_range("result", value, 0, MOST_MG_M3)
     with context.store.writing():
         run = context.find_test(run_id)
-        sampling, earlier = _chosen(context, run, number), samplings_of(context.store, run)[:-1]
+        sampling, earlier = _find_sampling(context, run, number), samplings_of(context.store, run)[:-1]
         # Refuse to guess, when a result with no number may well be that of an earlier sampling.
         waiting = [each.number for each in earlier if each.value is None and not each.withdrawal]
         if number is None and waiting and (sampling.value is not None or sampling.is_under_way(context.now)):
             raise context.refusal("which-sampling", latest=sampling.number, waiting=waiting[0])
-        _enter(context, RESULT, run, sampling, value=value)
+        data = _entry_data(sampling, run) | {"value": value}
+        add_entry(context.store, run.chamber, RESULT, context.by, data)
     return context.reply("result", number=sampling.number, value=value)
 
 
-def add_sampling(context: ActionContext, minutes: int | None, at: int | None) -> Sampling:
-    store, name = context.store, context.chamber.name
-    if minutes is not None:
-        context.check_range("minutes", minutes, 1, LONGEST_EVENT_S // 60)
-    with store.writing():
-        start, run = context.check_past(at), context.open_test()
-        if (other := under_way(context, start)) and other.is_open:
-            raise context.refusal("already-sampling", number=other.number)
-        run_id = run.id if run and run.started <= start else None
-        event = add_event(store, name, at, "sampling", minutes and 60 * minutes, 0, context.by, run_id=run_id)
-        return (samplings_of(store, run) if run and run_id else samplings_in(store, name, event.start))[-1]
-
-
-def under_way(context: ActionContext, time: int) -> Sampling | None:
+def sampling_under_way(context: ActionContext, time: int) -> Sampling | None:
     """Return the sampling that is being drawn at this time, if there is one."""
     store, name, run = context.store, context.chamber.name, context.open_test()
     samplings = samplings_of(store, run) if run else samplings_in(store, name, time - LONGEST_EVENT_S)
     return next((each for each in reversed(samplings) if each.is_under_way(time)), None)
 
 
-def sampling_warnings(context: ActionContext, event: PlannedEvent) -> list[str]:
+def _warnings(context: ActionContext, event: PlannedEvent) -> list[str]:
     """Say why a sampling that has just begun may be of no use."""
     say, store = context.say, context.store
     if (run := context.open_test()) is None:
@@ -87,7 +86,7 @@ def sampling_warnings(context: ActionContext, event: PlannedEvent) -> list[str]:
     return warnings
 
 
-def _chosen(context: ActionContext, run: TestRun, number: int | None) -> Sampling:
+def _find_sampling(context: ActionContext, run: TestRun, number: int | None) -> Sampling:
     samplings = samplings_of(context.store, run)
     if not samplings:
         raise context.refusal("no-samplings", run=run.id)
@@ -99,15 +98,6 @@ def _chosen(context: ActionContext, run: TestRun, number: int | None) -> Samplin
     return sampling
 
 
-def _enter(
-    context: ActionContext,
-    action: str,
-    run: TestRun | None,
-    of: Sampling,
-    at: int | None = None,
-    **more: object,
-) -> int:
-    """Enter an action on a sampling, and return the time that it is dated."""
-    data = {"event": of.event.id, "sampling": of.number, **more} | ({"run": run.id} if run else {})
-    chamber = run.chamber if run else context.chamber.name
-    return add_entry(context.store, chamber, action, context.by, data, at).effective
+def _entry_data(sampling: Sampling, run: TestRun | None) -> dict[str, object]:
+    """Return what names a sampling in the trail."""
+    return {"event": sampling.event.id, "sampling": sampling.number} | ({"run": run.id} if run else {})

@@ -6,8 +6,7 @@ from typing import Any
 
 from chamber.alarms.latch import GOOD, UNKNOWN, Finding
 from chamber.config.chamber import ChamberConfig
-from chamber.conformity.limits import Terms, covered_share, is_gap
-from chamber.conformity.policy import MIN_COVERAGE
+from chamber.conformity.limits import MIN_COVERAGE, Terms, covered_share, is_gap
 from chamber.problems import Problem
 from chamber.records import Minute
 from chamber.times import Time

@@ -1,6 +1,7 @@
 """The commands that run the daemon, and show or quieten what it is saying."""
 
 import sys
+from dataclasses import asdict
 from typing import Annotated
 
 from typer import Option
@@ -63,8 +64,8 @@ def status(
 
     Example: chamber status chamber.toml
     """
-    from chamber.actions.status import survey_store
     from chamber.config.load import load_config
+    from chamber.views.overview import survey_store
     from chamber.views.terminal import print_overview
 
     settings = load_config(config)
@@ -97,7 +98,6 @@ def alarms(
     from chamber.actions.context import ActionContext
     from chamber.records import Alarm
     from chamber.storage.database import daemon_is_running
-    from chamber.views.alarm_list import alarm_lines, alarms_json
     from chamber.wording import Wording
 
     if history and acknowledge is not None:
@@ -124,10 +124,10 @@ def alarms(
         later = say("terminal.applied-later") if acknowledge and rows else ""
         print(say("terminal.unwatched") + later, file=sys.stderr)
     if as_json:
-        print(alarms_json(rows, settings.timezone))
+        print_json([{"chamber": name} | asdict(alarm) for name, alarm in rows], settings.timezone)
     elif rows:
         wordings = {each.name: Wording.of(settings, each) for each in settings.chambers}
-        print("\n".join(alarm_lines(wordings[name], name, alarm, history) for name, alarm in rows))
+        print("\n".join(wordings[name].alarm_listing(name, alarm, history) for name, alarm in rows))
     else:
         print(say("terminal.none-waiting" if acknowledge else "terminal.no-alarms"))
 

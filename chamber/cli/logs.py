@@ -2,12 +2,13 @@
 
 import json
 import sys
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Annotated, Literal
 
 from typer import Option
 
+from chamber.cli.context import print_json
 from chamber.cli.criteria import LimitOptions
 from chamber.cli.files import HTML, check_output, load_log, writing
 from chamber.cli.options import AsJson, From, LogFiles, OutputLanguage, To
@@ -45,7 +46,6 @@ def replay(
     from rich.progress import Progress
 
     from chamber.replay import replay
-    from chamber.views.alarm_list import alarm_lines, alarms_json
     from chamber.views.replay import replay_page, replay_summary
     from chamber.wording import Wording
 
@@ -62,9 +62,9 @@ def replay(
         alarms = replay(log.every_row, standard, limits, lambda share: progress.update(bar, completed=share))
         changes = [say.worded(alarm) for alarm in alarms]
     if as_json:
-        print(alarms_json(((name, alarm) for alarm in changes), log.zone))
+        print_json([{"chamber": name} | asdict(alarm) for alarm in changes], log.zone)
     for alarm in () if as_json else changes:
-        print(alarm_lines(say, name, alarm, is_change=True))
+        print(say.alarm_listing(name, alarm, is_change=True))
     print(replay_summary(say, log.every_row, changes), file=sys.stderr if as_json else sys.stdout)
     if plot:
         with writing(plot, lang) as file:

@@ -199,7 +199,7 @@ def _verify_store(config: Path, seal: str | None) -> None:
 
 
 def _print_defects(defects: Sequence["Defect"], say: "Wording") -> None:
-    from chamber.wording.defects import describe_defect
+    from chamber.wording.trail import describe_defect
 
     for defect in defects[:MOST_LISTED]:
         print(" ", describe_defect(say, defect))

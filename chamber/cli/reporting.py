@@ -16,7 +16,7 @@ from chamber.cli.files import load_log, parse_span, writing
 from chamber.config.lab import MOST_CAP_PERCENT
 from chamber.config.load import load_config
 from chamber.config.root import Config
-from chamber.conformity.policy import Policy
+from chamber.conformity.limits import Policy
 from chamber.storage.runs import TestRun, find_run, list_runs
 from chamber.storage.store import Store
 from chamber.views.report import Criteria, Heading, Report

@@ -185,11 +185,11 @@ def note(
         try:
             # A script cannot be asked, and it has named the test.
             print_reply(
-                context, add_note(context, text, parse_at(at, context), run, sure=not sys.stdin.isatty())
+                context, add_note(context, text, parse_at(at, context), run, is_sure=not sys.stdin.isatty())
             )
         except Question as question:
             confirm(str(question), abort=True, err=True)
-            print_reply(context, add_note(context, text, parse_at(at, context), run, sure=True))
+            print_reply(context, add_note(context, text, parse_at(at, context), run, is_sure=True))
 
 
 @app.command()
@@ -236,14 +236,13 @@ def stop(
 
     Example: chamber test stop chamber.toml
     """
-    from chamber.actions.runs import early_stop_question, stop_test, unrecovered_question
+    from chamber.actions.runs import stop_question, stop_test
     from chamber.views.report_formats import report_summary
 
     with open_context(config, chamber, by) as context:
-        if sys.stdin.isatty():
-            too_early = None if steady_state else early_stop_question(context)
-            if question := too_early or (None if at else unrecovered_question(context)):
-                confirm(question, abort=True, err=True)
+        checks = {"if_early": not steady_state, "if_unrecovered": not at}
+        if sys.stdin.isatty() and (question := stop_question(context, **checks)):
+            confirm(question, abort=True, err=True)
         report, say = stop_test(context, parse_at(at, context), steady_state), context.say
     assert report.run and report.run.stopped is not None
     print(say("done.stopped", run=report.run.id, time=say.time(report.run.stopped)))

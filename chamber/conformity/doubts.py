@@ -7,8 +7,7 @@ import numpy as np
 
 from chamber.conformity.events import interruptions_among, samplings_among
 from chamber.conformity.excursions import Excursion
-from chamber.conformity.limits import Band, Limit
-from chamber.conformity.policy import Policy
+from chamber.conformity.limits import Band, Limit, Policy
 from chamber.conformity.probes import Doubt
 from chamber.conformity.recording import Recording, Track
 from forecasting.arrays import Flags

@@ -33,7 +33,7 @@ class Sampling:
 
 @dataclass(frozen=True)
 class Emission:
-    """The result that the test is run for. It has no bearing on the verdict on the climate."""
+    """This is the result that the test is run for. It has no bearing on the verdict on the climate."""
 
     results: tuple[float, ...]  # of the samplings that count, in the order of time
     steady: bool
@@ -59,8 +59,10 @@ class NextSampling:
 def emission_of(
     samplings: Iterable[Sampling], standard: Standard, stated_by: str = "", is_complete: bool = False
 ) -> Emission:
-    """`is_complete` says that the test is over, and has lasted as long as was planned."""
-    measured = [(each.event.start, each.value) for each in _standing(samplings) if each.value is not None]
+    """Apply the profile's rule to the results. A test `is_complete` once it has run its planned length."""
+    measured = [
+        (each.event.start, each.value) for each in _not_withdrawn(samplings) if each.value is not None
+    ]
     starts, results = [start for start, _ in measured], tuple(value for _, value in measured)
     rule, limit = standard.steady_state, standard.emission_limit
     if rule and _is_steady(starts[-rule.results :], results[-rule.results :], rule, standard.sampling):
@@ -73,12 +75,12 @@ def next_sampling(
     samplings: Iterable[Sampling], standard: Standard, started: int, planned_s: int | None
 ) -> NextSampling | None:
     """Return None if the profile has no sampling plan, or if its plan asks for no more."""
-    plan, standing = standard.sampling, _standing(samplings)
-    if plan is None or emission_of(standing, standard).steady:
+    plan, valid = standard.sampling, _not_withdrawn(samplings)
+    if plan is None or emission_of(valid, standard).steady:
         return None
     first_day = started + (plan.from_day - 1) * _DAY_S
-    starts = [each.event.start for each in standing if each.event.start >= first_day]
-    earliest = max([first_day, *(each.event.start + plan.apart_s for each in standing)])
+    starts = [each.event.start for each in valid if each.event.start >= first_day]
+    earliest = max([first_day, *(each.event.start + plan.apart_s for each in valid)])
     if len(starts) < plan.per_day:
         due = first_day + _DAY_S - (plan.per_day - len(starts)) * plan.apart_s
     else:
@@ -87,14 +89,14 @@ def next_sampling(
     return None if is_over else NextSampling(earliest, max(earliest, due))
 
 
-def _standing(samplings: Iterable[Sampling]) -> list[Sampling]:
+def _not_withdrawn(samplings: Iterable[Sampling]) -> list[Sampling]:
     return sorted((each for each in samplings if not each.withdrawal), key=lambda each: each.event.start)
 
 
 def _is_steady(
     starts: list[int], results: tuple[float, ...], rule: SteadyRule, plan: SamplingPlan | None
 ) -> bool:
-    """Results that were taken close together agree whether or not the emission is still falling."""
+    """Return whether the rule is met. Results that are too close in time agree anyway, so they cannot."""
     are_too_close = plan and any(later - earlier < plan.apart_s for earlier, later in pairwise(starts))
     if len(results) < rule.results or are_too_close:
         return False

@@ -2,21 +2,19 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import Literal
 
 import numpy as np
 
 from chamber.conformity.events import LONGEST_OPENING_S, RELAPSE_S, SENSOR_LAG_S, Attribution, PlannedEvent
 from chamber.conformity.gaps import Gap
-from chamber.conformity.limits import Band
-from chamber.conformity.policy import Policy
+from chamber.conformity.limits import Band, Policy
 from chamber.conformity.recording import Recording
 
 
 @dataclass(frozen=True, slots=True)
 class Excursion:
     channel: str
-    side: Literal["high", "low"]
+    side: str  # "high" or "low"
     start: int
     end: int
     duration_s: int
@@ -90,10 +88,11 @@ def _beyond_one_limit(
     rows = np.flatnonzero(track.beyond(band, side, guarded))
     if not rows.size:
         return []
-    times, values = track.times[rows], (track.high if side > 0 else track.low)[rows]
+    low, high = band
+    name, edge, values = ("high", high, track.high[rows]) if side > 0 else ("low", low, track.low[rows])
+    times = track.times[rows]
     firsts = np.r_[0, np.flatnonzero(np.diff(times) > track.longest_spacing[rows[:-1]]) + 1]
     lasts = rows[np.r_[firsts[1:] - 1, -1]]
-    edge = band[1] if side > 0 else band[0]
     guards = track.uncertainty[rows[firsts]] if guarded else np.zeros(firsts.size)
     columns = (
         times[firsts],
@@ -102,7 +101,6 @@ def _beyond_one_limit(
         side * np.maximum.reduceat(side * values, firsts),
         lasts == track.period.size - 1,
     )
-    name: Literal["high", "low"] = "high" if side > 0 else "low"
     return [
         Excursion(channel, name, start, end, end - start, limit, extreme, ongoing=ongoing)
         for start, end, limit, extreme, ongoing in zip(*(each.tolist() for each in columns), strict=True)

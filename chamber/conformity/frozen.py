@@ -64,10 +64,7 @@ class Stillness:
 
     @property
     def has_just_moved(self) -> bool:
-        """Return whether the sensor has moved lately.
-
-        A noisy sensor must have moved in the last row, and a quiet one in the last few.
-        """
+        """Return whether a noisy sensor moved in the last row, or a quiet one in the last few rows."""
         is_recent = self.rows == 1 if self.is_noisy else self.rows < _FEWEST_ROWS
         return self.low < self.high or (is_recent and self.rows_seen > 0 and not self.always_flickers)
 
@@ -116,10 +113,7 @@ class Stillness:
 
 
 def can_stick(channel: str, tolerance: float) -> bool:
-    """Return whether a channel is watched.
-
-    A set point rightly stands still, and no test rests on the room's air.
-    """
+    """Return whether a channel is watched. Set points rightly stand still, and no test rests on room air."""
     return tolerance > 0 or (channel in SENSORS and channel not in (AMBIENT_RH, AMBIENT_TEMP))
 
 
@@ -161,6 +155,8 @@ def longest_spell_s(series: ChannelSeries) -> int:
 
 def _spells(series: ChannelSeries) -> tuple[Integers, Integers, Integers]:
     """Return the first row of each spell, and its length in rows and in seconds."""
-    firsts = np.flatnonzero(~series.repeats())
+    is_flat = series.low == series.high
+    repeats = is_flat[1:] & is_flat[:-1] & (series.high[1:] == series.high[:-1])
+    firsts = np.flatnonzero(np.r_[True, ~repeats][: is_flat.size])
     lengths = np.diff(firsts, append=series.times.size)
     return firsts, lengths, series.times[firsts + lengths - 1] - series.times[firsts]

@@ -12,7 +12,7 @@ from chamber.conformity.verdict import Assessment, Verdict
 from chamber.records import Alarm
 
 _BEFORE_S, _AFTER_S = 1800, 900  # in which a warning, an alarm or a note is taken to be about an incident
-_SILENCES = ("downtime", "link_lost", "sensor_lost")
+_OUTAGES = ("downtime", "link_lost", "sensor_lost")
 # One of these belongs to every excursion that begins while it stands, however long after it was raised.
 _FOREWARNINGS = ("fault", "forecast_excursion", "setpoint_differs", "control_stopped")
 _UNRELATED = "test_at_risk", "calibration_due", "sampling_due", "influx_backlog", "disk_low", "output_failed"
@@ -45,7 +45,7 @@ class Incident:
             self.event.kind if self.event else "",
             *(each.cause for each in self.gaps),
             *(each.cause for each in self.alarms if each.kind == "out_of_tolerance"),
-            *(each.kind for each in self.alarms if self.gaps and each.kind in _SILENCES),
+            *(each.kind for each in self.alarms if self.gaps and each.kind in _OUTAGES),
             *(each.reason for each in self.doubts),
             *(each.subject for each in self.alarms if each.kind == "fault"),
         ]
@@ -109,9 +109,8 @@ def _grouped(assessment: Assessment, events: Sequence[PlannedEvent]) -> list[Inc
     incidents += [Incident(each.start, each.end, gaps=[each]) for each in never]
     for each in assessment.doubts:
         start, end = max(each.start, assessment.start), min(each.end, assessment.end)
-        same = [other for other in incidents if abs(other.start - start) <= RELAPSE_S]
-        if same:
-            same[0].doubts.append(each)
+        if same := next((other for other in incidents if abs(other.start - start) <= RELAPSE_S), None):
+            same.doubts.append(each)
         else:
             incidents.append(Incident(start, end, doubts=[each]))
     return sorted(incidents, key=lambda each: each.start)
@@ -121,5 +120,4 @@ def _nearest(incidents: Sequence[Incident], time: int) -> Incident | None:
     near = [each for each in incidents if each.start - _BEFORE_S <= time <= each.end + _AFTER_S]
     # A channel that was never measured spans the whole test, and is not what an alarm or a note was about.
     near = [each for each in near if not (each.gaps and each.gaps[0].cause == "not-measured")]
-    near.sort(key=lambda each: (max(each.start - time, time - each.end, 0), each.end - each.start))
-    return near[0] if near else None
+    return min(near, key=lambda e: (max(e.start - time, time - e.end, 0), e.end - e.start), default=None)

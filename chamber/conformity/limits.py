@@ -1,13 +1,13 @@
-"""The limits in force. Alarms, the page and the verdict all judge a reading by this file."""
+"""The limits and the lab's policy. Alarms, the page and the verdict all judge a reading by this file."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from math import ceil
 from typing import overload
 
+from chamber.config.lab import USUAL_CAP_PERCENT, LabConfig
 from chamber.config.target import Target
 from chamber.conformity.events import PlannedEvent, probe_under_calibration
-from chamber.conformity.policy import Policy
 from chamber.conformity.probes import ProbeCheck
 from forecasting.arrays import Flags, Floats
 
@@ -15,6 +15,40 @@ Band = tuple[float, float]
 
 ROUNDING = 1e-5  # a reading on a limit may land this far beyond it by way of float32 or °F
 JITTER = 1.75  # readings further apart than this many periods have one missing between them
+MIN_COVERAGE = 0.95
+USUAL_RUN_S = 7 * 86400  # stands for the length of a running test that states none
+
+
+@dataclass(frozen=True)
+class Policy:
+    """These are a lab's allowances. The defaults allow nothing, and apply to a log with no configuration."""
+
+    allowed_excursion_s: int = 0
+    allowed_gap_s: int = 0
+    min_coverage: float = MIN_COVERAGE
+    cap: float = USUAL_CAP_PERCENT / 100  # the share of the span for allowed excursions, and again for gaps
+    allow_events: bool = False
+    accept_imports: bool = False
+    guard_band: bool = False
+    planned_s: int | None = None
+    settle_by: int | None = None  # in a test that began with its loading
+
+    @classmethod
+    def of_lab(cls, lab: LabConfig) -> "Policy":
+        return cls(
+            allowed_excursion_s=60 * lab.allow_excursion_minutes,
+            allowed_gap_s=60 * lab.allow_gap_minutes,
+            cap=lab.allowance_cap / 100,
+            allow_events=lab.allow_events,
+        )
+
+    def is_settling(self, time: int) -> bool:
+        """Return whether a deviation that ends at this time is recorded, but not judged."""
+        return self.settle_by is not None and time <= self.settle_by
+
+    def cap_s(self, span_s: int, is_running: bool) -> int:
+        """Return the cap in seconds. A running test is given that of its expected length."""
+        return int(self.cap * (max(span_s, self.planned_s or USUAL_RUN_S) if is_running else span_s))
 
 
 @dataclass(frozen=True)
@@ -62,7 +96,7 @@ class OpenRun:
 
 @dataclass(frozen=True)
 class Idle:
-    """A span in which a chamber is out of service."""
+    """This is a span in which a chamber is out of service."""
 
     since: int
     until: int
@@ -72,7 +106,7 @@ class Idle:
 
 @dataclass(frozen=True)
 class Terms:
-    """What a chamber is held to at present."""
+    """These are the limits, the test and the certificates that a chamber is held to at present."""
 
     target: Target | None = None
     limits: dict[str, Limit] = field(default_factory=dict)
@@ -109,7 +143,8 @@ def bands_of(target: Target | None, own: Mapping[str, Band] | None = None) -> di
 
 def narrowed(band: Band, guard: float) -> Band:
     """Take a guard band off both sides."""
-    return round(band[0] + guard, 9), round(band[1] - guard, 9)
+    low, high = band
+    return round(low + guard, 9), round(high - guard, 9)
 
 
 def limits_of(target: Target | None, own: Mapping[str, Band] | None = None) -> dict[str, Limit]:
@@ -118,8 +153,8 @@ def limits_of(target: Target | None, own: Mapping[str, Band] | None = None) -> d
 
 def hides_excursions(valid_range: Band, band: Band) -> bool:
     """Return whether a reading just beyond a limit would be dropped as a sensor's fault."""
-    margin = (band[1] - band[0]) / 2
-    return valid_range[0] > max(band[0] - margin, 0.01) or valid_range[1] < min(band[1] + margin, 100)
+    (lowest, highest), (low, high) = valid_range, band
+    return lowest > max(low - (high - low) / 2, 0.01) or highest < min(high + (high - low) / 2, 100)
 
 
 def readings_owed(period_s: float) -> int:

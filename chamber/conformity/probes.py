@@ -18,7 +18,7 @@ USUAL_AGREEMENT = {RH: 2.0, TEMP: 0.3}
 
 @dataclass(frozen=True)
 class Calibration:
-    """A certificate, as it was entered."""
+    """This is a calibration certificate, as it was entered."""
 
     channel: str
     time: int  # when it was entered
@@ -52,7 +52,7 @@ class Calibration:
 
 @dataclass(frozen=True)
 class ProbeCheck:
-    """A comparison of one probe with a reference instrument, in the same air or the same salt cell."""
+    """A check compares one probe with a reference instrument, in the same air or the same salt cell."""
 
     channel: str
     time: int
@@ -66,14 +66,12 @@ class ProbeCheck:
 
 @dataclass
 class ProbeHistory:
-    """What the record holds about one channel's probes. Each list is in the order of entry."""
+    """This is what the record holds about one channel's probes. Each list is in the order of entry."""
 
     channel: str
     calibrations: Sequence[Calibration] = ()  # those of other channels are dropped
     checks: Sequence[ProbeCheck] = ()  # likewise
-    rewirings: Sequence[
-        tuple[int, float]
-    ] = ()  # when its wiring changed, and how far that moved its readings
+    rewirings: Sequence[tuple[int, float]] = ()  # when its wiring changed, and how far its readings moved
     periods: Sequence[tuple[int, float]] = ((0, 1.0),)  # since when it was read every so many seconds
     lost_at: int = 0  # when entries were found to be lost, of which one may have been a certificate
 
@@ -87,11 +85,11 @@ class ProbeHistory:
     @cached_property
     def applied(self) -> list[tuple[int, Calibration]]:
         """Return each time at which another certificate came into force, and which."""
-        changes: list[tuple[int, Calibration]] = []
+        changes, last = [], None
         for count, entered in enumerate(self.calibrations, start=1):
             chosen = in_force(self.calibrations[:count], entered.time).get(self.channel)
-            if chosen and not (changes and changes[-1][1] is chosen):
-                changes.append((entered.time, chosen))
+            if chosen and chosen is not last:
+                changes.append((entered.time, last := chosen))
         return changes
 
     def corrections(self, times: Integers, readings: Floats) -> Floats:
@@ -141,7 +139,7 @@ Outcome = Literal["harmless", "witnessed", "confirmed", "measured", "may-hide"]
 
 @dataclass(frozen=True)
 class Doubt:
-    """A stretch in which a probe's readings may be wrong."""
+    """A doubt is a span in which a probe's readings may be wrong."""
 
     channel: str
     reason: Reason
@@ -157,7 +155,7 @@ class Doubt:
 
 @dataclass(frozen=True)
 class SecondOpinion:
-    """What the record says of one probe, other than through that probe."""
+    """This is what the record says about one probe, apart from that probe's own readings."""
 
     has_reference: bool = False
     supply: str = ""  # the channel that the probe was compared with, if any
@@ -205,5 +203,5 @@ def allowed_error(channel: str, band: tuple[float, float] | None) -> float:
     """Return the largest error with which a check or a certificate still agrees with the probe."""
     probe = next((name for name, reference in REFERENCE_OF.items() if reference == channel), channel)
     usual = [USUAL_AGREEMENT[probe]] if probe in USUAL_AGREEMENT else []
-    within_band = [(band[1] - band[0]) / 3] if band else []  # two thirds of the tolerance
+    within_band = [float(np.ptp(band)) / 3] if band else []  # two thirds of the tolerance
     return min([*usual, *within_band], default=0.0)

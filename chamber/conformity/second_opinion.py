@@ -38,7 +38,7 @@ def with_second_opinions(
 
     The tracks may begin before the recording's span; the earlier readings serve for comparison.
     """
-    probes = {name: _Probe(recording, band, history_of(name)) for name, band in bands.items()}
+    probes = {name: _ProbeReview(recording, band, history_of(name)) for name, band in bands.items()}
     return replace(
         recording,
         tracks=recording.tracks | {name: probe.with_found_errors() for name, probe in probes.items()},
@@ -47,8 +47,8 @@ def with_second_opinions(
 
 
 @dataclass(frozen=True)
-class _Service:
-    """The part of the span in which one probe was in the chamber."""
+class _ServicePeriod:
+    """This is the part of the span in which one probe was in the chamber."""
 
     start: int
     end: int
@@ -62,8 +62,8 @@ class _Service:
         return next((each for each in self.checks if time <= each.time <= time + CHECK_WITHIN_S), None)
 
 
-class _Probe:
-    """One channel's probe, in the span of a recording."""
+class _ProbeReview:
+    """This collects the doubts about one channel's probe, within the span of a recording."""
 
     def __init__(self, recording: Recording, band: Band, history: ProbeHistory) -> None:
         self.recording, self.start, self.end = recording, recording.start, recording.end
@@ -73,7 +73,7 @@ class _Probe:
         self.late_certificates = list(self._late_certificates())
         in_place = pairwise([-inf, *history.exchanges(), inf])
         self.services = [
-            self._service(put, out) for put, out in in_place if put < self.end and out > self.start
+            self._service_period(put, out) for put, out in in_place if put < self.end and out > self.start
         ]
         counted = {name: track.counted for name, track in {**recording.supplies, **recording.tracks}.items()}
         supplies = [
@@ -81,7 +81,7 @@ class _Probe:
             for name in SUPPLIES.get(self.channel, ())
             if name in counted and counted[name].times.size
         ]
-        self.supplies = list(dropwhile(lambda each: not each.feeds_the_air(self.start, self.end), supplies))
+        self.supplies = list(dropwhile(lambda each: not each.is_usable(self.start, self.end), supplies))
 
     def opinion(self) -> SecondOpinion:
         drifts = [doubt for service in self.services for doubt in self._from_the_supply(service)]
@@ -134,7 +134,7 @@ class _Probe:
             if certificate.valid_from < last:
                 yield max(first, certificate.valid_from), last, error
 
-    def _service(self, put_in: float, taken_out: float) -> _Service:
+    def _service_period(self, put_in: float, taken_out: float) -> _ServicePeriod:
         start, end = int(max(put_in, self.start)), int(min(taken_out, self.end))
         checks = [each for each in self.history.checks if put_in <= each.time < taken_out]
         # A later certificate stands for a check, if its probe is known to be the one that was in service.
@@ -148,12 +148,12 @@ class _Probe:
                 checks.append(
                     ProbeCheck(self.channel, time, error, True, None, each.author, each.certificate)
                 )
-        return _Service(start, end, taken_out == inf, sorted(checks, key=attrgetter("time")))
+        return _ServicePeriod(start, end, taken_out == inf, sorted(checks, key=attrgetter("time")))
 
     def _correction(self, calibration: Calibration | None) -> float:
         return calibration.correction_at(sum(self.band) / 2) if calibration else 0.0
 
-    def _settled(self, doubt: Doubt, service: _Service, by_check_after: int) -> Doubt:
+    def _settled(self, doubt: Doubt, service: _ServicePeriod, by_check_after: int) -> Doubt:
         """Let a check settle the doubt. It need not agree, since the error is then known."""
         check = service.next_check(by_check_after)
         if check and (check.agrees or check.time <= self.end + AT_THE_END_S):
@@ -166,7 +166,7 @@ class _Probe:
             return
         probe, allowed = recording.tracks[self.channel].counted, recording.agreement(self.channel)
         apart = Difference.between(probe, REFERENCE_OF[self.channel], reference.at(probe.times))
-        apart = apart.while_shut(recording.events)
+        apart = apart.while_door_shut(recording.events)
         for service in self.services:
             checks = [each.time for each in service.checks_before(service.end)]
             for checked, until in zip([None, *checks], [*checks, service.end], strict=True):
@@ -174,14 +174,14 @@ class _Probe:
                 # Whatever the two differed by at a check is the reference probe's own error, or is known.
                 known = (checked and apart.median(checked - 60 * REFERENCE_MINUTES, checked)) or 0.0
                 errors = apart.values[rows] - np.clip(apart.values[rows], min(known, 0.0), max(known, 0.0))
-                for first, last, error in _lasting(apart.times[rows], errors, allowed):
+                for first, last, error in _sustained_errors(apart.times[rows], errors, allowed):
                     doubt = Doubt(self.channel, "reference", first, last, error, source=apart.source)
                     yield self._settled(doubt, service, min(last, until))
 
     def _supply_at(self, time: int) -> SupplyOpinion | None:
         return next((each for each in self.supplies if each.present(time) is not None), None)
 
-    def _from_the_supply(self, service: _Service) -> Iterator[Doubt]:
+    def _from_the_supply(self, service: _ServicePeriod) -> Iterator[Doubt]:
         """Judge the probe where its service ends, or may be interrupted, since a load has faded most then."""
         start = reached = service.start
         taken_out = [each.start for each in self.recording.events if each.kind == "calibration"]
@@ -191,11 +191,10 @@ class _Probe:
             until = next((time for time in range(end, start, -PRESENT_S) if self._supply_at(time)), end)
             supply, check = self._supply_at(until), next(reversed(service.checks_before(end)), None)
             found = supply and supply.unexplained(start, until, check, _NOISE_SHARE * self.allowed)
-            if supply and found and start < end:
-                since, reached = min(max(found.since, reached), until - 60), end
-                doubt = Doubt(self.channel, "drift", since, end, found.error, source=supply.supply)
-                is_fading = found.is_fading and until == self.end
-                yield self._settled(replace(doubt, is_fading=is_fading), service, until)
+            if found and start < end:
+                since, reached = min(max(found.start, reached), until - 60), end
+                doubt = replace(found, start=since, end=end, is_fading=found.is_fading and until == self.end)
+                yield self._settled(doubt, service, until)
 
     def _from_changed_settings(self) -> Iterator[Doubt]:
         """Doubt each value of a changed scale, offset or correction, since at most one was right."""
@@ -267,7 +266,7 @@ class _Probe:
             yield Doubt(self.channel, "lost", self.start, self.end, 0.0, can_be_checked=True)
 
 
-def _lasting(times: Integers, errors: Floats, allowed: float) -> Iterator[tuple[int, int, float]]:
+def _sustained_errors(times: Integers, errors: Floats, allowed: float) -> Iterator[tuple[int, int, float]]:
     """Yield the start, the end and the worst error of each long stretch with errors above `allowed`."""
     edges = np.flatnonzero(np.diff(np.abs(errors) > allowed, prepend=False, append=False)).reshape(-1, 2)
     edges = edges[times[edges[:, 1] - 1] - times[edges[:, 0]] >= 60 * REFERENCE_MINUTES]

@@ -17,7 +17,7 @@ import numpy as np
 
 from chamber import channels as ch
 from chamber.conformity.events import RECOVERY_MINUTES, PlannedEvent, interruptions_among
-from chamber.conformity.probes import SETTLING_S, ProbeCheck
+from chamber.conformity.probes import SETTLING_S, Doubt, ProbeCheck
 from chamber.conformity.series import ChannelSeries
 from chamber.physics.psychrometrics import relative_humidity, saturation_pressure
 from chamber.series import Floats, Integers
@@ -39,7 +39,7 @@ _FEWEST_S = 600  # of readings, for a median
 
 @dataclass(frozen=True)
 class Difference:
-    """A probe's readings, less what its supply or its reference probe implies."""
+    """This holds a probe's readings, less what its supply or its reference probe implies."""
 
     source: str  # that other channel
     times: Integers
@@ -53,7 +53,7 @@ class Difference:
 
     @classmethod
     def of(cls, supply: str, series: Mapping[str, ChannelSeries]) -> "Difference":
-        """Take it at the times at which the probe, the supply and the temperature all have a reading."""
+        """Take the difference whenever the probe, the supply and the temperature all have a reading."""
         rh, temp = series[ch.RH], series[ch.TEMP]
         if supply in SUPPLIES[ch.TEMP]:
             return cls.between(temp, supply, series[supply].at(temp.times))
@@ -61,7 +61,7 @@ class Difference:
         pressure = saturation_pressure(series[supply].at(rh.times))
         return cls.between(rh, supply, relative_humidity(pressure, temp.at(rh.times)))
 
-    def while_shut(self, events: Sequence[PlannedEvent]) -> "Difference":
+    def while_door_shut(self, events: Sequence[PlannedEvent]) -> "Difference":
         return self.without([(each.start, each.end + SETTLING_S) for each in interruptions_among(events)])
 
     def without(self, spans: Sequence[tuple[int, int]]) -> "Difference":
@@ -77,15 +77,8 @@ class Difference:
 
 
 @dataclass(frozen=True)
-class Unexplained:
-    since: int
-    error: float
-    is_fading: bool
-
-
-@dataclass(frozen=True)
-class _Present:
-    """The difference at the time that is judged, and what a fading load can explain of it."""
+class _LatestDifference:
+    """This is the difference at the time that is judged. A fading load may explain some of it."""
 
     difference: float
     time: int
@@ -115,7 +108,8 @@ class SupplyOpinion:
 
     def __init__(self, difference: Difference, events: Sequence[PlannedEvent], start: int) -> None:
         """`start` is that of the test. Its load went in then, unless a loading says otherwise."""
-        self.supply, self._shut = difference.source, difference.while_shut(events)
+        self.supply, self._door_shut = difference.source, difference.while_door_shut(events)
+        self.channel = ch.RH if self.supply in SUPPLIES[ch.RH] else ch.TEMP
         # A calibration may have upset the chamber's own loop, so it is given as long as a door.
         minutes = RECOVERY_MINUTES | {"calibration": RECOVERY_MINUTES["door"]}
         self._recoveries = [(e.start, e.end + 60 * minutes[e.kind]) for e in interruptions_among(events)]
@@ -124,18 +118,18 @@ class SupplyOpinion:
 
     def present(self, time: int) -> float | None:
         """Return the difference over the last hour before `time` in which the door was shut."""
-        last = self._shut.times[: self._shut.times.searchsorted(time)].max(initial=0)
-        return self._shut.median(last - PRESENT_S, last + 1) if time - last < _LEVEL_S else None
+        last = self._door_shut.times[: self._door_shut.times.searchsorted(time)].max(initial=0)
+        return self._door_shut.median(last - PRESENT_S, last + 1) if time - last < _LEVEL_S else None
 
-    def feeds_the_air(self, start: int, end: int) -> bool:
+    def is_usable(self, start: int, end: int) -> bool:
         """Return False if the difference swings both ways, as a room's supply does and no probe's error."""
         levels = [*self._levels(start + _LEVEL_S, end).values(), self.present(end) or 0.0]
         rise = np.max(levels - np.minimum.accumulate(levels))
         fall = np.max(np.maximum.accumulate(levels) - levels)
         return bool(min(rise, fall) < _LARGEST_SWING)
 
-    def unexplained(self, start: int, end: int, check: ProbeCheck | None, noise: float) -> Unexplained | None:
-        """Return the error that the probe seems to have at `end`, if that is larger than `noise`.
+    def unexplained(self, start: int, end: int, check: ProbeCheck | None, noise: float) -> Doubt | None:
+        """Return a doubt with the error that the probe seems to have at `end`, if that exceeds `noise`.
 
         The probe was in service from `start`. `check` is its last check before `end`.
         """
@@ -145,18 +139,22 @@ class SupplyOpinion:
         loaded = max(time for time in self._loadings if time <= max(end, self._loadings[0]))
         after = max(start, check.time) if check else start
         levels = self._levels(after, end - PRESENT_S)
-        present = _Present(now, end, loaded, has_load=self.supply in SUPPLIES[ch.RH])
+        present = _LatestDifference(now, end, loaded, has_load=self.channel == ch.RH)
         # In a test's first hours the air is still catching up with the supply.
-        bases = [
+        baselines = [
             present.nearest_from(time, level) for time, level in levels.items() if time > loaded + _LEVEL_S
         ]
-        bases.append(self._first_base(present, levels, check))
-        base = max(bases, key=lambda each: abs(now - each))
+        baselines.append(self._initial_baseline(present, levels, check))
+        base = max(baselines, key=lambda each: abs(now - each))
         if abs(now - base) <= noise:
             return None
-        times, is_near = self._shut.times, np.sign(now - base) * (self._shut.values - base) < noise / 2
+        times, is_near = (
+            self._door_shut.times,
+            np.sign(now - base) * (self._door_shut.values - base) < noise / 2,
+        )
         since = times[is_near & (times < end - PRESENT_S)].max(initial=after)
-        return Unexplained(int(since), float(now - base), self._is_fading(present, base, noise))
+        doubt = Doubt(self.channel, "drift", int(since), end, float(now - base), source=self.supply)
+        return replace(doubt, is_fading=self._is_fading(present, base, noise))
 
     def _levels(self, start: int, end: int) -> dict[int, float]:
         """Return the settled medians of three hours each, by the time of their middle."""
@@ -164,12 +162,12 @@ class SupplyOpinion:
         medians = {(first + last) // 2: self._settled_median(first, last) for first, last in spans}
         return {time: median for time, median in medians.items() if median is not None}
 
-    def _is_fading(self, present: _Present, base: float, noise: float) -> bool:
+    def _is_fading(self, present: _LatestDifference, base: float, noise: float) -> bool:
         """Return whether the error is shrinking as a load does, or the air is still following its supply."""
         end, error, half = present.time, present.difference - base, PRESENT_S // 2
         if end < present.loaded + 2 * PRESENT_S:
             return True
-        readings = replace(self._shut, values=self._shut.readings)
+        readings = replace(self._door_shut, values=self._door_shut.readings)
         older, newer = readings.median(end - PRESENT_S, end - half), readings.median(end - half, end)
         if older is not None and newer is not None and np.sign(error) * (older - newer) > noise / 4:
             return True
@@ -182,7 +180,9 @@ class SupplyOpinion:
         in_recovery = any(first <= check.time and end <= last for first, last in self._recoveries)
         return in_recovery or end - check.time <= PRESENT_S
 
-    def _first_base(self, present: _Present, levels: Mapping[int, float], check: ProbeCheck | None) -> float:
+    def _initial_baseline(
+        self, present: _LatestDifference, levels: Mapping[int, float], check: ProbeCheck | None
+    ) -> float:
         """Return as much of the present difference as the last check explains, or a sound chamber would."""
         now, load = present.difference, present.remaining_load(levels.values())
         if check and (at_check := self._settled_median(check.time - PRESENT_S, check.time)) is not None:
@@ -194,7 +194,7 @@ class SupplyOpinion:
         known = check.error if check and not check.agrees else 0.0
         if abs(now - known) <= LARGEST_OFFSET[self.supply]:
             return now
-        if check and (unsettled := self._shut.median(check.time - PRESENT_S, check.time)) is not None:
+        if check and (unsettled := self._door_shut.median(check.time - PRESENT_S, check.time)) is not None:
             # The check showed that this was a true load. Boards dry as the square root of time.
             load = max(
                 load, np.sign(now - known) * (unsettled - known) * present.share_of_age(check.time) ** 0.5

@@ -19,8 +19,7 @@ from chamber.conformity.excursions import (
 )
 from chamber.conformity.frozen import longest_spell_s
 from chamber.conformity.gaps import Gap, calibration_spans, find_gaps
-from chamber.conformity.limits import Band, narrowed
-from chamber.conformity.policy import Policy
+from chamber.conformity.limits import Band, Limit, Policy, narrowed
 from chamber.conformity.probes import Doubt
 from chamber.conformity.recording import Recording, Track
 from chamber.conformity.series import ChannelSeries
@@ -44,7 +43,7 @@ class Statistics:
 
 @dataclass(frozen=True)
 class AllowanceUsed:
-    """What a channel has used of the cap, in seconds."""
+    """This is how much of the cap a channel has used, in seconds."""
 
     cap_s: int = 0
     excursions_s: int = 0
@@ -88,7 +87,7 @@ class Assessment:
 
     @property
     def verdict_so_far(self) -> Verdict:
-        """Return the verdict of a running test. What time alone will mend does not count against it."""
+        """Return the verdict of a running test. What only needs more time does not count against it."""
         judged = [result for result in self.channels.values() if result.limits and self.end > self.start]
         reasons = {reason for result in judged for reason in result.reasons} - _MENDED_BY_TIME
         reasons |= {"spoilt-sampling"}.intersection(self.obstacles)
@@ -114,7 +113,7 @@ class Assessment:
 
 @dataclass(frozen=True)
 class SamplingResult:
-    """A sampling, with the assessment of the climate while it was drawn."""
+    """This is a sampling, with the assessment of the climate while it was drawn."""
 
     sampling: Sampling
     assessment: Assessment
@@ -199,7 +198,7 @@ def _judge_all(
             allowance=AllowanceUsed(cap_s, excursions_s, gaps_s),
             doubts=doubts,
             guard=float(track.uncertainty.max()) if policy.guard_band else 0.0,
-            steady_s=_long_still_spell_s(track.counted) if band[0] < band[1] else 0,
+            steady_s=_long_still_spell_s(track.counted) if Limit(*band).tolerance else 0,
             under_calibration=under_calibration,
         )
 

@@ -17,7 +17,7 @@ from chamber.storage.recovery import recover, rescue
 from chamber.storage.store import DAEMON, Store
 from chamber.storage.trail import BY_DAEMON, last_entry
 from chamber.wording import Wording
-from chamber.wording.defects import describe_defect
+from chamber.wording.trail import describe_defect
 from forecasting.errors import InputError
 
 log = logging.getLogger(__name__)

@@ -15,8 +15,7 @@ from chamber.conformity.events import (
     door_openings,
     without_repeats,
 )
-from chamber.conformity.limits import Band, Idle, longest_spacing_s
-from chamber.conformity.policy import Policy
+from chamber.conformity.limits import Band, Idle, Policy, longest_spacing_s
 from chamber.conformity.series import ChannelSeries
 from chamber.storage.store import FOREVER, Store
 from chamber.storage.trail import Entry, add_entry, entries, last_entry

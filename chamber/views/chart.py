@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from chamber.conformity.limits import ROUNDING, Band
+from chamber.conformity.limits import Band, Limit
 from chamber.conformity.series import ChannelSeries
 from chamber.series import Floats, Integers
 
@@ -25,14 +25,14 @@ TICK_MINUTES = (1, 2, 5, 10, 15, 30, 60, 120, 180, 240, 360, 720, 1440)
 
 @dataclass(frozen=True)
 class Layer:
-    """A line through a trace's means, over an area between its extremes."""
+    """A layer is a line through a trace's means, over an area between its extremes."""
 
     style: str  # a CSS class
     trace: ChannelSeries
     longest_spacing_s: int = 90  # points further apart are not joined
 
 
-class Tick(NamedTuple):
+class AxisMark(NamedTuple):
     percent: float  # from the left, or from the top
     label: str
     date: str = ""  # under a time of day
@@ -52,7 +52,7 @@ class Chart:
         self.bottom, self.top = _value_range(layers, band)
         self.time_ticks = self._time_ticks(zone)
         self.value_ticks = self._value_ticks()
-        self.flags: list[Tick] = []
+        self.flags: list[AxisMark] = []
         self.shapes: list[SvgPath] = []
         if band:
             low, high = self._y(band)
@@ -69,12 +69,12 @@ class Chart:
         )
         self.shapes.insert(0, SvgPath(style, path))
 
-    def number(self, times: Sequence[int]) -> None:
-        """Flag these ascending times from 1 on. Those too close to read apart share one label."""
-        groups: list[list[Tick]] = []
+    def flag_notes(self, times: Sequence[int]) -> None:
+        """Flag these ascending times with numbers from 1. Those too close to read apart share one label."""
+        groups: list[list[AxisMark]] = []
         for number, time in enumerate(times, start=1):
             if self.start - 60 <= time <= self.end + 60:
-                tick = Tick(min(max(self._percent(time), 0), 100), str(number))
+                tick = AxisMark(min(max(self._percent(time), 0), 100), str(number))
                 if not groups or tick.percent - groups[-1][0].percent >= FLAG_PERCENT:
                     groups.append([])
                 groups[-1].append(tick)
@@ -110,24 +110,26 @@ class Chart:
         line = "".join(f"M{' '.join(means[piece])}h0" for piece in pieces)
         self.shapes.append(SvgPath(f"line {layer.style}", line))
         if band:
-            beyond = [lows[i] for i in np.flatnonzero(low < band[0] - ROUNDING)]
-            beyond += [highs[i] for i in np.flatnonzero(high > band[1] + ROUNDING)]
+            beyond = [lows[i] for i in np.flatnonzero(Limit(*band).beyond(low, -1))]
+            beyond += [highs[i] for i in np.flatnonzero(Limit(*band).beyond(high, 1))]
             self.shapes.append(SvgPath("outside", "".join(f"M{point}h0" for point in beyond)))
 
-    def _value_ticks(self) -> list[Tick]:
+    def _value_ticks(self) -> list[AxisMark]:
         least = (self.top - self.bottom) / MOST_TICKS
         power = 10.0 ** math.floor(math.log10(least))
         step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= least)
         decimals = max(0, -math.floor(math.log10(step) + 1e-9))
         values = np.arange(math.ceil(self.bottom / step), math.floor(self.top / step) + 1) * step
-        return [Tick(round(100 * float(self._y(v)) / SIZE, 2), f"{v:.{decimals}f}") for v in values]
+        return [AxisMark(round(100 * float(self._y(v)) / SIZE, 2), f"{v:.{decimals}f}") for v in values]
 
-    def _time_ticks(self, zone: tzinfo | None) -> list[Tick]:
+    def _time_ticks(self, zone: tzinfo | None) -> list[AxisMark]:
         """Give each time of day its date, since a narrow screen may show only some of the ticks."""
         moments = round_times(self.start, self.end, zone, MOST_TICKS)
         if len(moments) > 1 and not any(each.hour or each.minute for each in moments):
-            return [Tick(self._percent(each.timestamp()), f"{each:%m-%d}") for each in moments]
-        return [Tick(self._percent(each.timestamp()), f"{each:%H:%M}", f"{each:%m-%d}") for each in moments]
+            return [AxisMark(self._percent(each.timestamp()), f"{each:%m-%d}") for each in moments]
+        return [
+            AxisMark(self._percent(each.timestamp()), f"{each:%H:%M}", f"{each:%m-%d}") for each in moments
+        ]
 
 
 def round_times(start: int, end: int, zone: tzinfo | None, most: int) -> list[datetime]:

@@ -1,33 +1,36 @@
 """Every chamber's present condition, as the page, the API and `chamber status` show it."""
 
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 from chamber import channels as names
-from chamber.channels import RH
+from chamber.channels import RH, TEMP
 from chamber.config.alarms import WARNINGS
 from chamber.config.root import Config
 from chamber.conformity.limits import Band, Idle, Terms, limits_of
+from chamber.conformity.supply import SUPPLIES
 from chamber.records import Alarm, Forecast, Health, Prediction, Status
-from chamber.storage.trail import Entry
+from chamber.storage.database import daemon_is_running, held_a_store
+from chamber.storage.runs import START, STOP, running
+from chamber.storage.store import FILE_NAME, Store
+from chamber.storage.trail import Entry, entries, last_entry, record_time
+from chamber.terms import terms_in_force
 from chamber.views.rendering import fields_of
-from chamber.views.run_summary import RunSummary
+from chamber.views.run_summary import RunSummary, summarise
 
+ACKNOWLEDGE = "acknowledge"  # the action in the trail
+EXCURSION = "out_of_tolerance"  # the kind of alarm
+_RECORDS_SEARCHED = 100
 STALE_AFTER_S = 15  # of real time
-_OF_TANKS = (
-    names.DEW_TANK,
-    names.TEMP_TANK,
-    names.DEW_POINT,
-    names.DEW_TANK_SETPOINT,
-    names.TEMP_TANK_SETPOINT,
-)
+_SUPPLY_CHANNELS = (*SUPPLIES[RH], *SUPPLIES[TEMP])
 
 
 @dataclass(frozen=True)
 class OpenItems:
-    """What the store knows of things that stay in sight until a person has dealt with them."""
+    """These are the things in the store that stay in sight until a person has dealt with them."""
 
     test: RunSummary | None = None
     last_control_change: Entry | None = None
@@ -73,12 +76,12 @@ class ChamberView:
 
     @property
     def has_tanks(self) -> bool:
-        return any(name in self.channels for name in _OF_TANKS)
+        return any(name in self.channels for name in _SUPPLY_CHANNELS)
 
     @property
     def silent_sensors(self) -> list[str]:
         """Return the sensors that the diagnosis relies on, and that give no reading."""
-        needed = [name for name in self.channels if name in (RH, names.TEMP, *_OF_TANKS, *names.OUTPUTS)]
+        needed = [name for name in self.channels if name in (RH, TEMP, *_SUPPLY_CHANNELS, *names.OUTPUTS)]
         return [name for name in needed if self.reading(name) is None]
 
     @property
@@ -136,7 +139,7 @@ class ChamberView:
         ]
 
     def is_about_past_test(self, alarm: Alarm) -> bool:
-        """Such an alarm is news for people, but says nothing of the chamber's present condition."""
+        """Return whether the alarm is about a test that has ended, and so not about the chamber's state."""
         return alarm.details.get("run", self.terms.run_id) != self.terms.run_id
 
     @cached_property
@@ -232,14 +235,14 @@ def survey(
     items: Mapping[str, OpenItems],
     health: Health | None,
     now: int,
-    running: bool = True,
+    is_running: bool = True,
 ) -> Overview:
     views = {}
     for chamber in config.chambers:
         name, status = chamber.name, statuses.get(chamber.name)
         own = terms.get(name) or Terms(chamber.target, limits_of(chamber.target, chamber.channel_limits()))
         age_s = None if status is None else max(now - status.time, 0)
-        stale = not running or age_s is None or age_s > STALE_AFTER_S * config.speed
+        stale = not is_running or age_s is None or age_s > STALE_AFTER_S * config.speed
         view = ChamberView(
             name, tuple(chamber.channels), own, status, age_s, stale, items.get(name, OpenItems()), now
         )
@@ -247,4 +250,39 @@ def survey(
             # The engine judges stability once a minute, and a live reading must not contradict it meanwhile.
             view = replace(view, status=replace(status, stable_since=None))
         views[name] = view
-    return Overview(now, running, health, views)
+    return Overview(now, is_running, health, views)
+
+
+def survey_store(config: Config, language: str | None = None) -> Overview:
+    """Survey the chambers from outside the daemon, which may not be running."""
+    is_running, names = daemon_is_running(config.data_dir), [chamber.name for chamber in config.chambers]
+    if not (config.data_dir / FILE_NAME).exists() and not held_a_store(config.data_dir):
+        return survey(config, {}, {}, {}, None, int(time.time()), is_running)
+    with Store.open(config.data_dir) as store:
+        statuses, items = {name: store.status(name) for name in names}, {}
+        for name in names:
+            run = running(store, name)
+            items[name] = open_items(store, name, summarise(store, config, run, language) if run else None)
+        terms = terms_in_force(store, config.chambers)
+        return survey(config, statuses, terms, items, store.health(), record_time(store), is_running)
+
+
+def open_items(store: Store, chamber: str, test: RunSummary | None) -> OpenItems:
+    return OpenItems(test, last_entry(store, chamber, "control"), unacknowledged_excursions(store, chamber))
+
+
+def unacknowledged_excursions(store: Store, chamber: str) -> list[Alarm]:
+    """Return each channel's last excursion, unless a person has acknowledged it, or begun or ended a test."""
+    unseen: dict[str, Alarm] = {}
+    last_steps = (last_entry(store, chamber, action) for action in (START, STOP))
+    dealt_with = max((each.time for each in last_steps if each), default=0)
+    for alarm in store.last_records(Alarm, chamber, _RECORDS_SEARCHED, EXCURSION):
+        if alarm.state == "acknowledged":
+            unseen.pop(alarm.subject, None)
+        elif alarm.subject in unseen or (alarm.state == "active" and alarm.time > dealt_with):
+            unseen[alarm.subject] = alarm
+    for entry in entries(store, chamber, (ACKNOWLEDGE,), dealt_with - 1) if unseen else ():
+        last = unseen.get(entry.data["subject"])
+        if last and entry.data["alarm"] == EXCURSION and entry.time >= last.time:
+            del unseen[last.subject]
+    return list(unseen.values())

@@ -12,8 +12,7 @@ from chamber.conformity.emission import Emission, NextSampling, Sampling, emissi
 from chamber.conformity.events import PlannedEvent, without_repeats
 from chamber.conformity.excursions import Excursion
 from chamber.conformity.incidents import Incident, find_incidents
-from chamber.conformity.limits import Band, bands_of
-from chamber.conformity.policy import Policy
+from chamber.conformity.limits import Band, Policy, bands_of
 from chamber.conformity.probes import Calibration, ProbeCheck
 from chamber.conformity.recording import Recording
 from chamber.conformity.verdict import Assessment, SamplingResult, Verdict, assess, assess_sampling
@@ -29,7 +28,7 @@ _PART_MINUTES_S = 120  # at the two ends of a run, which are not judged
 
 @dataclass(frozen=True)
 class Criteria:
-    """What to judge by, and which part of the record."""
+    """The criteria say what to judge by, and which part of the record to judge."""
 
     standard: Standard
     policy: Policy = field(default_factory=Policy)
@@ -132,16 +131,13 @@ class Report:
     @property
     def raised(self) -> list[tuple[Alarm, Alarm | None]]:
         """Return each alarm as it was raised, with its acknowledgement if it has one."""
-        rows: list[tuple[Alarm, Alarm | None]] = []
-        latest: dict[tuple[str, str], int] = {}
-        for alarm in self.alarms:
-            key = alarm.kind, alarm.subject
-            if alarm.state == "active":
-                latest[key] = len(rows)
-                rows.append((alarm, None))
-            elif alarm.state == "acknowledged" and key in latest:
-                rows[latest[key]] = rows[latest[key]][0], alarm
-        return rows
+        rows, acknowledgements = [], {}
+        for alarm in reversed(self.alarms):
+            if alarm.state == "acknowledged":
+                acknowledgements[alarm.kind, alarm.subject] = alarm
+            elif alarm.state == "active":
+                rows.append((alarm, acknowledgements.pop((alarm.kind, alarm.subject), None)))
+        return rows[::-1]
 
     @property
     def unassessed(self) -> list[str]:

@@ -24,11 +24,11 @@ class AmendmentFinder:
         self._trail = entries(store, report.subject, actions)
 
     def all(self) -> list[Amendment]:
-        """Return them in the order in which they were entered."""
+        """Return the amendments in the order in which they were entered."""
         run, (start, end) = self._report.run, self._report.span
         own = {each.number: each for each in self._trail if run and each.data.get("run") == run.id}
         # The number of the run's first entry orders the entries of the same second.
-        opening = next((n for n, each in own.items() if each.action == START and not _is_late(each)), 0)
+        opening = next((n for n, each in own.items() if each.action == START and not _is_back_dated(each)), 0)
         # The first copy of the settings is no change.
         first_settings = next((each for each in self._trail if each.action == CONFIGURATION), None)
         found: list[Amendment] = []
@@ -46,15 +46,15 @@ class AmendmentFinder:
         run, action, data, amendment = self._report.run, entry.action, entry.data, _amendment(entry)
         assert run
         is_after_stop = run.stopped is not None and entry.time > run.stopped
-        if action == NOTE and (_is_late(entry) or is_after_stop):
+        if action == NOTE and (_is_back_dated(entry) or is_after_stop):
             yield replace(amendment, subject=data["text"])
-        elif action == STOP and _is_late(entry):
+        elif action == STOP and _is_back_dated(entry):
             yield self._with_time_cut_off(amendment, entry.effective // 60 * 60, entry.time)
-        elif action == START and _is_late(entry):
+        elif action == START and _is_back_dated(entry):
             stops = [each.stopped or 0 for each in list_runs(self._store, run.chamber) if each.id < run.id]
             start = min(max([run.started - _BEFORE_A_START_S, *stops]), run.started)
             yield self._with_time_cut_off(amendment, start, run.started + -run.started % 60)
-        elif (action == END and _is_late(entry)) or (action == WITHDRAWAL and is_after_stop):
+        elif (action == END and _is_back_dated(entry)) or (action == WITHDRAWAL and is_after_stop):
             yield replace(amendment, subject=str(data["sampling"]))
         elif action == RESULT:
             earlier = (
@@ -67,7 +67,7 @@ class AmendmentFinder:
     def _of_the_chamber(self, entry: Entry) -> Iterator[Amendment]:
         report, recording = self._report, self._report.recording
         action, data, amendment = entry.action, entry.data, _amendment(entry)
-        if action == EVENT and _is_late(entry):
+        if action == EVENT and _is_back_dated(entry):
             for event in (each for each in recording.events if each.id == entry.number):
                 excused = [e for e in report.assessment.excursions if e.allowed and e.event == event]
                 amendment = replace(amendment, subject=event.kind, start=event.start, end=event.end)
@@ -106,5 +106,5 @@ def _amendment(entry: Entry) -> Amendment:
     return Amendment(entry.action, entry.time, entry.by, entry.effective)
 
 
-def _is_late(entry: Entry) -> bool:
+def _is_back_dated(entry: Entry) -> bool:
     return entry.effective < entry.time

@@ -42,39 +42,38 @@ def write_issued_bundle(
     copy, chamber, span = copy_of(store, issued, say), issued.chamber, (issued.start, issued.end)
     status, channels = issued_text(say, issued), store.channels(chamber, *span)
     cover = to_html("bundle.html", say, issued=issued, status=status, is_outdated=is_outdated(store, issued))
+    alarms = store.records(Alarm, chamber, issued.start - 1, issued.end)
     with ZipFile(out, "w", ZIP_DEFLATED) as bundle:
-        _add(bundle, {_COVER: cover, _PAGE: copy.html, _JSON: copy.json})
+        _write_texts(bundle, {_COVER: cover, _PAGE: copy.html, _JSON: copy.json})
         with _open_text(bundle, "minutes.csv") as file:
             export.export_minute_statistics(file, store, chamber, channels, span, zone)
         with _open_text(bundle, "seconds.csv") as file:
             export.export_seconds(file, store, chamber, channels, span, zone)
-        _add(
-            bundle, {"alarms.json": _json(store.records(Alarm, chamber, issued.start - 1, issued.end), zone)}
-        )
-        sums = _sums(bundle)
+        _write_texts(bundle, {"alarms.json": _json(alarms, zone)})
+        sums = _checksums(bundle)
         with suppress(sqlite3.DatabaseError, InputError):  # a read-only copy of the store can be packed too
             add_entry(store, chamber, BUNDLE, by, {"run": issued.run, "number": issued.number, "files": sums})
-        _add(bundle, {_TRAIL: _json(_trail_for(store, issued, json.loads(copy.json)), zone)})
-        return _finish(bundle, sums | {_TRAIL: _sha256(bundle, _TRAIL)})
+        _write_texts(bundle, {_TRAIL: _json(_trail_for(store, issued, json.loads(copy.json)), zone)})
+        return _write_sums(bundle, sums | {_TRAIL: _sha256(bundle, _TRAIL)})
 
 
 def write_log_bundle(out: IO[bytes], report: Report, language: str, logs: Sequence[Path]) -> str:
     """Pack the report on some logs, with those logs. Return the bundle's fingerprint."""
     cover = to_html("bundle.html", report.wording(language), issued=None)
     with ZipFile(out, "w", ZIP_DEFLATED) as bundle:
-        _add(bundle, {_COVER: cover, _PAGE: report_html(report, language), _JSON: _json(report_json(report))})
+        _write_texts(
+            bundle, {_COVER: cover, _PAGE: report_html(report, language), _JSON: _json(report_json(report))}
+        )
         for number, log in enumerate(logs, start=1):
             bundle.writestr(f"logs/{number}-{log.name}", log.read_bytes())
-        return _finish(bundle, _sums(bundle))
+        return _write_sums(bundle, _checksums(bundle))
 
 
 @dataclass(frozen=True)
 class BundleCheck:
     problems: list[tuple[str, str]]  # each a key of the catalogue's table `bundle-problem`, and a file's name
     fingerprint: str = ""
-    report: dict[str, str] = field(
-        default_factory=dict
-    )  # its number, subject and verdict, and who approved it
+    report: dict[str, str] = field(default_factory=dict)  # its number, subject, verdict and approver
 
 
 def verify_bundle(path: Path, seal: str | None = None, language: str = "en") -> BundleCheck:
@@ -96,7 +95,7 @@ def verify_bundle(path: Path, seal: str | None = None, language: str = "en") -> 
 
 
 def _check(bundle: ZipFile, seal: str | None) -> BundleCheck:
-    names, found = Counter(bundle.namelist()), _sums(bundle)
+    names, found = Counter(bundle.namelist()), _checksums(bundle)
     if missing := [("missing", name) for name in (_SUMS, _PAGE, _JSON) if name not in found]:
         return BundleCheck(missing)
     fingerprint = _fingerprint(found.pop(_SUMS))
@@ -108,11 +107,7 @@ def _check(bundle: ZipFile, seal: str | None) -> BundleCheck:
     # Anyone can write new checksums, so each file must also be the one that the report or the trail names.
     report = json.loads(_read(bundle, _JSON))
     trail = json.loads(_read(bundle, _TRAIL)) if _TRAIL in found else []
-    facts = {
-        "number": report["heading"]["number"],
-        "subject": report["subject"],
-        "verdict": report["verdict"],
-    }
+    facts = {"number": report["heading"]["number"]} | {key: report[key] for key in ("subject", "verdict")}
     own = {each["action"]: each for each in trail if each["data"].get("number") == facts["number"]}
     expected = {f"logs/{n}-{each['name']}": each["sha256"] for n, each in enumerate(report["files"], 1)}
     if report["seal"] is not None or _TRAIL in found:
@@ -121,7 +116,7 @@ def _check(bundle: ZipFile, seal: str | None) -> BundleCheck:
         expected |= own[BUNDLE]["data"]["files"] if BUNDLE in own else {}
         expected |= {_PAGE: issue["sha256"], _JSON: issue.get("json_sha256", found[_JSON])}
     problems = _differences(expected, found)
-    if seal is not None and _plain(seal) not in (_plain(fingerprint), _plain(report["seal"] or fingerprint)):
+    if seal is not None and _alnum(seal) not in map(_alnum, (fingerprint, report["seal"] or fingerprint)):
         problems.append(("seal", _PAGE))
     return BundleCheck(problems, fingerprint, facts | {"by": own[APPROVAL]["by"] if APPROVAL in own else ""})
 
@@ -140,7 +135,7 @@ def _trail_for(store: Store, issued: IssuedReport, report: dict[str, Any]) -> li
     named = (*report["calibrations"], *report["amendments"])
     times = {datetime.fromisoformat(each["time"]).timestamp() for each in named}
 
-    def bears(entry: Entry) -> bool:
+    def is_relevant(entry: Entry) -> bool:
         if "run" in entry.data:
             key, value = ("run", issued.run) if issued.run else ("number", issued.number)
             return entry.data.get(key) == value
@@ -148,11 +143,11 @@ def _trail_for(store: Store, issued: IssuedReport, report: dict[str, Any]) -> li
         is_named = entry.number in numbers or entry.time in times
         return start <= entry.effective <= end or is_named or is_later_certificate
 
-    return sorted(filter(bears, [*trail, *entries(store, DAEMON)]), key=lambda each: each.number)
+    return sorted(filter(is_relevant, [*trail, *entries(store, DAEMON)]), key=lambda each: each.number)
 
 
-def _finish(bundle: ZipFile, sums: dict[str, str]) -> str:
-    _add(bundle, {_SUMS: "".join(f"{digest}  {name}\n" for name, digest in sums.items())})
+def _write_sums(bundle: ZipFile, sums: dict[str, str]) -> str:
+    _write_texts(bundle, {_SUMS: "".join(f"{digest}  {name}\n" for name, digest in sums.items())})
     return _fingerprint(_sha256(bundle, _SUMS))
 
 
@@ -160,7 +155,7 @@ def _fingerprint(digest: str) -> str:
     return "-".join(digest[place : place + 8] for place in range(0, 32, 8))
 
 
-def _plain(seal: str) -> str:
+def _alnum(seal: str) -> str:
     """Keep only the letters and digits, since a seal may be typed from paper or pasted from a sentence."""
     return "".join(filter(str.isalnum, seal.lower()))
 
@@ -169,7 +164,7 @@ def _json(value: object, zone: tzinfo | None = None) -> str:
     return json.dumps(to_plain(value, zone), indent=1, ensure_ascii=False)
 
 
-def _add(bundle: ZipFile, texts: dict[str, str]) -> None:
+def _write_texts(bundle: ZipFile, texts: dict[str, str]) -> None:
     for name, text in texts.items():
         with _open_text(bundle, name) as file:
             file.write(text)
@@ -187,7 +182,7 @@ def _read(bundle: ZipFile, name: str) -> str:
         return file.read(_LARGEST_TEXT).decode()
 
 
-def _sums(bundle: ZipFile) -> dict[str, str]:
+def _checksums(bundle: ZipFile) -> dict[str, str]:
     return {each.filename: _sha256(bundle, each.filename) for each in bundle.infolist() if not each.is_dir()}
 
 

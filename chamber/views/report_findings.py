@@ -7,8 +7,7 @@ from chamber.conformity.events import RECOVERY_MINUTES
 from chamber.conformity.excursions import Excursion, total_s
 from chamber.conformity.gaps import SHORTEST_GAP_S, Gap
 from chamber.conformity.incidents import Incident
-from chamber.conformity.limits import Limit, longest_spacing_s
-from chamber.conformity.policy import MIN_COVERAGE, Policy
+from chamber.conformity.limits import MIN_COVERAGE, Limit, Policy, longest_spacing_s
 from chamber.conformity.verdict import FEWEST_READINGS, AllowanceUsed, ChannelResult
 from chamber.storage.runs import TestRun
 from chamber.views.report import Amendment, Report
@@ -40,7 +39,9 @@ class Findings:
             "part": report.partial,
             "other-terms": report.as_started not in (None, assessment.verdict),
             "allowances": any(
-                _excused(each, self._policy) or any(g.allowed for g in each.gaps) or _is_allowed_short(each)
+                _using_allowance(each, self._policy)
+                or any(g.allowed for g in each.gaps)
+                or _passes_on_low_coverage(each)
                 for each in assessment.channels.values()
             ),
             "imported": report.imported_minutes and self._policy.accept_imports,
@@ -49,9 +50,9 @@ class Findings:
         return [name for name, is_so in found.items() if is_so]
 
     def all(self) -> list[str]:
-        return [*self.grounds(), *self._of_the_sensors(), *self._of_the_span(), *self._of_the_record()]
+        return [*self._grounds(), *self._of_the_sensors(), *self._of_the_span(), *self._of_the_record()]
 
-    def grounds(self) -> Iterator[str]:
+    def _grounds(self) -> Iterator[str]:
         report, say, assessment, policy = self._report, self._say, self._assessment, self._policy
         if assessment.end <= assessment.start:
             yield say("finding.no-minute")
@@ -60,8 +61,8 @@ class Findings:
                 if result.limits or not channel.endswith("_reference"):
                     yield from self._of_channel(channel, result)
         doubts = sorted(assessment.doubts, key=lambda each: each.outcome != "may-hide")
-        yield from self._first_of([doubt_text(report, say, each) for each in doubts])
-        yield from self._first_of([say.remark(each) for each in report.objections])
+        yield from self._shortened([doubt_text(report, say, each) for each in doubts])
+        yield from self._shortened([say.remark(each) for each in report.objections])
         for channel in report.narrow_ranges:
             yield self._about(channel, "finding.valid-range")
         for obstacle in assessment.obstacles:
@@ -130,14 +131,14 @@ class Findings:
         say, parts = self._say, []
         for channel in dict.fromkeys(each.channel for each in excursions):
             own = [each for each in excursions if each.channel == channel]
-            parts.append(self._about(channel, "incident.excursions", **self._sum(own)))
+            parts.append(self._about(channel, "incident.excursions", **self._totals(own)))
         return say("common.semicolon").join(parts)
 
     def what_happened(self, incident: Incident) -> list[str]:
         say, lines = self._say, [self.excursions(incident.excursions)] if incident.excursions else []
         for channel in dict.fromkeys(each.channel for each in incident.gaps):
             gaps = [each for each in incident.gaps if each.channel == channel]
-            lines.append(self._about(channel, "incident.gaps", duration=_lasting(say, gaps)))
+            lines.append(self._about(channel, "incident.gaps", duration=_total_duration(say, gaps)))
         doubts = [self._about(e.channel, "incident.doubt", why=doubt_reason(say, e)) for e in incident.doubts]
         return lines + doubts
 
@@ -152,18 +153,19 @@ class Findings:
         ]
         if policy.settle_by:
             rules.append(say("rule.settling", time=say.time(policy.settle_by)))
-        if any(not each.event.old_rules for each in report.samplings):
-            rules.append(say("rule.sampling"))
-        if any(each.channel for each in recording.events):
-            rules.append(say("rule.calibration"))
-        chosen = {
-            "planned": policy.planned_s,
+        switches = {
+            "sampling": any(not each.event.old_rules for each in report.samplings),
+            "calibration": any(each.channel for each in recording.events),
             "guard-band": policy.guard_band,
-            "allowed-excursions": policy.allowed_excursion_s,
             "allowed-events": policy.allow_events,
+        }
+        lengths = {
+            "planned": policy.planned_s,
+            "allowed-excursions": policy.allowed_excursion_s,
             "allowed-gaps": policy.allowed_gap_s,
         }
-        rules += [say(f"rule.{key}", duration=say.duration(value)) for key, value in chosen.items() if value]
+        rules += [say(f"rule.{key}") for key, applies in switches.items() if applies]
+        rules += [say(f"rule.{key}", duration=say.duration(each)) for key, each in lengths.items() if each]
         if not (policy.allow_events or policy.allowed_excursion_s or policy.allowed_gap_s):
             return [*rules, say("rule.no-allowance")]
         cap_s = max((e.allowance.cap_s for e in self._assessment.channels.values() if e.allowance), default=0)
@@ -182,9 +184,9 @@ class Findings:
         if not (result.reasons or result.excursions):
             yield say("finding.within", **figures)
         by_reason: dict[str, dict[str, object]] = {
-            "excursions": self._sum([each for each in result.excursions if not each.allowed]),
+            "excursions": self._totals([each for each in result.excursions if not each.allowed]),
             "excursions-over-cap": {"duration": say.duration(used.excursions_s)},
-            "gaps": {"count": len(result.gaps), "duration": _lasting(say, result.gaps)},
+            "gaps": {"count": len(result.gaps), "duration": _total_duration(say, result.gaps)},
             "gaps-over-cap": {"duration": say.duration(used.gaps_s)},
         }
         for reason in result.reasons:
@@ -192,23 +194,23 @@ class Findings:
                 yield say(f"finding.{reason}", **figures, **by_reason.get(reason, {}))
         if frozen := [each for each in result.gaps if each.cause == "frozen"]:
             time = say.time(frozen[0].start)
-            yield say("finding.frozen", **figures, time=time, duration=_lasting(say, frozen))
+            yield say("finding.frozen", **figures, time=time, duration=_total_duration(say, frozen))
         for span in result.under_calibration:
             yield say("finding.under-calibration", **figures, span=say.span(span.start, span.end))
         for span in (each for each in result.gaps if each.cause == "calibration"):
             yield say("finding.void-calibration", **figures, span=say.span(span.start, span.end))
         if settling := [each for each in result.excursions if policy.is_settling(each.end)]:
             last = say.time(max(each.end for each in settling))
-            yield say("finding.settled", **figures, **self._sum(settling), time=last)
+            yield say("finding.settled", **figures, **self._totals(settling), time=last)
         # An allowance that was used belongs beside the verdict.
-        if allowed := _excused(result, policy):
+        if allowed := _using_allowance(result, policy):
             kind = "events" if policy.allow_events and all(each.event for each in allowed) else "excursions"
-            yield say(f"finding.allowed-{kind}", **figures, **self._sum(allowed))
+            yield say(f"finding.allowed-{kind}", **figures, **self._totals(allowed))
             if policy.allow_events and (late := [each for each in allowed if _is_slow_to_recover(each)]):
-                yield say("finding.long-recovery", **figures, **self._sum(late))
-        if count := sum(each.allowed for each in result.gaps):
+                yield say("finding.long-recovery", **figures, **self._totals(late))
+        if count := len([each for each in result.gaps if each.allowed]):
             yield say("finding.allowed-gaps", **figures, count=count, duration=say.duration(used.gaps_s))
-        if _is_allowed_short(result):
+        if _passes_on_low_coverage(result):
             yield say("finding.allowed-coverage", **figures)
 
     def _about(self, channel: str, key: str, **values: object) -> str:
@@ -221,7 +223,7 @@ class Findings:
             if period > longer_than_s:
                 yield self._about(channel, "rule.period", period=say.duration(period))
 
-    def _sum(self, excursions: Sequence[Excursion]) -> dict[str, object]:
+    def _totals(self, excursions: Sequence[Excursion]) -> dict[str, object]:
         worst = max(excursions, key=lambda each: each.excess, default=None)
         duration = self._say.duration(total_s(excursions))
         return {"count": len(excursions), "duration": duration, "worst": worst and self._say.extreme(worst)}
@@ -248,7 +250,7 @@ class Findings:
         report, say = self._report, self._say
         if report.run:
             yield from loading_remarks(say, report.run)
-        if unsound := sum(e.is_spoilt and e.sampling.event.old_rules for e in report.sampling_results):
+        if unsound := len([e for e in report.sampling_results if e.is_spoilt and e.sampling.event.old_rules]):
             yield say("finding.sampling", count=unsound, total=len(report.samplings))
         if report.partial:
             yield say("finding.partial")
@@ -268,7 +270,7 @@ class Findings:
             yield say(f"finding.imports-{outcome}", duration=say.duration(60 * report.imported_minutes))
         # Those that keep an excursion out of the verdict come first.
         amendments = sorted(report.amendments, key=lambda each: not each.excursions)
-        yield from self._first_of(
+        yield from self._shortened(
             say("finding.amended", by=self.author(each), time=say.time(each.time), what=self.amendment(each))
             for each in amendments
         )
@@ -280,7 +282,7 @@ class Findings:
         if report.simulated:
             yield say("finding.simulated")
 
-    def _first_of(self, every: Iterable[str]) -> list[str]:
+    def _shortened(self, every: Iterable[str]) -> list[str]:
         sentences = list(every)
         more = len(sentences) - _MOST_LISTED
         return sentences if more <= 1 else [*sentences[:_MOST_LISTED], self._say("finding.more", count=more)]
@@ -291,10 +293,10 @@ def loading_remarks(say: Wording, run: TestRun) -> list[str]:
     loading, band = run.plan.specimen.loading, run.profile.loading
     if loading is None or band is None or Limit(*band).holds(loading, loading):
         return []
-    return [say("finding.loading-outside", loading=loading, low=band[0], high=band[1])]
+    return [say("finding.loading-outside", loading=loading, low=min(band), high=max(band))]
 
 
-def _lasting(say: Wording, gaps: Sequence[Gap]) -> str:
+def _total_duration(say: Wording, gaps: Sequence[Gap]) -> str:
     return say.duration(sum(each.duration_s for each in gaps))
 
 
@@ -305,11 +307,11 @@ def _is_slow_to_recover(excursion: Excursion) -> bool:
     return event is not None and excursion.end > event.end + 60 * usual_minutes
 
 
-def _is_allowed_short(result: ChannelResult) -> bool:
+def _passes_on_low_coverage(result: ChannelResult) -> bool:
     return result.verdict == "pass" and result.coverage < MIN_COVERAGE
 
 
-def _excused(result: ChannelResult, policy: Policy) -> list[Excursion]:
+def _using_allowance(result: ChannelResult, policy: Policy) -> list[Excursion]:
     return [each for each in result.excursions if each.allowed and not policy.is_settling(each.end)]
 
 

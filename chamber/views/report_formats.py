@@ -195,5 +195,5 @@ def _chart(report: Report, channel: str) -> Chart:
     chart = Chart(layers, recording.start, recording.end, report.zone, result.guarded_limits)
     chart.shade("gap", [(gap.start, gap.end) for gap in result.gaps])
     chart.shade("event", [(event.start, event.end) for event in report.events if event.end > recording.start])
-    chart.number([note.time for note in report.notes])
+    chart.flag_notes([note.time for note in report.notes])
     return chart

@@ -53,14 +53,14 @@ class IssuedReport:
 
 @dataclass(frozen=True)
 class Copy:
-    """A report's files, as they were issued."""
+    """A copy holds a report's files, as they were issued."""
 
     html: str
     json: str
 
 
 def issued_reports(store: Store, chamber: str | None = None, run_id: int | None = None) -> list[IssuedReport]:
-    """Return them in the order of their issue."""
+    """Return the issued reports in the order of their issue."""
     trail = entries(store, chamber, (REPORT, APPROVAL))
     approvals = {each.data["number"]: each for each in trail if each.action == APPROVAL}
     found = list(store.decoded(_issued, [each for each in trail if each.action == REPORT], "reports"))

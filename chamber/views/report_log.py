@@ -39,7 +39,7 @@ def report_on_log(log: "Log", paths: Sequence[Path], criteria: Criteria, options
         remarks=log.remarks,
         objections=log.objections(bands),
         options=options,
-        excursions_left_out=sum(each.end <= start or each.start > end for each in everywhere),
+        excursions_left_out=len([each for each in everywhere if each.end <= start or each.start > end]),
     )
 
 

@@ -119,7 +119,7 @@ def report_on_store(
 
 
 class _Evidence:
-    """All that the verdict on a span rests on, as the store has it."""
+    """This reads from the store all that the verdict on a span rests on."""
 
     def __init__(self, store: Store, config: Config, chamber: str, start: int, end: int) -> None:
         self.store, self.config, self.chamber, self.start, self.end = store, config, chamber, start, end

@@ -1,13 +1,12 @@
 """How a test stands, for the page and `chamber status`. Unlike a report, it is small enough to keep."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from chamber.config.root import Config
 from chamber.conformity.emission import Emission, NextSampling, Sampling
 from chamber.conformity.events import PlannedEvent
 from chamber.conformity.probes import ProbeCheck
-from chamber.conformity.verdict import AllowanceUsed, Verdict
+from chamber.conformity.verdict import AllowanceUsed, SamplingResult, Verdict
 from chamber.storage.runs import TestRun
 from chamber.storage.store import Store
 from chamber.storage.trail import record_time
@@ -15,11 +14,6 @@ from chamber.views.chart import Chart
 from chamber.views.report_findings import Findings
 from chamber.views.report_formats import emission_curve
 from chamber.views.report_store import judge_run
-
-
-class SamplingRow(NamedTuple):
-    sampling: Sampling
-    climate: str  # "spoilt", or the verdict on the climate while it was drawn
 
 
 @dataclass(frozen=True)
@@ -33,7 +27,7 @@ class RunSummary:
     allowance: AllowanceUsed | None  # of the channel that has used most, if any has used some
     events: list[PlannedEvent]
     last_check: ProbeCheck | None
-    samplings: list[SamplingRow]
+    samplings: list[SamplingResult]
     next_sampling: NextSampling | None
     emission: Emission
     emission_text: list[str]
@@ -50,7 +44,6 @@ def summarise(store: Store, config: Config, run: TestRun, language: str | None =
     report = judge_run(store, config, run)
     assessment, say = report.assessment, report.wording(language or config.language)
     findings, results = Findings(report, say), assessment.channels.values()
-    drawn = report.sampling_results
     used = [each.allowance for each in results if each.allowance and each.allowance.excursions_s]
     checks = [each for each in report.checks if each.time >= run.started]
     return RunSummary(
@@ -63,9 +56,7 @@ def summarise(store: Store, config: Config, run: TestRun, language: str | None =
         allowance=max(used, key=lambda each: each.excursions_s, default=None),
         events=[each for each in report.events if each.kind != "sampling"],
         last_check=max(checks, key=lambda each: each.time, default=None),
-        samplings=[
-            SamplingRow(each.sampling, "spoilt" if each.is_spoilt else each.verdict) for each in drawn
-        ],
+        samplings=report.sampling_results,
         next_sampling=report.next_sampling,
         emission=report.emission,
         emission_text=findings.emission(),

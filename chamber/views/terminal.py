@@ -96,7 +96,8 @@ def _rows(chamber: ChamberView, status: Status, say: Wording) -> Iterator[tuple[
         yield say("stability.title"), " · ".join(say.stability(status))
     for alarm in status.alarms:
         label = say("terminal.fault" if alarm.kind == "fault" else "column.alarm")
-        yield label, f"{say.standing_alarm(alarm, status.time)} ({say.alarm_times(alarm)})"
+        times = say(f"alarm-state.{alarm.state}", time=say.time(alarm.since)) + say.expected(alarm)
+        yield label, f"{say.standing_alarm(alarm, status.time)} ({times})"
     if not status.alarms:
         yield say("column.alarm"), say("report.none")
     yield say("page.advice"), say.advice(status.advice) if status.advice else say("page.no-advice")

@@ -83,7 +83,7 @@ def _stop(context: ActionContext, form: Form) -> Reply:
     # The question may have stood open while someone else began the next test.
     if run is None or run.id != form.whole("run"):
         raise InputError(say("web-refusal.not-running"))
-    if not (form.flag("confirmed") or form.time("at")) and (question := runs.unrecovered_question(context)):
+    if not (form.flag("confirmed") or form.time("at")) and (question := runs.stop_question(context)):
         raise Question(question)
     verdict = runs.stop_test(context, form.time("at"), form.flag("steady_state")).assessment.verdict
     return Reply(say("web.stopped", run=run.id, verdict=say(f"verdict.{verdict}")), tone=verdict)

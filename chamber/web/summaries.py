@@ -6,7 +6,6 @@ from math import inf
 from time import monotonic
 from typing import Any, TypeVar, cast
 
-from chamber.actions.status import open_items
 from chamber.board import Board
 from chamber.config.root import Config
 from chamber.conformity.limits import Terms
@@ -14,7 +13,7 @@ from chamber.storage.runs import TestRun, find_run
 from chamber.storage.store import Store
 from chamber.storage.trail import entries, latest_entries
 from chamber.terms import terms_in_force
-from chamber.views.overview import OpenItems, Overview, survey
+from chamber.views.overview import OpenItems, Overview, open_items, survey
 from chamber.views.report_store import VERDICT
 from chamber.views.run_summary import RunSummary, summarise
 from chamber.web.workers import try_store

@@ -193,8 +193,13 @@ class Wording(Figures):
         title = self.title(alarm.kind, alarm.subject)
         return self("open-item.excursion", title=title, time=self.time(alarm.since))
 
-    def alarm_times(self, alarm: Alarm) -> str:
-        return self(f"alarm-state.{alarm.state}", time=self.time(alarm.since)) + self.expected(alarm)
+    def alarm_listing(self, chamber: str, alarm: Alarm, is_change: bool) -> str:
+        """Write a list's entry. A change is dated by its own time, and a standing alarm by its start."""
+        when = self.time(alarm.time) if is_change else self("terminal.since", time=self.time(alarm.since))
+        heading = f"{when}  {chamber}  {self(f'state.{alarm.state}'):12}  {alarm.kind} {alarm.subject}"
+        if alarm.state == "acknowledged":
+            return f"{heading.rstrip()}\n    {self.acknowledgement(alarm)}"
+        return f"{heading.rstrip()}\n    {self.alarm(alarm)}{self.expected(alarm)}"
 
     def expected(self, alarm: Alarm) -> str:
         """Say when what a warning foretells is expected, to follow another phrase."""

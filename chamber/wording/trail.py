@@ -1,4 +1,4 @@
-"""The audit trail's entries, as sentences."""
+"""The audit trail's entries, and the defects that a check of the record finds, as sentences."""
 
 import json
 from collections.abc import Mapping
@@ -8,6 +8,7 @@ from chamber.wording.figures import catalogue
 from chamber.wording.messages import Wording
 
 if TYPE_CHECKING:
+    from chamber.storage.integrity import Defect
     from chamber.storage.trail import Entry
 
 # For an action that has several sentences: the key of the entry's data that chooses among them.
@@ -22,7 +23,7 @@ _CHOSEN_BY = {
 }
 _TIMES = ("first", "last", "until")
 _TERMS = {"kind": "event-kind", "verdict": "verdict", "was": "verdict"}  # the catalogue's table for each
-_QUANTITIES = ("reference", "correction", "uncertainty")
+_EXACT = ("reference", "correction", "uncertainty")
 
 
 def entry_text(say: Wording, entry: "Entry") -> str:
@@ -50,9 +51,7 @@ def _values(say: Wording, entry: "Entry") -> dict[str, Any]:
     values = data | {"by": say.person(say.term("author", entry.by))}
     values |= {name: say.time(data[name]) for name in _TIMES if data.get(name)}
     values |= {name: say.term(table, data[name]) for name, table in _TERMS.items() if data.get(name)}
-    values |= {
-        name: say.exact(channel, data[name], name == "correction") for name in _QUANTITIES if name in data
-    }
+    values |= {key: say.exact(channel, data[key], key == "correction") for key in _EXACT if key in data}
     values["channel"] = say.term("channel", channel)
     values["error"] = say.signed(channel, data.get("error") or 0)
     values["duration"] = say.duration(abs(data.get("seconds", 0)))
@@ -66,3 +65,21 @@ def _values(say: Wording, entry: "Entry") -> dict[str, Any]:
 def _change(say: Wording, change: Mapping[str, Any]) -> str:
     old, new = (json.dumps(change[side], ensure_ascii=False) for side in ("old", "new"))
     return say("trail.setting", key=change["key"], old=old, new=new)
+
+
+def describe_defect(say: Wording, defect: "Defect") -> str:
+    """Say where the defect lies and what it is, as in "hall-a, minutes, at 08:00: edited or added"."""
+    source = say.term("defect-source", defect.source).replace("{part}", defect.part)
+    first, last = (_time(say, time) for time in (defect.first, defect.last))
+    span = "at" if first == last else "between" if first and last else "from" if first else "until"
+    when = say(f"defect-time.{span}", first=first, last=last) if first or last else ""
+    place = say.listed(filter(None, (defect.chamber, source, when)))
+    text = say(f"defect.{defect.fault}", place=place)
+    return f"{text} ({defect.detail})" if defect.detail else text
+
+
+def _time(say: Wording, time: int | None) -> str:
+    try:
+        return "" if time is None else say.time(time)
+    except (OverflowError, OSError, ValueError):  # an edit can leave any number there
+        return str(time)

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from chamber.actions.context import ActionContext, Question
-from chamber.actions.runs import StartRequest, add_note, start_test, stop_test, unrecovered_question
+from chamber.actions.runs import StartRequest, add_note, start_test, stop_question, stop_test
 from chamber.config.load import load_config
 from chamber.storage.runs import START as RUN_START
 from chamber.storage.runs import list_runs, planned_events, running
@@ -471,7 +471,7 @@ def test_a_stop_is_questioned_until_the_probe_is_back_from_its_calibration(lab):
     def question():
         config = load_config(lab.config)
         with lab.store() as store:
-            return unrecovered_question(ActionContext(store, config, config.chamber(NAME), "Li"))
+            return stop_question(ActionContext(store, config, config.chamber(NAME), "Li"))
 
     lab.start()
     lab.run(11)

@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 from chamber.conformity.events import PlannedEvent
-from chamber.conformity.limits import OpenRun
-from chamber.conformity.policy import Policy
+from chamber.conformity.limits import OpenRun, Policy
 from chamber.engine import Engine, State
 from chamber.records import Alarm, Second
 from chamber.series import Series

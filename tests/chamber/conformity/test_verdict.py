@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from chamber.channels import RH, TEMP
-from chamber.conformity.policy import Policy
+from chamber.conformity.limits import Policy
 from chamber.conformity.recording import recording_of_log, recording_of_minutes
 from chamber.conformity.second_opinion import with_second_opinions
 from chamber.conformity.verdict import assess

@@ -60,5 +60,5 @@ def test_ticks_stay_on_round_local_times_when_the_clocks_change():
 
 def test_numbers_too_close_to_read_apart_share_a_label():
     chart = Chart([], 0, 10_000, UTC)
-    chart.number([100, 110, 900, 5000, 99_999])
+    chart.flag_notes([100, 110, 900, 5000, 99_999])
     assert [(flag.percent, flag.label) for flag in chart.flags] == [(1, "1–3"), (1.1, ""), (9, ""), (50, "4")]

@@ -13,7 +13,7 @@ from chamber.cli.main import app
 from chamber.config.load import load_config
 from chamber.config.standards import find_standard
 from chamber.conformity.events import PlannedEvent
-from chamber.conformity.policy import Policy
+from chamber.conformity.limits import Policy
 from chamber.conformity.recording import recording_of_log
 from chamber.records import Command, Second, WriteResult
 from chamber.series import Series
