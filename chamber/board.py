@@ -16,7 +16,5 @@ class Board:
     statuses: dict[str, Status] = field(default_factory=dict)
     health: Health | None = None
     terms: dict[str, Terms] = field(default_factory=dict)
-    openings: dict[str, tuple[PlannedEvent, ...]] = field(
-        default_factory=dict
-    )  # recent ones, by the door's contact
+    openings: dict[str, tuple[PlannedEvent, ...]] = field(default_factory=dict)  # recent ones of the door
     is_simulated: bool = False

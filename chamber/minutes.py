@@ -45,10 +45,8 @@ def thinned(minutes: Minutes, step_s: int, cuts: Sequence[int]) -> Minutes:
     count = np.add.reduceat(minutes.count, starts)
     total = np.add.reduceat(np.where(minutes.count > 0, minutes.mean, 0) * minutes.count, starts)
     low, high = np.fmin.reduceat(minutes.low, starts), np.fmax.reduceat(minutes.high, starts)
-    mean, imported = (
-        total / np.where(count > 0, count, np.nan),
-        np.logical_or.reduceat(minutes.imported, starts),
-    )
+    mean = total / np.where(count > 0, count, np.nan)
+    imported = np.logical_or.reduceat(minutes.imported, starts)
     return Minutes(np.maximum.reduceat(times, starts), minutes.channels, mean, low, high, count, imported)
 
 
@@ -65,11 +63,8 @@ class OpenMinute:
         self._label = 0
 
     def add(self, second: Second) -> list[Minute]:
-        if second.time < self._label and self._seconds:
-            self._seconds.append(second)
-            return []
         # After a gap, one second can end both the minute left open and its own.
-        closed = self._close() if second.time > self._label else []
+        closed = self._close() if self._seconds and second.time > self._label else []
         if not self._seconds:
             self._label = minute_label(second.time)
         self._seconds.append(second)
@@ -77,8 +72,6 @@ class OpenMinute:
 
     def _close(self) -> list[Minute]:
         seconds, self._seconds = self._seconds, []
-        if not seconds:
-            return []
         channels, flat = seconds[0].channels, list[float]()
         for second in seconds:
             flat += second.values

@@ -13,11 +13,11 @@ from chamber.config.forecast import ForecastConfig
 from chamber.config.target import Target
 from chamber.conformity.limits import Band, longest_spacing_s, readings_owed
 from chamber.conformity.recording import usual_spacing
-from chamber.conformity.series import extreme_columns
 from chamber.engine import Engine, State
-from chamber.minutes import downsample, each_minute, minute_label
+from chamber.minutes import each_minute, minute_label
 from chamber.records import Alarm
-from chamber.series import Minutes, Series
+from chamber.series import Series
+from chamber.storage.imports import minutes_of_log
 
 _DEVICE = "logger"  # stands for whatever wrote the log
 _BATCH_MINUTES = 1440
@@ -38,7 +38,7 @@ def replay(
         name: log.times[np.isfinite(log.column(name))] for name in log.channels if name in (*KNOWN, *limits)
     }
     periods = {name: usual_spacing(times) for name, times in read_at.items()}
-    period_s, minutes = periods[RH], _minutes_of(log, tuple(periods))
+    period_s, minutes = periods[RH], minutes_of_log(log).select(tuple(periods))
     config = _chamber(periods, target, limits)
     engine = Engine(config, Series.empty(), State())
     # A logger's rows jitter, so only the rows themselves can show that some are missing.
@@ -57,17 +57,6 @@ def replay(
                 yield from engine.alarms.announce(minute.time, "downtime", "", gap, config.alarms)
             yield from (each for each in engine.act_on(minute, False, {}, None) if isinstance(each, Alarm))
         on_progress(min((first + _BATCH_MINUTES) / len(minutes.times), 1.0))
-
-
-def _minutes_of(log: Series, channels: tuple[str, ...]) -> Minutes:
-    """Return the minutes of these channels, with any columns of their extremes folded in."""
-    every = downsample(log)
-    minutes = every.select(channels)
-    for index, name in enumerate(channels):
-        own = every.select([name, *extreme_columns(name)])
-        minutes.low[:, index] = np.fmin.reduce(own.low, axis=1)
-        minutes.high[:, index] = np.fmax.reduce(own.high, axis=1)
-    return minutes
 
 
 def _chamber(periods: Mapping[str, int], target: Target | None, limits: Mapping[str, Band]) -> ChamberConfig:

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -30,7 +29,6 @@ from chamber.storage.store import FOREVER, Store
 from chamber.storage.trail import Entry, entries, record_time
 
 _LATE_S = 3600  # an event that is over may still bear on a minute that the daemon has yet to judge
-_cache: WeakKeyDictionary[Store, tuple[object, dict[str, Terms]]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -45,10 +43,7 @@ class LimitsSpan:
 
 def terms_in_force(store: Store, chambers: Sequence[ChamberConfig]) -> dict[str, Terms]:
     """Return each chamber's terms. The daemon asks often, so the answer is kept until the trail grows."""
-    inputs = store.trail_mark(), list(chambers)
-    if store not in _cache or _cache[store][0] != inputs:
-        _cache[store] = inputs, _read_terms(store, chambers)
-    return _cache[store][1]
+    return store.cached(_read_terms, list(chambers))
 
 
 def limits_over_time(store: Store, config: Config, chamber: str, after: int, until: int) -> list[LimitsSpan]:
@@ -57,16 +52,16 @@ def limits_over_time(store: Store, config: Config, chamber: str, after: int, unt
     settings = settings_over_time(store, config, chamber, after, until)
     changes = {time for run in runs for time in (run.started, run.stopped or after)}
     changes |= {each.time for each in every} | {each.since for each in settings}
-    stretches: list[LimitsSpan] = []
+    spans: list[LimitsSpan] = []
     for start, end in pairwise([after, *sorted(time for time in changes if after < time < until), until]):
         run = next((each for each in runs if each.started <= start < (each.stopped or end)), None)
         then = next((each for each in reversed(settings) if each.since <= start), settings[0])
         terms = _terms(then.target, then.limits, run, in_force(every, start))
         run_id = run.id if run else None
-        if stretches and (stretches[-1].limits, stretches[-1].run) == (terms.limits, run_id):
-            start = stretches.pop().after
-        stretches.append(LimitsSpan(start, end, terms.limits, run_id))
-    return stretches
+        if spans and (spans[-1].limits, spans[-1].run) == (terms.limits, run_id):
+            start = spans.pop().after
+        spans.append(LimitsSpan(start, end, terms.limits, run_id))
+    return spans
 
 
 def _read_terms(store: Store, chambers: Sequence[ChamberConfig]) -> dict[str, Terms]:

@@ -26,10 +26,11 @@ from chamber.records import (
     WriteResult,
 )
 from chamber.runtime.admission import ClockMode, entries_at_start, entries_of
-from chamber.runtime.inbox import Inbox, Learnt, Updates
+from chamber.runtime.inbox import Inbox, LearntModel, Updates
 from chamber.runtime.maintenance import StoreMaintenance
 from chamber.runtime.outputs import Outputs
 from chamber.runtime.resuming import resume, return_to_true_time, saved_parts, unfinished_seconds
+from chamber.runtime.retraining import LEARNT_MODEL_KEY
 from chamber.storage.recorder import AuditEntry, Recordable, SavedState
 from chamber.storage.store import DAEMON, Store
 from chamber.storage.trail import BY_DAEMON
@@ -240,7 +241,9 @@ class Runtime:
 
     def _save_learnt(self, chamber: str) -> None:
         if isinstance(model := self.engines[chamber].forecaster.model, SvrModel):
-            self._kept[chamber].append(SavedState("learnt", dump(Learnt(self._model_files[chamber], model))))
+            self._kept[chamber].append(
+                SavedState(LEARNT_MODEL_KEY, dump(LearntModel(self._model_files[chamber], model)))
+            )
 
     def _record(self, chamber: str, records: Sequence[Record]) -> list[Command]:
         records = list(map(self._wordings[chamber].worded, records))

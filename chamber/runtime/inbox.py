@@ -10,16 +10,23 @@ from chamber.conformity.limits import Terms
 from chamber.forecast.model import Model
 from chamber.forecast.svr import SvrModel
 from chamber.records import Request
-from chamber.storage.model_files import Outdated, load_model
-from chamber.storage.models import ModelVersion, current_versions, models_dir, set_aside_damaged
+from chamber.runtime.retraining import LEARNT_MODEL_KEY, make_due
+from chamber.storage.models import (
+    ModelVersion,
+    Outdated,
+    current_versions,
+    load_model,
+    models_dir,
+    set_aside_damaged,
+)
 from chamber.storage.store import DAEMON, Store
 from chamber.terms import terms_in_force
 from forecasting.errors import InputError
 
 
 @dataclass
-class Learnt:
-    """A model as it has gone on learning since it was read from its file."""
+class LearntModel:
+    """This holds a model as it has gone on learning since it was read from its file."""
 
     file: str
     model: SvrModel
@@ -69,6 +76,9 @@ class Inbox:
                 self._load_changed_models(updates)
             else:
                 if is_resuming and isinstance(model, SvrModel):
-                    learnt = self._store.state(Learnt, chamber, "learnt")
+                    learnt = self._store.state(LearntModel, chamber, LEARNT_MODEL_KEY)
                     model = learnt.model if learnt and learnt.file == current.file else model
+                if isinstance(model, Outdated):
+                    with suppress(sqlite3.OperationalError):
+                        make_due(self._store, chamber)
                 updates.models.append((current, None if isinstance(model, Outdated) else model))

@@ -17,8 +17,7 @@ from chamber.actions.risks import RiskWatch
 from chamber.config.chamber import ChamberConfig
 from chamber.config.root import Config
 from chamber.records import Event, Figure
-from chamber.runtime.retraining import make_due, note_attempt, training_is_due
-from chamber.runtime.worker import start_worker
+from chamber.runtime.retraining import make_due, note_attempt, start_worker, training_is_due
 from chamber.storage.database import FILE_NAME, DamageError
 from chamber.storage.integrity import Defect, verify
 from chamber.storage.packing import trim_seconds

@@ -18,11 +18,11 @@ from chamber.engine import Engine, State, new_observer
 from chamber.forecast.forecaster import history_minutes
 from chamber.minutes import each_minute
 from chamber.records import Event
-from chamber.runtime.retraining import TRAINED_OBSERVER_KEY, recent_minutes
+from chamber.runtime.retraining import LEARNT_MODEL_KEY, TRAINED_OBSERVER_KEY, recent_minutes
 from chamber.series import Series
 from chamber.storage.chain import UNREADABLE
 from chamber.storage.models import current_version, set_aside_damaged
-from chamber.storage.packing import set_stray_stretch_aside
+from chamber.storage.packing import set_stray_span_aside
 from chamber.storage.recorder import SavedState, record_now
 from chamber.storage.store import Store
 from chamber.storage.trail import LEAST_STRAY_S
@@ -42,7 +42,7 @@ DURABLE: dict[str, Any] = {
 _CATCH_UP_S = 86400  # enough for an observer that has nothing else to go by
 _LAB_CATCH_UP_S = 5 * _CATCH_UP_S  # shared by all chambers, since none is polled meanwhile
 _SEARCHED_MINUTES = 3 * 1440  # the latest, among which the last measured one is looked for
-_EARLIEST_S = 120  # a time that was derived from a second lies at most this long before it
+_MOST_LAG_S = 120  # a time that was derived from a second lies at most this long before it
 
 
 def saved_parts(state: State) -> list[SavedState]:
@@ -53,14 +53,14 @@ def saved_parts(state: State) -> list[SavedState]:
 
 
 def stored_state(store: Store, chamber: str) -> State:
-    tree = _tree(store, chamber, ENGINE)
+    tree = _stored_json(store, chamber, ENGINE)
     # Store formats 1 and 2 kept both parts under the first name.
-    for name, cached in (_tree(store, chamber, CACHE) if tree else {}).items():
+    for name, cached in (_stored_json(store, chamber, CACHE) if tree else {}).items():
         if name not in DURABLE:
             tree[name] = cached
         elif isinstance(tree.get(name), dict) and isinstance(cached, dict):
             tree[name] = cached | tree[name]
-    return _parsed(tree)
+    return _parse_leniently(tree)
 
 
 def unfinished_seconds(store: Store, chamber: str, last_minute: int | None) -> Series:
@@ -76,7 +76,9 @@ def resume(store: Store, chamber: ChamberConfig, chamber_count: int) -> Engine:
     """Make the chamber's engine. Neither new settings nor an import ends a fault that was standing."""
     name, state, fresh = chamber.name, stored_state(store, chamber.name), new_observer(chamber)
     if state.observer is None or not state.observer.is_like(fresh):
-        trained = _parsed({"observer": _tree(store, name, TRAINED_OBSERVER_KEY) or None}).observer
+        trained = _parse_leniently(
+            {"observer": _stored_json(store, name, TRAINED_OBSERVER_KEY) or None}
+        ).observer
         state.observer = trained if trained and trained.is_like(fresh) else fresh
         state.diagnosis = Diagnosis(faults=state.diagnosis.faults if state.diagnosis else {})
     history = recent_minutes(store, chamber, history_minutes(chamber.channels, chamber.forecast))
@@ -96,13 +98,13 @@ def return_to_true_time(store: Store, now: int) -> Event | None:
     if (store.last_second() or 0) - now < LEAST_STRAY_S:
         return None
     with store.writing():
-        if (stray := set_stray_stretch_aside(store, now)) is None:
+        if (stray := set_stray_span_aside(store, now)) is None:
             return None
-        first, step = max(stray.first - _EARLIEST_S, now + 1), -((now - stray.last) // 60) * 60
+        first, step = max(stray.first - _MOST_LAG_S, now + 1), -((now - stray.last) // 60) * 60
         for chamber in store.chambers_with_state(ENGINE):
-            state = _parsed(_durable_part(_tree(store, chamber, ENGINE)))
+            state = _parse_leniently(_durable_part(_stored_json(store, chamber, ENGINE)))
             record_now(store, chamber, saved_parts(_moved_back(state, first, step)))
-            for name in (TRAINED_OBSERVER_KEY, "learnt"):
+            for name in (TRAINED_OBSERVER_KEY, LEARNT_MODEL_KEY):
                 store.drop_state(chamber, name)
             while (model := current_version(store, chamber)) and model.trained > now:
                 set_aside_damaged(store, chamber)
@@ -126,7 +128,7 @@ def _moved_back(value: Any, first: int, step: int) -> Any:
     return replace(value, **moved)
 
 
-def _tree(store: Store, chamber: str, name: str) -> dict[str, Any]:
+def _stored_json(store: Store, chamber: str, name: str) -> dict[str, Any]:
     return store.state(dict[str, Any], chamber, name) or {}
 
 
@@ -151,7 +153,7 @@ def _durable_part(tree: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _parsed(tree: dict[str, Any]) -> State:
+def _parse_leniently(tree: dict[str, Any]) -> State:
     """Leave out whatever does not parse: a whole field of the cache, or the least of the durable part."""
     while True:
         try:
@@ -161,7 +163,7 @@ def _parsed(tree: dict[str, Any]) -> State:
             path = tuple(place)
         except UNREADABLE:  # a class has raised on its own, which does not tell which field is at fault
             durable = _durable_part(tree)
-            return State() if durable == tree else _parsed(durable)
+            return State() if durable == tree else _parse_leniently(durable)
         log.debug("The saved state's %s starts afresh.", path)
         _remove(tree, path if _is_durable(path) else path[: 2 if path[0] in DURABLE else 1])
 

@@ -1,7 +1,12 @@
-"""When a chamber is due for training, and one training from the store to the model register."""
+"""When a chamber is due for training, one training, and the worker process in which the daemon runs it."""
 
+import json
+import os
+import subprocess
+import sys
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from uuid import uuid4
 
 from chamber.channels import DOOR
@@ -19,15 +24,7 @@ from chamber.forecast.training import (
 )
 from chamber.records import Event
 from chamber.series import Minutes
-from chamber.storage.model_files import SUFFIX, Outdated, load_model, save_model
-from chamber.storage.models import (
-    ModelVersion,
-    current_version,
-    models_dir,
-    promote,
-    replace_file,
-    set_aside_damaged,
-)
+from chamber.storage import models
 from chamber.storage.recorder import record_now
 from chamber.storage.runs import declared_events
 from chamber.storage.store import Store
@@ -37,9 +34,7 @@ from forecasting.errors import InputError
 
 RETRY_S = 1800
 TRAINED_OBSERVER_KEY = "trained_observer"  # the state in which a daemon with no observer of its own finds one
-LEARNT_MODEL_KEY = (
-    "learnt"  # the state that holds the current model with all that it has learnt since training
-)
+LEARNT_MODEL_KEY = "learnt"  # the state that holds the current model, with what it has learnt since training
 
 
 @dataclass
@@ -53,15 +48,13 @@ def training_is_due(store: Store, chamber: str, config: ForecastConfig, now: int
     span = store.span(chamber) if config.model in KINDS else None
     if span is None or span[1] - span[0] < MIN_TRAINING_MINUTES * 60:
         return False
-    attempted, current = store.state(int, chamber, "training_attempted"), current_version(store, chamber)
-    is_outdated = current is not None and not current.file.endswith(SUFFIX)
-    awaits_refit = is_outdated and current and store.state(int, chamber, "refit_attempted") != current.version
-    if attempted is None or awaits_refit:
+    if (attempted := store.state(int, chamber, "training_attempted")) is None:
         return True
+    current = models.current_version(store, chamber)
     # `chamber train` notes the clock's time, which may lie months ahead of a lockstep run.
     since = abs(now - attempted)
     has_new_settings = store.state(ForecastConfig, chamber, "trained_with") not in (None, config)
-    if has_new_settings or current is None or is_outdated:
+    if has_new_settings or current is None or current.is_outdated:
         return since >= RETRY_S
     # A young model has most to gain, so it is retrained whenever the history has doubled.
     return since >= max(RETRY_S, min(config.retrain_hours * 3600, attempted - span[0]))
@@ -70,8 +63,6 @@ def training_is_due(store: Store, chamber: str, config: ForecastConfig, now: int
 def note_attempt(store: Store, chamber: str, now: int) -> None:
     """Note a training before it starts, so that one that crashes is not tried again at once."""
     store.save_state(chamber, "training_attempted", now)
-    if (current := current_version(store, chamber)) and not current.file.endswith(SUFFIX):
-        store.save_state(chamber, "refit_attempted", current.version)
 
 
 def make_due(store: Store, chamber: str) -> None:
@@ -92,32 +83,38 @@ def recent_minutes(store: Store, chamber: ChamberConfig, count: int, until: int 
 
 def retrain(store: Store, chamber: ChamberConfig, now: int, say: Wording, by: str = BY_DAEMON) -> Event:
     """Train on the latest minutes. The result becomes current only if it beats the current model."""
-    name, config, incumbent = chamber.name, chamber.forecast, None
-    if current := current_version(store, name):
+    current, incumbent = models.current_version(store, chamber.name), None
+    if current:
         # A damaged file is no rival. The daemon reports it.
         with suppress(InputError):
-            incumbent = load_model(models_dir(store.data_dir) / current.file)
-        if isinstance(incumbent, Outdated):
-            event = _refit(store, chamber, current, incumbent, now)
-            store.drop_state(name, LEARNT_MODEL_KEY)
-            return _record_event(store, name, event, say)
-    assert not isinstance(incumbent, Outdated)
-    observer = new_observer(chamber)
+            incumbent = models.load_model(models.models_dir(store.data_dir) / current.file)
+    if isinstance(incumbent, models.Outdated):
+        assert current
+        event = say.worded(_refit(store, chamber, current, incumbent, now))
+    else:
+        event = say.worded(_train_rival(store, chamber, incumbent, now, by))
+    record_now(store, chamber.name, [event])
+    return event
+
+
+def _train_rival(store: Store, chamber: ChamberConfig, incumbent: Model | None, now: int, by: str) -> Event:
+    name, config, observer = chamber.name, chamber.forecast, new_observer(chamber)
     minutes = recent_minutes(store, chamber, MAX_TRAINING_ROWS.get(config.model, 1))
     outcome = train(minutes, observer, config, incumbent)
     event = Event(now, "training", reason=outcome.reason, figures=outcome.figures)
     if outcome.model is not None:
         scores = float(outcome.figures["rmse"]), float(outcome.figures["no_change"])
-        event.figures["version"] = promote(
-            store, name, now, _save(store, outcome.model), outcome.reason, scores, by
-        )
+        file = _save(store, outcome.model)
+        event.figures["version"] = models.promote(store, name, now, file, outcome.reason, scores, by)
     if observer.time:
         store.save_state(name, TRAINED_OBSERVER_KEY, observer)
     store.save_state(name, "trained_with", config)
-    return _record_event(store, name, event, say)
+    return event
 
 
-def _refit(store: Store, chamber: ChamberConfig, current: ModelVersion, old: Outdated, now: int) -> Event:
+def _refit(
+    store: Store, chamber: ChamberConfig, current: models.ModelVersion, old: models.Outdated, now: int
+) -> Event:
     """Fit an earlier release's model again on the minutes that it had learnt, under the same version."""
     learnt = store.state(_LearntModelHeader, chamber.name, LEARNT_MODEL_KEY)
     until = None if learnt and learnt.file == current.file else old.trained_until
@@ -126,21 +123,47 @@ def _refit(store: Store, chamber: ChamberConfig, current: ModelVersion, old: Out
     try:
         model = Candidate(minutes, new_observer(chamber), config, 0).fit().finish()
     except TooLittleData:
-        set_aside_damaged(store, chamber.name)
+        models.set_aside_damaged(store, chamber.name)
         make_due(store, chamber.name)
         return Event(now, "training", reason="not-refitted", figures={"version": current.version})
-    replace_file(store, current, _save(store, model))
+    models.replace_file(store, current, _save(store, model))
+    store.drop_state(chamber.name, LEARNT_MODEL_KEY)
     return Event(now, "training", reason="refitted", figures={"version": current.version})
 
 
 def _save(store: Store, model: Model) -> str:
-    path = models_dir(store.data_dir) / f"{uuid4().hex}{SUFFIX}"
-    path.parent.mkdir(exist_ok=True)
-    save_model(path, model)
+    path = models.models_dir(store.data_dir) / f"{uuid4().hex}{models.SUFFIX}"
+    models.save_model(path, model)
     return path.name
 
 
-def _record_event(store: Store, chamber: str, event: Event, say: Wording) -> Event:
-    event = say.worded(event)
-    record_now(store, chamber, [event])
-    return event
+def start_worker(data_dir: Path, chamber: ChamberConfig, now: int, language: str) -> subprocess.Popen[str]:
+    """Train in a process of low priority, which can stall no poll. It prints the outcome in words."""
+    # Training needs no device, so it is given none of their settings.
+    settings = chamber.model_dump_json(include={"name", "forecast", "volume_m3", "air_change_per_hour"})
+    arguments = [str(data_dir), settings, str(now), language, *chamber.channels]
+    environment = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+    # Only the daemon itself may speak to systemd.
+    environment.pop("NOTIFY_SOCKET", None)
+    worker = subprocess.Popen(
+        [sys.executable, "-P", "-m", __name__, *arguments],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        env=environment,
+        text=True,
+    )
+    os.setpriority(os.PRIO_PROCESS, worker.pid, 19)
+    return worker
+
+
+def _work(data_dir: str, settings: str, now: str, language: str, *channels: str) -> None:
+    table = json.loads(settings)
+    table |= {"forecast": ForecastConfig(**table["forecast"]), "channels": dict.fromkeys(channels)}
+    chamber = ChamberConfig.model_construct(**table)
+    with Store.open(Path(data_dir)) as store:
+        print(retrain(store, chamber, int(now), Wording(language, None)).message)
+
+
+if __name__ == "__main__":
+    _work(*sys.argv[1:])

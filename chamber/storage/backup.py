@@ -9,11 +9,10 @@ from typing import NamedTuple
 
 import tomlkit
 
-from chamber.storage.database import is_damage
+from chamber.storage.database import FILE_NAME, MODELS_FOLDER, is_damage
 from chamber.storage.integrity import Verification, verify
-from chamber.storage.models import models_dir
 from chamber.storage.settings import without_secrets
-from chamber.storage.store import FILE_NAME, Store
+from chamber.storage.store import Store
 from forecasting.errors import InputError
 
 CONFIG_NAME = "chamber.toml"
@@ -63,8 +62,8 @@ def back_up(store: Store, config: Path, destination: Path) -> Backup:
 
 
 def _copy_models(data_dir: Path, destination: Path) -> None:
-    for file in models_dir(data_dir).glob("*"):
-        copy = models_dir(destination) / file.name
+    for file in (data_dir / MODELS_FOLDER).glob("*"):
+        copy = destination / MODELS_FOLDER / file.name
         if file.suffix != ".partial" and not copy.exists():
             copy.parent.mkdir(exist_ok=True)
             with suppress(FileNotFoundError):

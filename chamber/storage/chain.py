@@ -36,7 +36,7 @@ UNREADABLE = (
 
 
 class Stream(NamedTuple):
-    """The rows that make up one chain."""
+    """A stream names the rows that make up one chain."""
 
     source: str
     chamber: str = DAEMON
@@ -44,7 +44,7 @@ class Stream(NamedTuple):
 
 
 class TableColumns(NamedTuple):
-    """A table's columns: those that hold a stream's chamber and part, and those that its digest covers."""
+    """This names the columns that hold a stream's chamber and part, and those that its digest covers."""
 
     chamber: str
     part: str
@@ -69,10 +69,12 @@ REPLACED = {
         "chamber", "version", ("trained", "file", "standing", "message", "rmse", "no_change_rmse")
     ),
 }
-SHAPES = APPENDED | REPLACED
+COLUMNS = APPENDED | REPLACED
 # Ticks are sealed once they are packed as seconds, and what is replaced is no part of the record.
 SEALED = ("seconds", "rosters", "minutes", "records", "trail", "requests")
 _LAST_IDS = "SELECT " + ", ".join(f"(SELECT max(id) FROM {table})" for table in APPENDED)
+_SET_HEAD = """INSERT INTO heads (source, chamber, part, digest) VALUES (?, ?, ?, ?)
+    ON CONFLICT (chamber, source, part) DO UPDATE SET digest = excluded.digest"""
 
 
 class Row(NamedTuple):
@@ -112,16 +114,16 @@ def is_sound(source: str, row: Row) -> bool:
 
 
 @cache
-def selection(stream: Stream) -> tuple[str, tuple[str, ...]]:
+def _selection(stream: Stream) -> tuple[str, tuple[str, ...]]:
     """Return the FROM and WHERE of a stream's rows in its own table, and their parameters."""
-    keys = SHAPES[stream.source].keys(stream)
+    keys = COLUMNS[stream.source].keys(stream)
     condition = " AND ".join(f"{column} = ?" for column in keys) or "1"
     return f"FROM {stream.source} WHERE {condition}", tuple(keys.values())
 
 
 def loose_rows(db: sqlite3.Connection, stream: Stream, condition: str = "1") -> list[Row]:
     """Return the stream's rows that are not yet packed, oldest first."""
-    where, keys = selection(stream)
+    where, keys = _selection(stream)
     columns = ", ".join(APPENDED[stream.source].content)
     rows = db.execute(f"SELECT {columns}, previous, digest {where} AND {condition} ORDER BY id", keys)
     return [Row(content, previous, digest) for *content, previous, digest in rows]
@@ -129,7 +131,7 @@ def loose_rows(db: sqlite3.Connection, stream: Stream, condition: str = "1") -> 
 
 def replaced_rows(db: sqlite3.Connection, stream: Stream) -> list[Content]:
     """Return the content of a piece of state or of a model's row. A sound store has one such row at most."""
-    where, keys = selection(stream)
+    where, keys = _selection(stream)
     return db.execute(f"SELECT {', '.join(REPLACED[stream.source].content)} {where}", keys).fetchall()
 
 
@@ -138,7 +140,7 @@ def head_of(db: sqlite3.Connection, stream: Stream) -> bytes | None:
     return row[0] if row else None
 
 
-def share_of(*head: object) -> int:
+def _root_term(*head: object) -> int:
     """Return what one head, or the pair of counters, adds to the root's total by exclusive or."""
     if head[-1] is None:
         return 0
@@ -164,12 +166,12 @@ def root_is_whole(db: sqlite3.Connection) -> bool:
     if len(roots) != 1 or len(dict(heads)) != len(heads):
         return False
     ((*counters, stored_total),) = roots
-    total = reduce(xor, (share_of(*stream, head) for stream, head in heads), share_of(*counters))
+    total = reduce(xor, (_root_term(*stream, head) for stream, head in heads), _root_term(*counters))
     return bool(total.to_bytes(32) == stored_total)
 
 
 class Chain:
-    """Writes rows within one transaction, which must end with `save`."""
+    """A chain writes rows within one transaction, which must end with `save`."""
 
     def __init__(self, db: sqlite3.Connection) -> None:
         self.db = db
@@ -204,7 +206,7 @@ class Chain:
     def insert(self, stream: Stream, content: Content) -> None:
         """Link a row and store it loose. `content` begins with the row's id."""
         _, previous, digest = self.link(stream, content)
-        _, keys = selection(stream)
+        _, keys = _selection(stream)
         self.db.execute(_insertion(stream.source), (*keys, *content, previous, digest))
 
     def append(self, stream: Stream, *content: object) -> int:
@@ -227,26 +229,22 @@ class Chain:
         self.db.execute(_insertion(stream.source), (stream.chamber, stream.part, *content))
 
     def remove(self, stream: Stream) -> None:
-        where, keys = selection(stream)
+        where, keys = _selection(stream)
         self.db.execute(f"DELETE {where}", keys)
         self.set_head(stream, None)
 
     def save(self) -> None:
         counters = self.last_id, self.last_tick
-        total = share_of(*counters)
+        total = _root_term(*counters)
         if self._root:
             *old_counters, old_total = self._root
-            total ^= share_of(*old_counters) ^ int.from_bytes(old_total[:32])
+            total ^= _root_term(*old_counters) ^ int.from_bytes(old_total[:32])
         for stream, head in self._heads.items():
-            total ^= share_of(*stream, self._stored[stream]) ^ share_of(*stream, head)
+            total ^= _root_term(*stream, self._stored[stream]) ^ _root_term(*stream, head)
             if head is None:
                 self.db.execute(f"DELETE FROM heads WHERE {OF_STREAM}", stream)
-            elif not self.db.execute(
-                f"UPDATE heads SET digest = ? WHERE {OF_STREAM}", (head, *stream)
-            ).rowcount:
-                self.db.execute(
-                    "INSERT INTO heads (digest, source, chamber, part) VALUES (?, ?, ?, ?)", (head, *stream)
-                )
+            else:
+                self.db.execute(_SET_HEAD, (*stream, head))
         update = "UPDATE root SET last_id = ?, last_tick = ?, total = ?"
         insert = "INSERT INTO root (last_id, last_tick, total) VALUES (?, ?, ?)"
         self.db.execute(update if self._root else insert, (*counters, total.to_bytes(32)))
@@ -263,7 +261,7 @@ def _largest(*numbers: object) -> int:
 
 @cache
 def _insertion(table: str) -> str:
-    shape = SHAPES[table]
+    shape = COLUMNS[table]
     verb, links = ("INSERT", ("previous", "digest")) if table in APPENDED else ("REPLACE", ())
     columns = [*shape.keys(Stream(table)), *shape.content, *links]
     return f"{verb} INTO {table} ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})"

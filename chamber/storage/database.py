@@ -17,22 +17,23 @@ from chamber.storage import schema
 from chamber.storage.chain import BY_DAEMON, DAEMON, Chain
 from forecasting.errors import InputError
 
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
+
 log = logging.getLogger(__name__)
 
 FILE_NAME = "chamber.db"
 FILE_NAMES = FILE_NAME, f"{FILE_NAME}-wal", f"{FILE_NAME}-shm"  # with its log, and the log's index
 MOST_LOG_BYTES = 200_000
 MARKER_NAME = "chamber.db.created"  # an empty file, which shows that the folder has held a store
+LOCK_NAME = "daemon.lock"
+MODELS_FOLDER = "models"
 _EARLIER_DAEMON = "a daemon of the earlier release is using it"
 MOUNTS = Path("/proc/self/mounts")
-_REMOTE = re.compile(
+_NETWORK_FILE_SYSTEM = re.compile(
     r"nfs\d?|cifs|smb.*|ncpfs|afs|coda|9p|ceph|lustre|gpfs|beegfs|vboxsf|davfs|"
     r"fuse\.(sshfs|glusterfs|ceph.*|rclone|s3fs|gcsfuse|gvfsd-fuse|vmhgfs-fuse)"
 )
-if TYPE_CHECKING:
-    from filelock import BaseFileLock
-
-LOCK_NAME = "daemon.lock"
 
 _locks: dict[Path, "BaseFileLock"] = {}  # those of this process
 
@@ -47,7 +48,7 @@ class MissingStoreError(DamageError):
 
 def held_a_store(data_dir: Path) -> bool:
     """Say whether a store was ever made here. Before 0.3.0 only the trained models showed that."""
-    return (data_dir / MARKER_NAME).exists() or (data_dir / "models").exists()
+    return (data_dir / MARKER_NAME).exists() or (data_dir / MODELS_FOLDER).exists()
 
 
 def is_damage(error: BaseException | None) -> bool:
@@ -100,23 +101,23 @@ class Database:
         self._log = data_dir / f"{FILE_NAME}-wal"
         self._db = sqlite3.connect("", check_same_thread=False)
         self._inodes: dict[Path, int] = {}  # of the files that `_db` has open
-        self._only_holds = False  # whether `_db` just keeps an unwritable file readable if it is deleted
+        self._is_placeholder = False  # whether `_db` just keeps an unwritable file readable if it is deleted
         self._reading: sqlite3.Connection | None = None
         self._chain: Chain | None = None
-        self._scratch: TemporaryDirectory[str] | None = None
-        self._unguarded_since: float | None = None  # the file's mtime, if it is being read with no lock
+        self._temp_dir: TemporaryDirectory[str] | None = None
+        self._mtime_when_opened: float | None = None  # the file's mtime, if it is being read with no lock
         self._next_try = 0.0
         if is_recording:
             refuse_network_share(data_dir)
         elif not self.path.exists() and not held_a_store(data_dir):
             raise InputError(f"{data_dir} holds no record yet. Use `chamber run` or `chamber import` first.")
         elif not _stat(self.path).st_size:
-            raise self._missing()
+            raise self._missing_error()
         try:
             self.reopen()
         except (sqlite3.Error, OSError, InputError) as error:
             self.close()
-            raise (error if isinstance(error, InputError) else self._unusable(error)) from None
+            raise (error if isinstance(error, InputError) else self._unusable_error(error)) from None
 
     def __enter__(self) -> Self:
         return self
@@ -128,11 +129,11 @@ class Database:
 
     def explained(self, error: BaseException | None) -> InputError | None:
         """Return what to tell the user when the work on the store has ended, with this error or with none."""
-        if not self._is_recording and self._unguarded_since not in (None, _stat(self.path).st_mtime):
+        if not self._is_recording and self._mtime_when_opened not in (None, _stat(self.path).st_mtime):
             return InputError(
                 f"{self.path} changed while it was read, so the result may be wrong. Try again."
             )
-        return self._unusable(error) if is_store_trouble(error) else None
+        return self._unusable_error(error) if is_store_trouble(error) else None
 
     @property
     def db(self) -> sqlite3.Connection:
@@ -145,7 +146,7 @@ class Database:
             if time.monotonic() >= self._next_try:
                 self.reopen()
             # A lasting reader that shared the log would keep this whole process from ever writing it.
-            return self._reader() if self._only_holds else self._db
+            return self._read_only_connection() if self._is_placeholder else self._db
         return self._db
 
     @property
@@ -207,15 +208,15 @@ class Database:
 
     def close(self) -> None:
         self._db.close()
-        if self._scratch is not None:
-            self._scratch.cleanup()
+        if self._temp_dir is not None:
+            self._temp_dir.cleanup()
 
     def reopen(self) -> None:
         began, was_unwritable = time.monotonic(), bool(self.write_error)
         if was_unwritable:
             gc.collect()  # only that closes a reader that was let go, and one that is open bars writing
         else:
-            self._let_go()
+            self._disconnect()
         try:
             db = self._open_to_write()
         except (sqlite3.DatabaseError, OSError) as error:
@@ -225,19 +226,19 @@ class Database:
             if (is_damage(error) or is_busy) and not was_unwritable:
                 raise
             if not was_unwritable or (self.is_displaced and self.path.exists()):
-                self._let_go()
+                self._disconnect()
                 self._open_to_read()
         else:
-            self._let_go()
+            self._disconnect()
             self._db, self.write_error = db, ""
             self._inodes = {file: _stat(file).st_ino for file in self._files}
 
-    def _let_go(self) -> None:
+    def _disconnect(self) -> None:
         """Close the file. Until another is open, each query fails for want of its table."""
         self.close()
         self._db, self._inodes = sqlite3.connect("", check_same_thread=False), {}
-        self._scratch = self._unguarded_since = None
-        self._only_holds, self.is_unmigrated, self.holds_all = False, False, True
+        self._temp_dir = self._mtime_when_opened = None
+        self._is_placeholder, self.is_unmigrated, self.holds_all = False, False, True
 
     def _open_to_write(self) -> sqlite3.Connection:
         if self._is_recording:
@@ -262,7 +263,7 @@ class Database:
         if self._is_recording:
             db.execute("PRAGMA journal_mode = WAL")
         if version < schema.VERSION or self.write_error:  # which also shows that it can be written again
-            self._bring_up_to_date(db)
+            self._create_or_migrate(db)
         (gives_space_back,) = db.execute("PRAGMA auto_vacuum").fetchone()
         if not gives_space_back and (self._is_recording or version < schema.VERSION):
             with suppress(sqlite3.OperationalError):  # for want of room; the next start tries again
@@ -272,7 +273,7 @@ class Database:
             with suppress(OSError):
                 (self.data_dir / MARKER_NAME).touch(exist_ok=False)
 
-    def _bring_up_to_date(self, db: sqlite3.Connection) -> None:
+    def _create_or_migrate(self, db: sqlite3.Connection) -> None:
         """Create or migrate the tables in one transaction. Another process may safely do the same."""
         with db:
             db.execute("BEGIN IMMEDIATE")
@@ -298,47 +299,47 @@ class Database:
     def _open_to_read(self) -> None:
         """Open a file that cannot be written. If there is no file, an empty store stands in for it."""
         self._inodes = {self.path: _stat(self.path).st_ino}
-        db = self._db = self._reader() if self.path.exists() else sqlite3.connect("")
+        db = self._db = self._read_only_connection() if self.path.exists() else sqlite3.connect("")
         if self._known_version(db) < 2:
             self._db, self.is_unmigrated = sqlite3.connect("", check_same_thread=False), self.path.exists()
             with closing(db):
                 db.backup(self._db)
-            self._bring_up_to_date(self._db)
-        elif self._is_recording and not self._scratch:
+            self._create_or_migrate(self._db)
+        elif self._is_recording and not self._temp_dir:
             db.close()
             self._db = connect(self.path, "mode=ro&immutable=1")
-            self._only_holds, self.holds_all = True, not _stat(self._log).st_size
+            self._is_placeholder, self.holds_all = True, not _stat(self._log).st_size
         self._db.execute("PRAGMA query_only = ON")
 
-    def _reader(self) -> sqlite3.Connection:
+    def _read_only_connection(self) -> sqlite3.Connection:
         """Return a connection that writes nothing, either to the file or beside it."""
         logs = self._log, Path(f"{self.path}-journal")
         if all(map(Path.exists, self._files)):
             with suppress(sqlite3.OperationalError):
                 return connect(self.path, "mode=ro&readonly_shm=1")
         if not any(_stat(each).st_size for each in logs):
-            self._unguarded_since = _stat(self.path).st_mtime
+            self._mtime_when_opened = _stat(self.path).st_mtime
             return connect(self.path, "mode=ro&immutable=1")
         # The log that a crash left can only be played back in a copy.
-        self._scratch = TemporaryDirectory(prefix="chamber-")
+        self._temp_dir = TemporaryDirectory(prefix="chamber-")
         for file in filter(Path.exists, (self.path, *logs)):
-            shutil.copyfile(file, Path(self._scratch.name, file.name))
-        return connect(Path(self._scratch.name, FILE_NAME), "mode=rw")
+            shutil.copyfile(file, Path(self._temp_dir.name, file.name))
+        return connect(Path(self._temp_dir.name, FILE_NAME), "mode=rw")
 
     def _known_version(self, db: sqlite3.Connection) -> int:
         if (version := schema.version_of(db)) > schema.VERSION:
             raise InputError(f"{self.path} is in format {version}, from a newer release. Upgrade to open it.")
         if version == 0 and not self._is_recording:
-            raise self._missing()
+            raise self._missing_error()
         return version
 
-    def _missing(self) -> MissingStoreError:
+    def _missing_error(self) -> MissingStoreError:
         return MissingStoreError(
             f"{self.path} has been deleted or emptied. "
             "Restore a backup, or let `chamber run` begin a new record."
         )
 
-    def _unusable(self, error: BaseException | None) -> InputError:
+    def _unusable_error(self, error: BaseException | None) -> InputError:
         if is_damage(error):
             return DamageError(f"{self.path}: {error}. Run `chamber recover`, or restore a backup.")
         if str(error) == _EARLIER_DAEMON:
@@ -353,7 +354,7 @@ def refuse_network_share(data_dir: Path) -> None:
             _, point, kind, *_ = line.split(" ")
             kinds[Path(re.sub(r"\\([0-7]{3})", lambda escape: chr(int(escape[1], 8)), point))] = kind
     kind = next((kinds[each] for each in (folder, *folder.parents) if each in kinds), "")
-    if _REMOTE.fullmatch(kind) or folder.drive.startswith("\\\\"):
+    if _NETWORK_FILE_SYSTEM.fullmatch(kind) or folder.drive.startswith("\\\\"):
         raise InputError(
             f"data_dir {data_dir} is on a network share ({kind or 'SMB'}), where SQLite's write-ahead log "
             "does not work and the record could be corrupted. Put data_dir on a local disk; `chamber backup` "
@@ -370,7 +371,7 @@ def sole_daemon(data_dir: Path) -> Iterator[None]:
     from filelock import FileLock
 
     if data_dir in _locks:
-        raise _taken(data_dir)
+        raise _lock_refusal(data_dir)
     lock = _locks[data_dir] = FileLock(data_dir / LOCK_NAME, thread_local=False)
     try:
         renew_lock(data_dir)
@@ -393,7 +394,7 @@ def renew_lock(data_dir: Path) -> None:
     except OSError as error:
         # Where nothing can be written the daemon must still start, to raise the alarm.
         if isinstance(error, TimeoutError) or daemon_is_running(data_dir):
-            raise _taken(data_dir) from None
+            raise _lock_refusal(data_dir) from None
 
 
 def daemon_is_running(data_dir: Path) -> bool:
@@ -408,5 +409,5 @@ def daemon_is_running(data_dir: Path) -> bool:
     return False
 
 
-def _taken(data_dir: Path) -> InputError:
+def _lock_refusal(data_dir: Path) -> InputError:
     return InputError(f"Another daemon is using {data_dir}. Stop it, or give this one its own data_dir.")

@@ -12,10 +12,10 @@ from chamber.storage import blocks
 from chamber.storage.blocks import TRIMMED, Block, Extent
 from chamber.storage.chain import (
     APPENDED,
+    COLUMNS,
     GENESIS,
     OF_STREAM,
     REPLACED,
-    SHAPES,
     UNREADABLE,
     Row,
     Stream,
@@ -54,7 +54,7 @@ class Defect(NamedTuple):
 
 
 class ChainLink(NamedTuple):
-    """A row or a block, as its chain sees it."""
+    """A link is a row or a block, as its chain sees it."""
 
     id: int
     previous: bytes
@@ -93,7 +93,10 @@ def verify(
     compares packed rows only with their block's digest.
     """
     assert seal is None or (chamber is None and not is_quick)
-    asked, chambers = None if seal is None else _parsed(seal), None if chamber is None else (chamber, DAEMON)
+    given_seal, chambers = (
+        None if seal is None else _plain_seal(seal),
+        None if chamber is None else (chamber, DAEMON),
+    )
     found: list[Defect] = []
     present, streams, sealed_heads = "", [], []
     with _unreadable_noted(found, Stream("file")), store.reading() as db:
@@ -106,16 +109,18 @@ def verify(
             unpack = not is_quick and (chamber is None or stream.source == "minutes")
             links = list(links_of(store, stream, low, high, unpack))
             start, head = GENESIS if low is None else None, head_of(db, stream) or GENESIS
-            found += problems_of(stream, links, start, head if high is None else None)
-            if asked and (digest := _digest_at(db, stream, links, _last_id_in(asked))):
+            found += chain_defects(stream, links, start, head if high is None else None)
+            if given_seal and (digest := _digest_at(db, stream, links, _last_id_in(given_seal))):
                 sealed_heads.append((stream, digest))
     if chamber is None:
         with _unreadable_noted(found, Stream("file")):
             (finding,) = store.db.execute("PRAGMA integrity_check(1)").fetchone()
             if finding != "ok":
                 found.append(Defect("unreadable", "file", detail=finding.split("\n")[-1]))
-    if asked and seal_of(_last_id_in(asked), sealed_heads) != asked:
-        found.append(Defect("seal-ahead" if _last_id_in(asked) > _last_id_in(present) else "seal", "seal"))
+    if given_seal and seal_of(_last_id_in(given_seal), sealed_heads) != given_seal:
+        found.append(
+            Defect("seal-ahead" if _last_id_in(given_seal) > _last_id_in(present) else "seal", "seal")
+        )
     return _with_earlier_findings(store, found, present, chambers, (after, until))
 
 
@@ -170,7 +175,7 @@ def _last_id_in(seal: str) -> int:
     return int(seal.partition("-")[0] or 0)
 
 
-def _parsed(seal: str) -> str:
+def _plain_seal(seal: str) -> str:
     """Return the seal in its plain form, however it was typed from paper or pasted from a sentence."""
     plain = re.sub(r"\s+", "", re.sub("[\u2010-\u2015\u2212]", "-", seal)).strip(".。").lower()
     if not re.fullmatch(r"[0-9]{1,18}(-[0-9a-f]{8}){4}", plain):
@@ -183,8 +188,8 @@ def _parsed(seal: str) -> str:
 def streams_in(db: sqlite3.Connection, chambers: Collection[str] | None = None) -> list[Stream]:
     """Return every chain that has a head or a row."""
     queries = ["SELECT source, chamber, part FROM heads", "SELECT source, chamber, part FROM blocks"]
-    for table, shape in SHAPES.items():
-        chamber, part = shape.chamber or "''", f"CAST({shape.part} AS TEXT)" if shape.part else "''"
+    for table, columns in COLUMNS.items():
+        chamber, part = columns.chamber or "''", f"CAST({columns.part} AS TEXT)" if columns.part else "''"
         queries.append(f"SELECT '{table}' AS source, {chamber} AS chamber, {part} AS part FROM {table}")
     wanted = "1" if chambers is None else f"chamber IN ({', '.join('?' * len(chambers))})"
     rows = (
@@ -229,21 +234,19 @@ def links_of(
 
 def _block_link(block: Block, unpack: bool, trimmed: Collection[int]) -> ChainLink:
     """Check a block. `trimmed` holds the ids of the blocks of seconds that may have no body."""
-    source, extent, is_true = block.stream.source, block.extent, block.is_sound()
-    if is_true and source == "seconds":
+    source, extent, is_intact = block.stream.source, block.extent, block.is_sound()
+    if is_intact and source == "seconds":
         is_linked = is_sound(source, Row(block.label, block.previous, block.digest))
-        is_true = is_linked and (block.body != TRIMMED or extent.id in trimmed)
-    elif is_true and unpack:
+        is_intact = is_linked and (block.body != TRIMMED or extent.id in trimmed)
+    elif is_intact and unpack:
         try:
             contents = block.contents()
             ids, times, *_ = zip(*contents, strict=True)
-            is_true = (digest_of(source, block.previous, *contents), Extent.of(ids, times)) == (
-                block.digest,
-                extent,
-            )
+            is_linked = digest_of(source, block.previous, *contents) == block.digest
+            is_intact = is_linked and Extent.of(ids, times) == extent
         except UNREADABLE:
-            is_true = False
-    return ChainLink(extent.id, block.previous, block.digest, is_true, extent.first_time, extent.last_time)
+            is_intact = False
+    return ChainLink(extent.id, block.previous, block.digest, is_intact, extent.first_time, extent.last_time)
 
 
 def _digest_at(
@@ -271,14 +274,11 @@ def _ids_around(
     inside = blocks.overlapping(after, until)
     if stream.source not in blocks.LOOSE or not (firsts := ids("min", inside)):
         return None, None
-    earlier, later = (
-        ids("max", f"+id < {min(firsts)}"),
-        ids("min", f"+id > {max(firsts + ids('max', inside))}"),
-    )
-    return max(earlier, default=None), min(later, default=None)
+    first, last = min(firsts), max(firsts + ids("max", inside))
+    return max(ids("max", f"+id < {first}"), default=None), min(ids("min", f"+id > {last}"), default=None)
 
 
-def problems_of(
+def chain_defects(
     stream: Stream, links: Iterable[ChainLink], start: bytes | None, head: bytes | None
 ) -> Iterator[Defect]:
     """Yield the defects of one chain.
@@ -289,39 +289,41 @@ def problems_of(
     expected, before, run, passed = start, None, list[ChainLink](), {start}
     for link in links:
         if link.is_sound:
-            yield from _edited(named, run)
+            yield from _edited_run(named, run)
             if expected is not None and link.previous != expected:
                 if link.previous in passed:
-                    yield Defect("added", *named, _time(link.first), _time(link.last), link.name)
+                    yield Defect(
+                        "added", *named, _time_or_none(link.first), _time_or_none(link.last), link.name
+                    )
                 else:
-                    yield Defect("missing", *named, *_between(before, link), link.name)
+                    yield Defect("missing", *named, *_times_between(before, link), link.name)
             passed.add(link.previous)
         run = [] if link.is_sound else [*run[:1], link]
         # Nothing that an unsound link says is trusted, so it is not blamed on its neighbours.
         expected, before = link.digest if link.is_sound else None, link
-    yield from _edited(named, run)
+    yield from _edited_run(named, run)
     if None not in (expected, head) and expected != head:
-        last = before and _time(before.last)
+        last = before and _time_or_none(before.last)
         if head in passed and before:
             yield Defect("added", *named, last, last, before.name)
         else:
             yield Defect("cut", *named, last, None, before.name if before else "")
 
 
-def _edited(named: Stream, run: list[ChainLink]) -> Iterator[Defect]:
+def _edited_run(named: Stream, run: list[ChainLink]) -> Iterator[Defect]:
     if run:
         names = "–".join(dict.fromkeys(link.name for link in run if link.name))
-        yield Defect("edited", *named, _time(run[0].first), _time(run[-1].last), names)
+        yield Defect("edited", *named, _time_or_none(run[0].first), _time_or_none(run[-1].last), names)
 
 
-def _between(before: ChainLink | None, after: ChainLink) -> tuple[int | None, int | None]:
+def _times_between(before: ChainLink | None, after: ChainLink) -> tuple[int | None, int | None]:
     """Return the times between two links, or None for both if they are out of order.
 
     An import's minutes lie in the chain by when they came, not by their times.
     """
-    first, last = before and _time(before.last), _time(after.first)
+    first, last = before and _time_or_none(before.last), _time_or_none(after.first)
     return (None, None) if first is not None and last is not None and first > last else (first, last)
 
 
-def _time(time: object) -> int | None:
+def _time_or_none(time: object) -> int | None:
     return time if isinstance(time, int) else None

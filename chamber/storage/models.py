@@ -1,15 +1,29 @@
-"""The register of each chamber's trained models, and which one is current."""
+"""Each chamber's trained models: their files, and the register that says which one is current."""
 
+import zlib
 from contextlib import suppress
 from dataclasses import astuple, dataclass, fields, replace
 from math import isfinite
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
+from zipfile import BadZipFile
 
+import numpy as np
+
+from chamber.forecast.model import Model, Provenance
+from chamber.forecast.training import KINDS
 from chamber.storage.chain import Stream
+from chamber.storage.database import MODELS_FOLDER
 from chamber.storage.store import Store
 from chamber.storage.trail import BY_DAEMON, add_entry
 from forecasting.errors import InputError
+from forecasting.saving import dump, load, read_model_file, write_model_file
+
+# A change to a model's fields, or to what they mean, needs a new format.
+FORMAT = 3
+SUFFIX = f".v{FORMAT}.json"  # so that the register alone shows which models need refitting
+_KIND = "chamber-companion humidity model"
+_REMEDY = "Go back to another version with `chamber models`, or make a new one with `chamber train`."
 
 Standing = Literal["current", "retired", "damaged", "pruned"]
 WEEK_S = 7 * 86400
@@ -27,29 +41,66 @@ class ModelVersion:
     rmse: float | None  # on recent minutes that it had not seen
     no_change_rmse: float | None
 
+    @property
+    def is_outdated(self) -> bool:
+        """Say whether an earlier release wrote its file, so that it must be fitted again."""
+        return not self.file.endswith(SUFFIX)
 
-_COLUMNS = ", ".join(field.name for field in fields(ModelVersion))
+
+class Outdated(NamedTuple):
+    """This holds all that is read of a file in an earlier format, which is enough to fit the model again."""
+
+    kind: str
+    horizon: int
+    trained_until: int
+
+
+@dataclass
+class _EarlierModel:
+    provenance: Provenance
+
+
+def save_model(path: Path, model: Model) -> None:
+    kind = next(name for name, its_type in KINDS.items() if isinstance(model, its_type))
+    path.parent.mkdir(exist_ok=True)
+    write_model_file(path, _KIND, FORMAT, {"model": kind, "body": dump(model)})
+
+
+def load_model(path: Path) -> Model | Outdated:
+    try:
+        if path.suffix == ".npz":
+            with path.open("rb") as file, np.load(file, allow_pickle=False) as arrays:
+                horizon, until = arrays["model.provenance.horizon"], arrays["model.provenance.trained_until"]
+                return Outdated(str(arrays["kind"]), int(horizon), int(until))
+        content = read_model_file(path, _KIND, FORMAT, _REMEDY)
+        if content["version"] < FORMAT:
+            provenance = load(_EarlierModel, content["body"]).provenance
+            return Outdated(content["model"], provenance.horizon, provenance.trained_until)
+        model: Model = load(KINDS[content["model"]], content["body"])
+    except FileNotFoundError:
+        raise InputError(f"{path}: the model file is missing. {_REMEDY}") from None
+    except InputError:
+        raise
+    except (BadZipFile, EOFError, KeyError, OSError, TypeError, ValueError, zlib.error) as error:
+        raise InputError(f"{path}: not a {_KIND}, or a damaged one. {_REMEDY}") from error
+    return model
 
 
 def models_dir(data_dir: Path) -> Path:
-    return data_dir / "models"
+    return data_dir / MODELS_FOLDER
 
 
 def list_versions(store: Store, chamber: str) -> list[ModelVersion]:
     """List the chamber's models, oldest first."""
-    rows = store.db.execute(f"SELECT {_COLUMNS} FROM models WHERE chamber = ? ORDER BY version", (chamber,))
-    return [ModelVersion(*row) for row in rows]
+    return _select(store, "chamber = ? ORDER BY version", chamber)
 
 
 def current_version(store: Store, chamber: str) -> ModelVersion | None:
-    query = f"SELECT {_COLUMNS} FROM models WHERE standing = 'current' AND chamber = ?"
-    row = store.db.execute(query, (chamber,)).fetchone()
-    return ModelVersion(*row) if row else None
+    return next(iter(_select(store, "standing = 'current' AND chamber = ?", chamber)), None)
 
 
 def current_versions(store: Store) -> dict[str, ModelVersion]:
-    rows = store.db.execute(f"SELECT {_COLUMNS} FROM models WHERE standing = 'current'")
-    return {row[0]: ModelVersion(*row) for row in rows}
+    return {each.chamber: each for each in _select(store, "standing = 'current'")}
 
 
 def promote(
@@ -76,11 +127,11 @@ def promote(
     return version
 
 
-def replace_file(store: Store, model: ModelVersion, file: str, by: str = BY_DAEMON) -> None:
+def replace_file(store: Store, model: ModelVersion, file: str) -> None:
     with store.writing():
-        (present,) = (each for each in list_versions(store, model.chamber) if each.version == model.version)
+        (present,) = _select(store, "chamber = ? AND version = ?", model.chamber, model.version)
         _save(store, replace(present, file=file))
-        add_entry(store, model.chamber, "model", by, {"change": "refitted", "version": model.version})
+        add_entry(store, model.chamber, "model", BY_DAEMON, {"change": "refitted", "version": model.version})
     _delete_files(store, [model])
 
 
@@ -103,8 +154,14 @@ def roll_back(store: Store, chamber: str, version: int | None, by: str) -> int:
 def set_aside_damaged(store: Store, chamber: str) -> None:
     """Mark the current model as damaged, and put the newest sound one in its place."""
     with store.writing():
-        sound = [each for each in list_versions(store, chamber) if each.standing == "retired"]
+        sound = _select(store, "chamber = ? AND standing = 'retired' ORDER BY version", chamber)
         _change_current(store, chamber, sound[-1] if sound else None, "damaged", "set-aside", BY_DAEMON)
+
+
+def _select(store: Store, condition: str, *values: object) -> list[ModelVersion]:
+    columns = ", ".join(field.name for field in fields(ModelVersion))
+    rows = store.db.execute(f"SELECT {columns} FROM models WHERE {condition}", values)
+    return [ModelVersion(*row) for row in rows]
 
 
 def _superseded(versions: list[ModelVersion], now: int) -> list[ModelVersion]:
@@ -120,10 +177,10 @@ def _superseded(versions: list[ModelVersion], now: int) -> list[ModelVersion]:
 
 
 def _change_current(
-    store: Store, chamber: str, new: ModelVersion | None, fate: Standing, change: str, by: str
+    store: Store, chamber: str, new: ModelVersion | None, old_standing: Standing, change: str, by: str
 ) -> None:
     if old := current_version(store, chamber):
-        _save(store, replace(old, standing=fate))
+        _save(store, replace(old, standing=old_standing))
     if new:
         _save(store, replace(new, standing="current"))
     data = {"change": change, "version": new and new.version, "previous": old and old.version}
@@ -138,7 +195,6 @@ def _save(store: Store, model: ModelVersion) -> None:
 def _delete_files(store: Store, models: list[ModelVersion]) -> None:
     """Delete the files that no chamber uses. It follows the commit, so the register names no lost file."""
     for model in models:
-        query = "SELECT 1 FROM models WHERE file = ? AND standing IN ('current', 'retired')"
-        if not store.db.execute(query, (model.file,)).fetchone():
+        if not _select(store, "file = ? AND standing IN ('current', 'retired')", model.file):
             with suppress(OSError):
                 (models_dir(store.data_dir) / Path(model.file).name).unlink()

@@ -1,4 +1,4 @@
-"""The upkeep of blocks: packing loose rows, trimming old seconds, and setting a wrong clock's aside."""
+"""Packs loose rows into blocks, trims old seconds, and sets aside the seconds that a wrong clock stamped."""
 
 import json
 import time
@@ -8,7 +8,7 @@ from chamber.config.root import Config
 from chamber.storage import blocks, feed
 from chamber.storage.blocks import DAY_S, LONGEST_GAP_S, TICK_SECONDS
 from chamber.storage.chain import GENESIS, OF_STREAM, Chain, Stream, is_sound, loose_rows
-from chamber.storage.integrity import Defect, note_damage, problems_of, row_link
+from chamber.storage.integrity import Defect, chain_defects, note_damage, row_link
 from chamber.storage.runs import list_runs
 from chamber.storage.schema import ROUTINE
 from chamber.storage.store import DAEMON, FOREVER, Store
@@ -22,21 +22,23 @@ BATCH_BLOCKS = 500  # few, so that the recorder never waits long for its turn
 _SLACK_S = 300  # a start leaves a gap of its own, and no clock is put right to the second
 
 
-class StrayTimes(NamedTuple):
+class StraySpan(NamedTuple):
     first: int
     last: int
 
 
 class Packer:
+    """A packer works a little at a time, so that it delays no commit."""
+
     def __init__(self, store: Store) -> None:
         self._store = store
         self._due: list[Stream] = []
-        self._looked: int | None = None
+        self._checked_minute: int | None = None
 
     def work(self, now: int, seconds: float) -> None:
         """Pack what is due, until that much time has passed. It looks for more once a minute."""
-        if not self._due and self._looked != now // 60:
-            self._due, self._looked = _due(self._store), now // 60
+        if not self._due and self._checked_minute != now // 60:
+            self._due, self._checked_minute = _streams_due(self._store), now // 60
         if self._due:
             deadline = time.monotonic() + seconds
             with self._store.writing() as chain:
@@ -53,7 +55,7 @@ def pack_seconds(store: Store) -> None:
             _pack(store, chain, Stream("ticks", part=str(layout_id)))
 
 
-def _due(store: Store) -> list[Stream]:
+def _streams_due(store: Store) -> list[Stream]:
     """Return the streams that have enough loose rows to fill a block."""
     newest = "(SELECT time FROM ticks ORDER BY id DESC LIMIT 1)"
     # Ticks come first. One chamber's other rows share pages, so they are best deleted together.
@@ -72,7 +74,7 @@ def _pack(store: Store, chain: Chain, stream: Stream) -> None:
     if stream.source == "ticks":
         layouts = {str(layout_id): each for layout_id, each in blocks.layouts_in_use(chain.db).items()}
         layout, links = layouts.get(stream.part, {}), (row_link("ticks", row) for row in rows)
-        problems = list(problems_of(stream, links, GENESIS, chain.head(stream) or GENESIS))
+        problems = list(chain_defects(stream, links, GENESIS, chain.head(stream) or GENESIS))
         if problems := problems or ([Defect("unreadable", "ticks")] if rows and not layout else []):
             note_damage(store, BY_DAEMON, problems, store.last_second())
         for chamber, seconds in blocks.tick_numbers([row.content for row in rows], layout):
@@ -136,11 +138,11 @@ def _trim_batch(store: Store, stream: Stream, old_until: float, forwarded: int) 
     return int(sum(counts))
 
 
-def set_stray_stretch_aside(store: Store, now: int) -> StrayTimes | None:
+def set_stray_span_aside(store: Store, now: int) -> StraySpan | None:
     """Mark all that is stamped later than `now`, if the record shows that it was the clock that jumped.
 
     So `now` must lie in a gap, with room before it for all that was recorded after the gap. A clock that is
-    merely set back is then not believed, and setting it back cannot replace a bad stretch with a good one.
+    merely set back is then not believed, and setting it back cannot replace a bad span with a good one.
     """
     with store.writing() as chain:
         pack_seconds(store)
@@ -152,11 +154,11 @@ def set_stray_stretch_aside(store: Store, now: int) -> StrayTimes | None:
         if before is None or not (later := chain.db.execute(query, (now,)).fetchall()):
             return None
         chambers, firsts, lasts, counts = zip(*later, strict=True)
-        stretch = StrayTimes(min(firsts), max(lasts))
+        stray = StraySpan(min(firsts), max(lasts))
         has_room = before <= now and before + max(counts) <= now + _SLACK_S
-        if not has_room or stretch.first - before <= LONGEST_GAP_S:
+        if not has_room or stray.first - before <= LONGEST_GAP_S:
             return None
-        data = {"reason": "returned", "stray_after": now, "since": before, **stretch._asdict()}
+        data = {"reason": "returned", "stray_after": now, "since": before, **stray._asdict()}
         for chamber in (DAEMON, *chambers):
             add_entry(store, chamber, "clock", BY_DAEMON, data, before, time=now)
-    return stretch
+    return stray

@@ -215,14 +215,17 @@ def _column_types(db: sqlite3.Connection, table: str) -> list[Any]:
 
 
 def readable_rows(path: Path) -> Iterator[tuple[int, list[Value]]]:
-    """Yield the rowid and values of each row of any table. A column that is the rowid holds None."""
+    """Yield the rowid and values of each row of any table. A column that is the rowid holds None.
+
+    A store vacuums itself at each commit, so it has no free pages on which deleted rows could linger.
+    """
     with ExitStack() as files:
         file, log = (
             files.enter_context(each.open("rb")) if each.exists() else BytesIO()
             for each in (path, Path(f"{path}-wal"))
         )
         pages = _Pages(file, log)
-        for number in sorted(set(range(1, pages.count + 1)) - pages.free()):
+        for number in range(1, pages.count + 1):
             page, start = pages.read(number), 100 if number == 1 else 0
             if len(page) == _PAGE and page[start] == _TABLE_LEAF:
                 for cell in range(min(_number(page, start + 3, 2), _PAGE // 4)):
@@ -252,16 +255,6 @@ class _Pages:
                 file.seek(self._logged.get(number, (number - 1) * _PAGE))
                 return file.read(_PAGE)
         return b""
-
-    def free(self) -> set[int]:
-        """Return the numbers of the free pages, which may still hold rows that were deleted."""
-        header, free = self.read(1), set[int]()
-        trunk = _number(header, 32, 4) if header.startswith(b"SQLite format 3") else 0
-        while trunk not in free and (page := self.read(trunk)):
-            count = min(_number(page, 4, 4), _PAGE // 4 - 2)
-            free |= {trunk, *(_number(page, 8 + 4 * leaf, 4) for leaf in range(count))}
-            trunk = _number(page, 0, 4)
-        return free
 
 
 def _row(pages: _Pages, page: bytes, place: int) -> tuple[int, list[Value]]:

@@ -50,11 +50,11 @@ class LeftOut(NamedTuple):
     is_stray: str
 
     @classmethod
-    def read(cls, db: sqlite3.Connection) -> "LeftOut":
+    def read(cls, store: Database) -> "LeftOut":
         imports, strays = [], []
         query = """SELECT id, action, data FROM trail
             WHERE action = 'import-withdrawn' OR (action = 'clock' AND chamber = '')"""
-        for row_id, action, text in db.execute(query):
+        for row_id, action, text in store.db.execute(query):
             with suppress(KeyError, TypeError, ValueError):  # most of the clock's entries leave nothing out
                 if action == "clock":
                     strays.append(f"id <= {row_id} AND first_time > {int(json.loads(text)['stray_after'])}")
@@ -73,7 +73,7 @@ class Store(Database):
 
     def __init__(self, data_dir: Path, *, is_recording: bool = False) -> None:
         self.unreadable: set[str] = set()  # what has been passed over
-        self._from_trail: dict[object, tuple[object, Any]] = {}
+        self._cache: dict[object, tuple[object, Any]] = {}
         super().__init__(data_dir, is_recording=is_recording)
 
     @classmethod
@@ -89,10 +89,9 @@ class Store(Database):
     def explained(self, error: BaseException | None) -> InputError | None:
         """Readers take the trail's entries to be as they were written, so an altered one may trip them."""
         if isinstance(error, UNREADABLE) and not isinstance(error, InputError):
-            streams = [
-                Stream("trail", name) for (name,) in self.db.execute("SELECT DISTINCT chamber FROM trail")
-            ]
-            if not all(is_sound("trail", row) for stream in streams for row in loose_rows(self.db, stream)):
+            names = self.db.execute("SELECT DISTINCT chamber FROM trail").fetchall()
+            rows = (row for (name,) in names for row in loose_rows(self.db, Stream("trail", name)))
+            if not all(is_sound("trail", row) for row in rows):
                 return InputError(f"{self.path}: the audit trail was altered. Run `chamber verify`.")
         return super().explained(error)
 
@@ -105,17 +104,17 @@ class Store(Database):
         """Return a value that changes whenever the trail does, and so ends any cache of it."""
         return self.db.execute("SELECT digest FROM trail ORDER BY id DESC LIMIT 1").fetchone()
 
-    def from_trail(self, read: Callable[[sqlite3.Connection], Value]) -> Value:
-        """Return what the function reads from the trail. The answer is kept until the trail grows."""
-        mark = self.trail_mark()
-        if read not in self._from_trail or self._from_trail[read][0] != mark:
-            self._from_trail[read] = mark, read(self.db)
-        value: Value = self._from_trail[read][1]
+    def cached(self, read: Callable[..., Value], *arguments: object) -> Value:
+        """Return `read(store, *arguments)`, which reads the trail. It is kept until the trail grows."""
+        inputs = self.trail_mark(), arguments
+        if read not in self._cache or self._cache[read][0] != inputs:
+            self._cache[read] = inputs, read(self, *arguments)
+        value: Value = self._cache[read][1]
         return value
 
     @property
     def left_out(self) -> LeftOut:
-        return self.from_trail(LeftOut.read)
+        return self.cached(LeftOut.read)
 
     def seconds(
         self, chamber: str, after: int | None = None, until: int | None = None, *, stray: bool = False
@@ -192,10 +191,8 @@ class Store(Database):
 
     def latest(self, kind: type[Value], chamber: str) -> Value | None:
         with self.reading():
-            (time,) = self._newest(Stream("records", chamber, KIND_NAMES[kind]), "last_time").fetchone() or (
-                0,
-            )
-            found = self.records(kind, chamber, time - 1, time)
+            newest = self._newest(Stream("records", chamber, KIND_NAMES[kind]), "last_time").fetchone()
+            found = self.records(kind, chamber, newest[0] - 1, newest[0]) if newest else []
         return found[-1] if found else None
 
     def status(self, chamber: str) -> Status | None:
@@ -235,7 +232,7 @@ class Store(Database):
     def requests(self, after: int) -> list[tuple[int, str, Request]]:
         """Return the id, chamber and content of each request with an id above `after`."""
         rows = self.db.execute("SELECT id, chamber, body FROM requests WHERE id > ? ORDER BY id", (after,))
-        return list(self.decoded(_request, rows, "requests"))
+        return list(self.decoded(lambda row: (row[0], row[1], load(Request, row[2])), rows, "requests"))
 
     def pending_requests(self, chamber: str) -> list[Request]:
         """Return the chamber's requests that the daemon has not yet carried out."""
@@ -300,10 +297,8 @@ class Store(Database):
             found = self.select_numbers(source, f"{overlapping(*span)} AND {chosen}", chamber)
             parts = [part.rows(slice(*part.times.searchsorted(span, "right"))) for _, part in found]
         parts = sorted((part for part in parts if len(part.times)), key=lambda part: part.times[0])
-        channels, sizes = (
-            _union(dict.fromkeys(part.channels for part in parts)),
-            [len(part.times) for part in parts],
-        )
+        channels = _union(dict.fromkeys(part.channels for part in parts))
+        sizes = [len(part.times) for part in parts]
         times = np.concatenate([np.empty(0, np.int64), *(part.times for part in parts)])
         imported = np.array([part.origin != 0 for part in parts], bool).repeat(sizes)
         numbers = np.full((STATISTICS[source], len(channels), len(times)), np.nan)
@@ -347,11 +342,6 @@ def last_of_each_step(
     ) USING (id) ORDER BY time"""
     rows = store.db.execute(query, (KIND_NAMES[kind], chamber, after, until, step_s))
     return list(store.decoded(lambda row: (load(kind, row[0]), row[1]), rows, f"records of {chamber}"))
-
-
-def _request(row: tuple[int, str, str]) -> tuple[int, str, Request]:
-    row_id, chamber, body = row
-    return row_id, chamber, load(Request, body)
 
 
 def _span(after: int | None, until: int | None) -> tuple[int, int]:

@@ -1,7 +1,6 @@
 """The audit trail: who did what, and when. It is only ever added to, and the hash chain covers it."""
 
 import json
-import sqlite3
 import time as clock
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
@@ -77,18 +76,18 @@ def _select(store: Store, condition: str, *values: object) -> list[Entry]:
     found = list(store.decoded(_entry, store.db.execute(query, values).fetchall(), "trail entries"))
     if not found:
         return []
-    corrections = store.from_trail(_corrections)
+    corrections = store.cached(_clock_corrections)
     if max(each.time for each in found) > clock.time() + LEAST_STRAY_S:
         corrections = [*corrections, (FOREVER, record_time(store))]
     return [_at_true_time(each, corrections) for each in found] if corrections else found
 
 
-def _corrections(db: sqlite3.Connection) -> list[tuple[int, int]]:
+def _clock_corrections(store: Store) -> list[tuple[int, int]]:
     """Return the number and time of each entry that is stamped far earlier than the entry before it."""
     query = """SELECT CAST(number AS INTEGER), CAST(time AS INTEGER)
         FROM (SELECT number, time, lag(time) OVER (ORDER BY id) AS earlier FROM trail)
         WHERE earlier > time + ?"""
-    return db.execute(query, (LEAST_STRAY_S,)).fetchall()
+    return store.db.execute(query, (LEAST_STRAY_S,)).fetchall()
 
 
 def _at_true_time(entry: Entry, corrections: list[tuple[int, int]]) -> Entry:

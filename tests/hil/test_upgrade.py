@@ -6,8 +6,7 @@ from itertools import groupby
 
 from chamber.records import Forecast, Score
 from chamber.storage.integrity import verify
-from chamber.storage.model_files import load_model
-from chamber.storage.models import list_versions, models_dir
+from chamber.storage.models import list_versions, load_model, models_dir
 from chamber.storage.store import Store
 from chamber.storage.trail import entries
 from tests.chamber.storage.made import sql

@@ -12,7 +12,7 @@ from chamber.forecast.model import Provenance, straight_paths
 from chamber.forecast.svr import SvrModel
 from chamber.minutes import downsample, each_minute
 from chamber.records import Event, Forecast, Score
-from chamber.storage.model_files import save_model
+from chamber.storage.models import save_model
 from forecasting.saving import dump, load
 from simulators.events import SetPoint
 from simulators.plant import CHANNELS
@@ -168,7 +168,7 @@ import pathlib, sys, numpy
 import chamber.engine
 from chamber.forecast.physics import PhysicsForecast
 from chamber.series import Series
-from chamber.storage.model_files import load_model
+from chamber.storage.models import load_model
 history = Series(numpy.array([1800000000]), ("chamber_rh",), numpy.array([[45.0]]))
 flat = numpy.zeros((1, 20))
 physics = PhysicsForecast(history.times, flat, flat, numpy.zeros((1, 3)), numpy.ones(1), flat)

@@ -7,8 +7,7 @@ from chamber.config.load import load_config
 from chamber.forecast.training import MIN_TRAINING_MINUTES
 from chamber.runtime import jobs
 from chamber.runtime.retraining import RETRY_S, note_attempt, retrain, training_is_due
-from chamber.storage.model_files import SUFFIX
-from chamber.storage.models import list_versions, promote
+from chamber.storage.models import SUFFIX, list_versions, promote
 from chamber.storage.recorder import record_now
 from chamber.storage.store import Store
 from chamber.wording import Wording

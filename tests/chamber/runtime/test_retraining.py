@@ -5,8 +5,7 @@ import numpy as np
 from chamber.config.load import load_config
 from chamber.forecast.history import AFTERMATH_MINUTES, targets
 from chamber.runtime.retraining import recent_minutes
-from chamber.storage.model_files import load_model
-from chamber.storage.models import current_version, models_dir
+from chamber.storage.models import current_version, load_model, models_dir
 from chamber.storage.store import Store
 from tests.chamber.actions.scripted import Lab
 from tests.chamber.storage.test_formats import END, NAME, SAMPLES, run

@@ -13,7 +13,7 @@ from chamber import lockstep
 from chamber.config.standards import find_standard
 from chamber.forecast.training import MIN_TRAINING_MINUTES
 from chamber.records import Forecast, Score
-from chamber.storage import feed, model_files, schema
+from chamber.storage import feed, models, schema
 from chamber.storage.integrity import verify
 from chamber.storage.models import list_versions
 from chamber.storage.runs import add_note, list_runs, start_run
@@ -24,7 +24,7 @@ from tests.chamber.samples import write_config
 NAME = "hall-a"
 CHANNELS = ("chamber_rh", "chamber_temp", "dew_tank")
 SAMPLES = Path(__file__).with_name("formats")
-CURRENT = SAMPLES / f"store-{schema.VERSION}-model-{model_files.FORMAT}.zip"
+CURRENT = SAMPLES / f"store-{schema.VERSION}-model-{models.FORMAT}.zip"
 MINUTES = MIN_TRAINING_MINUTES + 15
 END = lockstep.FIRST_START + 60 * MINUTES
 

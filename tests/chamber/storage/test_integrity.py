@@ -19,7 +19,7 @@ from forecasting.errors import InputError
 from tests.chamber.storage.made import START, make_store, readings, record, sql
 
 END = START + 70 * 60
-TABLES = (*chain.SHAPES, "blocks", "heads", "root")
+TABLES = (*chain.COLUMNS, "blocks", "heads", "root")
 
 
 def checked(data, *arguments, **options):

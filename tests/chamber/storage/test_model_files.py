@@ -7,7 +7,7 @@ from chamber.forecast.physics import replay
 from chamber.minutes import downsample
 from chamber.physics.observer import Observer
 from chamber.physics.priors import ChamberSize
-from chamber.storage.model_files import load_model, save_model
+from chamber.storage.models import load_model, save_model
 from forecasting.errors import InputError
 from tests.chamber.forecast.logs import LEARNT, stepped_day, stepped_model
 

@@ -34,7 +34,8 @@ def test_carving_gives_the_rows_that_sqlite_does_with_its_log_and_without_delete
     ]
     with closing(sqlite3.connect(tmp_path / "a.db")) as db:
         db.executescript(
-            "PRAGMA secure_delete = OFF; PRAGMA journal_mode = WAL; CREATE TABLE t (a, b, c, d, e, f)"
+            """PRAGMA auto_vacuum = FULL; PRAGMA secure_delete = OFF; PRAGMA journal_mode = WAL;
+            CREATE TABLE t (a, b, c, d, e, f)"""
         )
         with db:
             db.executemany("INSERT INTO t VALUES (?, ?, ?, ?, ?, ?)", rows)
