@@ -241,9 +241,8 @@ class Runtime:
 
     def _save_learnt(self, chamber: str) -> None:
         if isinstance(model := self.engines[chamber].forecaster.model, SvrModel):
-            self._kept[chamber].append(
-                SavedState(LEARNT_MODEL_KEY, dump(LearntModel(self._model_files[chamber], model)))
-            )
+            learnt = LearntModel(self._model_files[chamber], model)
+            self._kept[chamber].append(SavedState(LEARNT_MODEL_KEY, dump(learnt)))
 
     def _record(self, chamber: str, records: Sequence[Record]) -> list[Command]:
         records = list(map(self._wordings[chamber].worded, records))

@@ -53,14 +53,14 @@ def saved_parts(state: State) -> list[SavedState]:
 
 
 def stored_state(store: Store, chamber: str) -> State:
-    tree = _stored_json(store, chamber, ENGINE)
+    tree = _saved_json(store, chamber, ENGINE)
     # Store formats 1 and 2 kept both parts under the first name.
-    for name, cached in (_stored_json(store, chamber, CACHE) if tree else {}).items():
+    for name, cached in (_saved_json(store, chamber, CACHE) if tree else {}).items():
         if name not in DURABLE:
             tree[name] = cached
         elif isinstance(tree.get(name), dict) and isinstance(cached, dict):
             tree[name] = cached | tree[name]
-    return _parse_leniently(tree)
+    return _parse_state(tree)
 
 
 def unfinished_seconds(store: Store, chamber: str, last_minute: int | None) -> Series:
@@ -76,9 +76,7 @@ def resume(store: Store, chamber: ChamberConfig, chamber_count: int) -> Engine:
     """Make the chamber's engine. Neither new settings nor an import ends a fault that was standing."""
     name, state, fresh = chamber.name, stored_state(store, chamber.name), new_observer(chamber)
     if state.observer is None or not state.observer.is_like(fresh):
-        trained = _parse_leniently(
-            {"observer": _stored_json(store, name, TRAINED_OBSERVER_KEY) or None}
-        ).observer
+        trained = _parse_state({"observer": _saved_json(store, name, TRAINED_OBSERVER_KEY) or None}).observer
         state.observer = trained if trained and trained.is_like(fresh) else fresh
         state.diagnosis = Diagnosis(faults=state.diagnosis.faults if state.diagnosis else {})
     history = recent_minutes(store, chamber, history_minutes(chamber.channels, chamber.forecast))
@@ -102,7 +100,7 @@ def return_to_true_time(store: Store, now: int) -> Event | None:
             return None
         first, step = max(stray.first - _MOST_LAG_S, now + 1), -((now - stray.last) // 60) * 60
         for chamber in store.chambers_with_state(ENGINE):
-            state = _parse_leniently(_durable_part(_stored_json(store, chamber, ENGINE)))
+            state = _parse_state(_durable_part(_saved_json(store, chamber, ENGINE)))
             record_now(store, chamber, saved_parts(_moved_back(state, first, step)))
             for name in (TRAINED_OBSERVER_KEY, LEARNT_MODEL_KEY):
                 store.drop_state(chamber, name)
@@ -128,7 +126,7 @@ def _moved_back(value: Any, first: int, step: int) -> Any:
     return replace(value, **moved)
 
 
-def _stored_json(store: Store, chamber: str, name: str) -> dict[str, Any]:
+def _saved_json(store: Store, chamber: str, name: str) -> dict[str, Any]:
     return store.state(dict[str, Any], chamber, name) or {}
 
 
@@ -153,7 +151,7 @@ def _durable_part(tree: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _parse_leniently(tree: dict[str, Any]) -> State:
+def _parse_state(tree: dict[str, Any]) -> State:
     """Leave out whatever does not parse: a whole field of the cache, or the least of the durable part."""
     while True:
         try:
@@ -163,7 +161,7 @@ def _parse_leniently(tree: dict[str, Any]) -> State:
             path = tuple(place)
         except UNREADABLE:  # a class has raised on its own, which does not tell which field is at fault
             durable = _durable_part(tree)
-            return State() if durable == tree else _parse_leniently(durable)
+            return State() if durable == tree else _parse_state(durable)
         log.debug("The saved state's %s starts afresh.", path)
         _remove(tree, path if _is_durable(path) else path[: 2 if path[0] in DURABLE else 1])
 

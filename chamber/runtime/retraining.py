@@ -25,6 +25,7 @@ from chamber.forecast.training import (
 from chamber.records import Event
 from chamber.series import Minutes
 from chamber.storage import models
+from chamber.storage.models import ModelVersion, Outdated
 from chamber.storage.recorder import record_now
 from chamber.storage.runs import declared_events
 from chamber.storage.store import Store
@@ -88,7 +89,7 @@ def retrain(store: Store, chamber: ChamberConfig, now: int, say: Wording, by: st
         # A damaged file is no rival. The daemon reports it.
         with suppress(InputError):
             incumbent = models.load_model(models.models_dir(store.data_dir) / current.file)
-    if isinstance(incumbent, models.Outdated):
+    if isinstance(incumbent, Outdated):
         assert current
         event = say.worded(_refit(store, chamber, current, incumbent, now))
     else:
@@ -112,9 +113,7 @@ def _train_rival(store: Store, chamber: ChamberConfig, incumbent: Model | None, 
     return event
 
 
-def _refit(
-    store: Store, chamber: ChamberConfig, current: models.ModelVersion, old: models.Outdated, now: int
-) -> Event:
+def _refit(store: Store, chamber: ChamberConfig, current: ModelVersion, old: Outdated, now: int) -> Event:
     """Fit an earlier release's model again on the minutes that it had learnt, under the same version."""
     learnt = store.state(_LearntModelHeader, chamber.name, LEARNT_MODEL_KEY)
     until = None if learnt and learnt.file == current.file else old.trained_until

@@ -6,6 +6,8 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from heapq import merge
+from itertools import groupby
+from operator import attrgetter
 from typing import Literal, NamedTuple
 
 from chamber.storage import blocks
@@ -60,8 +62,8 @@ class ChainLink(NamedTuple):
     previous: bytes
     digest: bytes
     is_sound: bool
-    first: object = None  # its times, which an edit may have left as anything
-    last: object = None
+    first: int | None = None  # these two are its times
+    last: int | None = None
     name: str = ""
 
 
@@ -93,10 +95,8 @@ def verify(
     compares packed rows only with their block's digest.
     """
     assert seal is None or (chamber is None and not is_quick)
-    given_seal, chambers = (
-        None if seal is None else _plain_seal(seal),
-        None if chamber is None else (chamber, DAEMON),
-    )
+    seal = None if seal is None else _plain_seal(seal)
+    chambers = None if chamber is None else (chamber, DAEMON)
     found: list[Defect] = []
     present, streams, sealed_heads = "", [], []
     with _unreadable_noted(found, Stream("file")), store.reading() as db:
@@ -110,17 +110,15 @@ def verify(
             links = list(links_of(store, stream, low, high, unpack))
             start, head = GENESIS if low is None else None, head_of(db, stream) or GENESIS
             found += chain_defects(stream, links, start, head if high is None else None)
-            if given_seal and (digest := _digest_at(db, stream, links, _last_id_in(given_seal))):
+            if seal and (digest := _digest_at(db, stream, links, _last_id_in(seal))):
                 sealed_heads.append((stream, digest))
     if chamber is None:
         with _unreadable_noted(found, Stream("file")):
             (finding,) = store.db.execute("PRAGMA integrity_check(1)").fetchone()
             if finding != "ok":
                 found.append(Defect("unreadable", "file", detail=finding.split("\n")[-1]))
-    if given_seal and seal_of(_last_id_in(given_seal), sealed_heads) != given_seal:
-        found.append(
-            Defect("seal-ahead" if _last_id_in(given_seal) > _last_id_in(present) else "seal", "seal")
-        )
+    if seal and seal_of(_last_id_in(seal), sealed_heads) != seal:
+        found.append(Defect("seal-ahead" if _last_id_in(seal) > _last_id_in(present) else "seal", "seal"))
     return _with_earlier_findings(store, found, present, chambers, (after, until))
 
 
@@ -200,7 +198,7 @@ def streams_in(db: sqlite3.Connection, chambers: Collection[str] | None = None) 
 
 
 def row_link(source: str, row: Row) -> ChainLink:
-    time = row.content[1] if "time" in APPENDED[source].content else None
+    time = _time_or_none(row.content[1]) if "time" in APPENDED[source].content else None
     name = f"#{row.content[2]}" if source == "trail" else "" if time else f"#{row.content[0]}"
     return ChainLink(row.content[0], row.previous, row.digest, is_sound(source, row), time, time, name)
 
@@ -246,7 +244,8 @@ def _block_link(block: Block, unpack: bool, trimmed: Collection[int]) -> ChainLi
             is_intact = is_linked and Extent.of(ids, times) == extent
         except UNREADABLE:
             is_intact = False
-    return ChainLink(extent.id, block.previous, block.digest, is_intact, extent.first_time, extent.last_time)
+    times = _time_or_none(extent.first_time), _time_or_none(extent.last_time)
+    return ChainLink(extent.id, block.previous, block.digest, is_intact, *times)
 
 
 def _digest_at(
@@ -286,44 +285,39 @@ def chain_defects(
     The links should lead from the digest `start` to `head`. None stands for an end that is not checked.
     """
     named = Stream(*map(str, stream))
-    expected, before, run, passed = start, None, list[ChainLink](), {start}
-    for link in links:
-        if link.is_sound:
-            yield from _edited_run(named, run)
-            if expected is not None and link.previous != expected:
+    expected, before, passed = start, ChainLink(0, b"", b"", True), {start}
+    for is_intact, run in groupby(links, attrgetter("is_sound")):
+        if not is_intact:
+            first, *others = run
+            # Nothing that an unsound link says is trusted, so it is not blamed on its neighbours.
+            expected, before = None, others[-1] if others else first
+            names = "–".join(dict.fromkeys(link.name for link in (first, before) if link.name))
+            yield Defect("edited", *named, first.first, before.last, names)
+            continue
+        for link in run:
+            if expected not in (None, link.previous):
                 if link.previous in passed:
-                    yield Defect(
-                        "added", *named, _time_or_none(link.first), _time_or_none(link.last), link.name
-                    )
+                    yield Defect("added", *named, link.first, link.last, link.name)
                 else:
                     yield Defect("missing", *named, *_times_between(before, link), link.name)
             passed.add(link.previous)
-        run = [] if link.is_sound else [*run[:1], link]
-        # Nothing that an unsound link says is trusted, so it is not blamed on its neighbours.
-        expected, before = link.digest if link.is_sound else None, link
-    yield from _edited_run(named, run)
+            expected, before = link.digest, link
     if None not in (expected, head) and expected != head:
-        last = before and _time_or_none(before.last)
-        if head in passed and before:
-            yield Defect("added", *named, last, last, before.name)
+        if head in passed and before.digest:
+            yield Defect("added", *named, before.last, before.last, before.name)
         else:
-            yield Defect("cut", *named, last, None, before.name if before else "")
+            yield Defect("cut", *named, before.last, None, before.name)
 
 
-def _edited_run(named: Stream, run: list[ChainLink]) -> Iterator[Defect]:
-    if run:
-        names = "–".join(dict.fromkeys(link.name for link in run if link.name))
-        yield Defect("edited", *named, _time_or_none(run[0].first), _time_or_none(run[-1].last), names)
-
-
-def _times_between(before: ChainLink | None, after: ChainLink) -> tuple[int | None, int | None]:
+def _times_between(before: ChainLink, after: ChainLink) -> tuple[int | None, int | None]:
     """Return the times between two links, or None for both if they are out of order.
 
     An import's minutes lie in the chain by when they came, not by their times.
     """
-    first, last = before and _time_or_none(before.last), _time_or_none(after.first)
+    first, last = before.last, after.first
     return (None, None) if first is not None and last is not None and first > last else (first, last)
 
 
 def _time_or_none(time: object) -> int | None:
+    """Return None for whatever else an edit has left in the place of a time."""
     return time if isinstance(time, int) else None
