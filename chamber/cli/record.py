@@ -46,9 +46,9 @@ def export(
     """
     from chamber.config.load import load_config
     from chamber.records import Event, Score
-    from chamber.storage import export
     from chamber.storage.database import FILE_NAMES
     from chamber.storage.store import Store
+    from chamber.views import export
 
     settings = load_config(config)
     chosen, zone = settings.chamber(chamber), settings.timezone
@@ -71,9 +71,8 @@ def export(
             rows = export.write_series(file, seconds.channels, [seconds], zone)
         else:
             channels = list(dict.fromkeys([*chosen.channels, *store.channels(chosen.name, *span)]))
-            minutes = export.export_minute_statistics if statistics else export.export_minutes
-            write = export.export_seconds if every == "second" else minutes
-            rows = write(file, store, chosen.name, channels, span, zone)
+            content: export.RowKind = "statistics" if statistics else every
+            rows = export.export_readings(file, store, chosen.name, channels, span, zone, content)
         if store.left_out.has_strays and not stray:
             print("What was stamped by a wrong clock is left out; see --stray.", file=sys.stderr)
     print(f"Wrote {counted(rows, 'row')}.", file=sys.stderr)
@@ -214,7 +213,7 @@ def backup(config: ConfigPath, folder: Annotated[Path, Argument(help="A new or e
 
     Example: chamber backup chamber.toml backups/2026-03-01
     """
-    from chamber.storage.backup import CONFIG_NAME, back_up
+    from chamber.storage.recovery import CONFIG_NAME, back_up
 
     with open_store(config) as (store, _, say):
         found, variables = back_up(store, config, folder)

@@ -1,8 +1,12 @@
-"""Puts a sound file in the place of one that is damaged or deleted. The caller holds the daemon's lock."""
+"""Copies of the store's file: a backup, and a sound file in the place of one that is damaged or deleted.
+
+A backup may be made while the daemon writes. To replace the file, the caller must hold the daemon's lock.
+"""
 
 import shutil
 import sqlite3
 import struct
+import tomllib
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from datetime import UTC, datetime
@@ -13,6 +17,7 @@ from types import NoneType
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
+import tomlkit
 
 from chamber.minutes import downsample, each_minute
 from chamber.storage import schema
@@ -28,13 +33,23 @@ from chamber.storage.chain import (
     replaced_rows,
     root_is_whole,
 )
-from chamber.storage.database import FILE_NAME, FILE_NAMES, DamageError, MissingStoreError
-from chamber.storage.integrity import Defect, links_of, note_damage, streams_in, verify
+from chamber.storage.database import (
+    FILE_NAME,
+    FILE_NAMES,
+    MODELS_FOLDER,
+    DamageError,
+    MissingStoreError,
+    is_damage,
+)
+from chamber.storage.integrity import Defect, Verification, links_of, note_damage, streams_in, verify
 from chamber.storage.packing import pack_seconds
 from chamber.storage.recorder import record_now
+from chamber.storage.settings import without_secrets
 from chamber.storage.store import DAEMON, Store
 from chamber.storage.trail import BY_DAEMON, add_entry, record_time
+from forecasting.errors import InputError
 
+CONFIG_NAME = "chamber.toml"  # in a backup
 _TEMP_DIR = "recovering"
 _ID_MARGIN = 10**7  # beyond any id that was lost with the counters, and that a cursor may have passed
 Value = int | float | str | bytes | None
@@ -47,10 +62,62 @@ _GARBLED = (IndexError, ValueError, struct.error)
 _TYPES = {"INTEGER": int, "REAL": int | float | None, "TEXT": str, "BLOB": bytes}  # only a score may be null
 
 
+class Backup(NamedTuple):
+    verification: Verification
+    variables: list[str]  # that stand, in the copy of the configuration, for URLs that may hold a secret
+
+
 class Recovery(NamedTuple):
     lost: tuple[Defect, ...]
     rebuilt_minutes: int
     set_aside: Path | None  # the folder that now holds the damaged file
+
+
+def back_up(store: Store, config: Path, destination: Path) -> Backup:
+    """Copy the store, the models and the configuration.
+
+    The copy is itself a data directory. Its store gets its name last, so half a backup opens as none.
+    """
+    destination.mkdir(parents=True, exist_ok=True)
+    if any(destination.iterdir()):
+        raise InputError(f"{destination} is not empty. Name a new folder, so that nothing is overwritten.")
+    partial, variables = destination / f"{FILE_NAME}.partial", list[str]()
+
+    def variable(_: str) -> dict[str, str]:
+        variables.append(f"CHAMBER_URL_{len(variables) + 1}")
+        return {"env": variables[-1]}
+
+    try:
+        # Before and after, since a model's file is written before its row and pruned after it.
+        _copy_models(store.data_dir, destination)
+        with closing(sqlite3.connect(partial)) as copy:
+            # Neither a network share nor an archive allows a log beside the file.
+            copy.execute("PRAGMA locking_mode = EXCLUSIVE")
+            store.db.backup(copy)
+            copy.execute("PRAGMA journal_mode = DELETE")
+        _copy_models(store.data_dir, destination)
+        table = tomllib.loads(config.read_text(encoding="utf-8-sig")) | {"data_dir": "."}
+        # The file is written afresh, since a comment in it may hold a password.
+        text = tomlkit.dumps(without_secrets(table, variable))
+        (destination / CONFIG_NAME).write_text(text, encoding="utf-8")
+    except (sqlite3.Error, OSError) as error:
+        for made in destination.iterdir():
+            shutil.rmtree(made) if made.is_dir() else made.unlink()
+        if is_damage(error):
+            raise
+        raise InputError(f"{destination}: {error}. Check its free space, and back up again.") from None
+    partial.rename(destination / FILE_NAME)
+    with Store.open(destination) as copied:
+        return Backup(verify(copied), variables)
+
+
+def _copy_models(data_dir: Path, destination: Path) -> None:
+    for file in (data_dir / MODELS_FOLDER).glob("*"):
+        copy = destination / MODELS_FOLDER / file.name
+        if file.suffix != ".partial" and not copy.exists():
+            copy.parent.mkdir(exist_ok=True)
+            with suppress(FileNotFoundError):
+                shutil.copyfile(file, copy)
 
 
 def is_worth_recovering(data_dir: Path) -> bool:

@@ -16,10 +16,10 @@ from typing import IO, Any, cast
 from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile, ZipInfo
 
 from chamber.records import Alarm
-from chamber.storage import export
 from chamber.storage.settings import CALIBRATION, CONFIGURATION
 from chamber.storage.store import DAEMON, Store
 from chamber.storage.trail import Entry, add_entry, entries
+from chamber.views.export import export_readings
 from chamber.views.rendering import to_html, to_plain
 from chamber.views.report import Report
 from chamber.views.report_formats import report_html, report_json
@@ -46,9 +46,9 @@ def write_issued_bundle(
     with ZipFile(out, "w", ZIP_DEFLATED) as bundle:
         _write_texts(bundle, {_COVER: cover, _PAGE: copy.html, _JSON: copy.json})
         with _open_text(bundle, "minutes.csv") as file:
-            export.export_minute_statistics(file, store, chamber, channels, span, zone)
+            export_readings(file, store, chamber, channels, span, zone, "statistics")
         with _open_text(bundle, "seconds.csv") as file:
-            export.export_seconds(file, store, chamber, channels, span, zone)
+            export_readings(file, store, chamber, channels, span, zone, "second")
         _write_texts(bundle, {"alarms.json": _json(alarms, zone)})
         sums = _checksums(bundle)
         with suppress(sqlite3.DatabaseError, InputError):  # a read-only copy of the store can be packed too

@@ -13,9 +13,9 @@ from chamber.conformity.incidents import Incident
 from chamber.conformity.limits import longest_spacing_s
 from chamber.conformity.series import ChannelSeries
 from chamber.conformity.verdict import ChannelResult, SamplingResult
-from chamber.storage.export import inert
 from chamber.times import iso
 from chamber.views.chart import Chart, Layer
+from chamber.views.export import inert
 from chamber.views.rendering import fields_of, to_html, to_plain
 from chamber.views.report import Report
 from chamber.views.report_findings import Findings

@@ -22,9 +22,9 @@ from chamber.config.chamber import ChamberConfig
 from chamber.config.root import Config
 from chamber.records import Score
 from chamber.storage.blocks import DAY_S
-from chamber.storage.export import export_minute_statistics
 from chamber.storage.runs import find_run
 from chamber.storage.store import Store
+from chamber.views.export import export_readings
 from chamber.views.overview import survey
 from chamber.views.rendering import to_plain
 from chamber.views.report import Heading
@@ -115,7 +115,7 @@ class Site:
         def write_day(columns: list[str], after: int) -> str:
             out, day = StringIO(), (after, min(after + DAY_S, span.until))
             with Store.open(self._config.data_dir) as store:
-                export_minute_statistics(out, store, chamber.name, columns, day, say.zone)
+                export_readings(out, store, chamber.name, columns, day, say.zone, "statistics")
             return out.getvalue() if after == span.after else out.getvalue().partition("\n")[2]
 
         async def rows(columns: list[str]) -> AsyncIterator[str]:

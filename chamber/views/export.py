@@ -4,7 +4,7 @@ import csv
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import fields
 from datetime import tzinfo
-from typing import TextIO
+from typing import Literal, TextIO
 
 import numpy as np
 from pydantic_core import to_json
@@ -22,33 +22,33 @@ _PIECE_ROWS = 4096  # as text, they still fit the processor's cache
 _SUFFIXES = ("", "_min", "_max", "_count")
 TIME_FIELDS = ("time", "issued", "target")
 
+RowKind = Literal["second", "minute", "statistics"]
 TimeBounds = tuple[int | None, int | None]
 
 
-def export_seconds(
-    out: TextIO, store: Store, chamber: str, channels: Sequence[str], span: TimeBounds, zone: tzinfo | None
+def export_readings(
+    out: TextIO,
+    store: Store,
+    chamber: str,
+    channels: Sequence[str],
+    span: TimeBounds,
+    zone: tzinfo | None,
+    rows: RowKind,
 ) -> int:
-    """Write the seconds. Like each export function, return the number of rows written."""
-    days = (store.seconds(chamber, *day) for day in _days(store, chamber, span))
+    """Write the seconds, the minutes' means, or all the minutes' statistics. Return the number of rows."""
+    if rows == "second":
+        days = (store.seconds(chamber, *day) for day in _days(store, chamber, span))
+    elif rows == "minute":
+        days = (each.means() for each in _minutes(store, chamber, span))
+    else:
+        days = (_statistics(each) for each in _minutes(store, chamber, span))
+        channels = [name + suffix for name in channels for suffix in _SUFFIXES]
     return write_series(out, channels, days, zone)
 
 
-def export_minutes(
-    out: TextIO, store: Store, chamber: str, channels: Sequence[str], span: TimeBounds, zone: tzinfo | None
-) -> int:
-    return write_series(out, channels, map(Minutes.means, _minutes(store, chamber, span)), zone)
-
-
-def export_minute_statistics(
-    out: TextIO, store: Store, chamber: str, channels: Sequence[str], span: TimeBounds, zone: tzinfo | None
-) -> int:
-    def widened(minutes: Minutes) -> Series:
-        names = tuple(name + suffix for suffix in _SUFFIXES for name in minutes.channels)
-        values = np.hstack([minutes.mean, minutes.low, minutes.high, minutes.count])
-        return Series(minutes.times, names, values)
-
-    columns = [name + suffix for name in channels for suffix in _SUFFIXES]
-    return write_series(out, columns, map(widened, _minutes(store, chamber, span)), zone)
+def _statistics(minutes: Minutes) -> Series:
+    names = tuple(name + suffix for suffix in _SUFFIXES for name in minutes.channels)
+    return Series(minutes.times, names, np.hstack([minutes.mean, minutes.low, minutes.high, minutes.count]))
 
 
 def export_records(
