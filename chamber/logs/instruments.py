@@ -16,7 +16,7 @@ from chamber.logs import vocabulary
 from chamber.logs.naming import guess_channel, names_instrument
 from forecasting.arrays import Flags
 from forecasting.errors import InputError
-from forecasting.tables.headers import counts_rows, find_header, require_header, squashed, standard_unit
+from forecasting.tables.headers import counts_rows, find_header, folded, require_header, standard_unit
 from forecasting.tables.numbers import is_blank, parse_column
 from forecasting.tables.rows import Rows
 from forecasting.tables.wording import listed, note
@@ -39,7 +39,7 @@ class SeriesSplitter:
 
     def split(self, file: Rows) -> list[pd.DataFrame]:
         """Return the cells of each table in the file, and add to its notes."""
-        cells, times, chosen = file.cells, file.times["wall"], []
+        cells, times, chosen = file.cells, file.wall, []
         for wanted, names in self._wanted.items():
             header = require_header(wanted, list(cells.columns), "--only")
             kept = _rows_of(cells[header], names)
@@ -89,14 +89,14 @@ class SeriesSplitter:
 
 def _long_form(cells: pd.DataFrame) -> tuple[str, list[str]]:
     """Find the one column of values, and the columns that say what each is. A wide table has none."""
-    values = [header for header in cells.columns if re.fullmatch(vocabulary.VALUE, squashed(header))]
+    values = [header for header in cells.columns if re.fullmatch(vocabulary.VALUE, folded(header))]
     humidities = (cells[header] for header in cells.columns if guess_channel(header) == channels.RH)
     if len(values) != 1 or any(2 * column.count() > cells[values[0]].count() for column in humidities):
         return "", []
     keys = []
     for header in cells.columns.drop(values):
         labels = [label for label in cells[header].unique()[:_MOST_SERIES] if isinstance(label, str)]
-        is_named_so = len(labels) > 1 and re.fullmatch(vocabulary.QUANTITY, squashed(header))
+        is_named_so = len(labels) > 1 and re.fullmatch(vocabulary.QUANTITY, folded(header))
         if is_named_so or any(standard_unit(label) or guess_channel(label) for label in labels):
             keys.append(header)
     return values[0], keys

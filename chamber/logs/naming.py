@@ -79,6 +79,7 @@ def name_channels(
 
 
 def _guesses(headers: Sequence[str]) -> dict[str, tuple[str, _Rank]]:
+    """Guess the channel that each header names, and how surely, in the light of the other headers."""
     guesses = {header: guess for header in headers if (guess := _guess(header))}
     # "No.3 (%)" is a humidity if nothing but its unit sets it apart from a temperature.
     shared = {word for header in headers if stated_unit(header) for word in _words(header)}

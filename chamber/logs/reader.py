@@ -20,14 +20,14 @@ from chamber.logs.values import Conversion, parse_scales
 from chamber.series import Floats, Integers, Series
 from forecasting.errors import InputError
 from forecasting.tables.headers import find_header, is_label, require_header
-from forecasting.tables.reader import as_table, naming, read_files, stack
+from forecasting.tables.reader import as_table, join_frames, naming_file, read_files
 from forecasting.tables.wording import Note, listed, note
 
 Files = str | PathLike[str] | Sequence[str | PathLike[str]]
-_MEASURED_BY = {reference: channel for channel, reference in REFERENCES.items()}
-_REFERENCES = tuple(_MEASURED_BY)
+_MAIN_CHANNEL = {reference: channel for channel, reference in REFERENCES.items()}
+_REFERENCES = tuple(REFERENCES.values())
 _SAME_SCAN = pd.Timedelta(seconds=30)  # A reading may be moved back this far, to share a humidity's row.
-_WHOLE = TimeRange()
+_ALL_TIME = TimeRange()
 
 
 @dataclass(frozen=True)
@@ -50,20 +50,21 @@ class Log:
         return list(filter(None, found))
 
 
-def read_log(files: Files, options: LogOptions | None = None, span: TimeRange = _WHOLE) -> Log:
+def read_log(files: Files, options: LogOptions | None = None, span: TimeRange = _ALL_TIME) -> Log:
     """Read the files of one run. Rows outside `span` are kept, but raise no objection."""
     paths = [Path(files)] if isinstance(files, str | PathLike) else list(map(Path, files))
     options = options or LogOptions()
     chosen = _parse_columns(options.columns or [])
     options = replace(options, time_column=chosen.pop("time", options.time_column))
     factors, zone = parse_scales(options.scales or []), options.zone()
+    unit = {True: "F", False: "C", None: None}[options.fahrenheit]
     splitter, by_file = SeriesSplitter(options.only or [], chosen.values()), []
     for path, rows in zip(paths, read_files(paths, options, thousands=False), strict=True):
-        with naming(path):
+        with naming_file(path):
             by_file.append([as_table(rows, cells, zone) for cells in splitter.split(rows)])
     raws = [{h: t.frame[h].to_numpy() for t in tables for h in t.frame.columns} for tables in by_file]
     available = list(dict.fromkeys(header for raw in raws for header in raw))
-    with naming(paths[0]):
+    with naming_file(paths[0]):
         for channel, wanted in chosen.items():
             if not any(find_header(wanted, list(raw)) for raw in raws):
                 require_header(wanted, available, f"--column {channel}=")
@@ -72,13 +73,15 @@ def read_log(files: Files, options: LogOptions | None = None, span: TimeRange = 
     unjudged: list[UnjudgedReadings] = []
     for path, tables, raw in zip(paths, by_file, raws, strict=True):
         notes = [each for table in tables for each in table.notes]
-        with naming(path):
+        with naming_file(path):
             named = _name_columns(raw, chosen, notes)
-            conversions = {name: _conversion(name, named, factors, options.fahrenheit) for name in named}
+            conversions = {name: _conversion(name, named, factors, unit) for name in named}
             for name in _alarm_limits(named, raw, chosen):
                 limit, header = conversions.pop(name), named.pop(name)
-                said = partial(note, "constant-extreme", file=path.name, header=header, extreme=name)
-                unjudged.append(UnjudgedReadings(limit.channel, said, pd.Series(limit.convert(raw[header]))))
+                remark = partial(note, "constant-extreme", file=path.name, header=header, extreme=name)
+                unjudged.append(
+                    UnjudgedReadings(limit.channel, remark, pd.Series(limit.convert(raw[header])))
+                )
                 notes.append(note("alarm-limit", header=header))
             for table in tables:
                 own = {name: each for name, each in conversions.items() if each.header in table.frame}
@@ -91,9 +94,9 @@ def read_log(files: Files, options: LogOptions | None = None, span: TimeRange = 
         different = {str(each): each for each in notes}
         remarks += [note("in-file", file=path.name, note=each) for each in different.values()]
         headers = named | headers
-    with naming(paths[0]):
+    with naming_file(paths[0]):
         _check_channels(headers, factors, available)
-        series, every_row = _as_series(_join(frames, remarks), headers, span, remarks)
+        series, every_row = _as_series(_align_with_humidity(frames, remarks), headers, span, remarks)
     headers = {name: headers[name] for name in every_row.channels}
     return Log(series, every_row, headers, zone, tuple(remarks), tuple(unjudged))
 
@@ -141,21 +144,21 @@ def _name_columns(raw: Mapping[str, Floats], chosen: Mapping[str, str], notes: l
 
 
 def _conversion(
-    channel: str, named: Mapping[str, str], factors: Mapping[str, float], fahrenheit: bool | None
+    name: str, named: Mapping[str, str], factors: Mapping[str, float], unit: str | None
 ) -> Conversion:
     # An extreme has the unit and the scale of its mean.
-    mean = _mean_of(channel, named) or channel
-    fahrenheit = {"F": True, "C": False}.get(stated_unit(named.get(mean, "")) or "", fahrenheit)
-    return Conversion(_MEASURED_BY.get(mean, mean), named[channel], factors.get(mean), fahrenheit)
+    mean = _mean_of(name, named) or name
+    unit = stated_unit(named.get(mean, "")) or unit
+    return Conversion(_MAIN_CHANNEL.get(mean, mean), named[name], factors.get(mean), unit)
 
 
-def _join(frames: Sequence[pd.DataFrame], notes: list[Note]) -> pd.DataFrame:
+def _align_with_humidity(frames: Sequence[pd.DataFrame], notes: list[Note]) -> pd.DataFrame:
     """Make one table, in which quantities that were logged apart share the rows of the humidity.
 
     A sensor's readings come a moment after each other, and rows of their own would make the log seem
     twice as quick and half empty.
     """
-    joined = stack([frame for frame in frames if channels.RH in frame], notes)
+    joined = join_frames([frame for frame in frames if channels.RH in frame], notes)
     others = [frame for frame in frames if channels.RH not in frame and len(frame.columns)]
     if not others:
         return joined
@@ -163,7 +166,7 @@ def _join(frames: Sequence[pd.DataFrame], notes: list[Note]) -> pd.DataFrame:
     interval = times.to_series().diff().median() if len(times) > 1 else _SAME_SCAN
     columns = {name: joined[name] for name in joined.columns}
     for name in dict.fromkeys(name for frame in others for name in frame.columns):
-        column = stack([frame[[name]] for frame in others if name in frame], notes)[name]
+        column = join_frames([frame[[name]] for frame in others if name in frame], notes)[name]
         own = pd.DatetimeIndex(column.index)
         rows = times.get_indexer(own - min(interval / 2, _SAME_SCAN), "bfill", tolerance=interval)
         shared = pd.DatetimeIndex(own.where(rows < 0, times[rows]))

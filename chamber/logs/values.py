@@ -4,7 +4,6 @@ import math
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -13,7 +12,7 @@ from chamber import channels
 from chamber.logs.naming import CLIMATE, names_temperature, stated_unit
 from forecasting.arrays import Floats
 from forecasting.errors import InputError
-from forecasting.tables.reader import MARKED, Table
+from forecasting.tables.reader import DAMAGED_CELL, Table
 from forecasting.tables.wording import Note, note
 
 _FAULT_CODES = (32767, -32767, -32768, 65535, -999, -999.9, -9999, -99999, -3276.8, -327.68)
@@ -43,22 +42,14 @@ def parse_scales(scales: Sequence[str]) -> dict[str, float]:
     return factors
 
 
-@dataclass(frozen=True)
 class Conversion:
     """Converts one column to the unit of the channel that it measures."""
 
-    channel: str
-    header: str
-    factor: float | None
-    fahrenheit: bool | None
-
-    @property
-    def unit(self) -> str | None:
-        if self.channel in (*channels.HUMIDITIES, *channels.OUTPUTS):
-            return None
-        assumed = {True: "F", False: "C", None: None}[self.fahrenheit]
-        is_temperature = self.channel in channels.TEMPERATURES or names_temperature(self.header)
-        return stated_unit(self.header) or (assumed if is_temperature else None)
+    def __init__(self, channel: str, header: str, factor: float | None, assumed_unit: str | None) -> None:
+        self.channel, self.header, self.factor = channel, header, factor
+        is_temperature = channel in channels.TEMPERATURES or names_temperature(header)
+        unit = stated_unit(header) or (assumed_unit if is_temperature else None)
+        self.unit = None if channel in (*channels.HUMIDITIES, *channels.OUTPUTS) else unit
 
     def convert(self, raw: Floats) -> Floats:
         # Rounding undoes the binary error of scaling, which could put a reading on a limit beyond it.
@@ -74,8 +65,10 @@ class Conversion:
         if self.unit in ("F", "K"):
             notes.append(note("converted", header=self.header, unit="°F" if self.unit == "F" else "K"))
         low, high = channels.plausible_range(self.channel)
-        if MARKED in omitted:  # A bound such as "<0" is extreme, but no fault.
-            values = np.where(np.isin(table.lines, omitted[MARKED].index), np.clip(values, low, high), values)
+        if DAMAGED_CELL in omitted:  # A bound such as "<0" is extreme, but no fault.
+            values = np.where(
+                np.isin(table.lines, omitted[DAMAGED_CELL].index), np.clip(values, low, high), values
+            )
         codes = _CLIMATE_FAULT_CODES if self.channel in CLIMATE else _FAULT_CODES
         lowest, highest = np.fmin.reduce(values), np.fmax.reduce(values)
         # Most columns have nothing near a fault code or the end of the range, and need no search.
@@ -92,7 +85,7 @@ class Conversion:
             # Panels write 0 while humidity is not controlled.
             values = np.where(values == 0, np.nan, values)
         if self.channel == channels.TEMP and highest > 55 and self.unit is None:
-            _question_unit(self.header, values, notes)
+            _check_for_fahrenheit(self.header, values, notes)
         return values
 
 
@@ -107,7 +100,7 @@ def _unlike_fault_codes(numbers: Floats) -> list[float]:
     return unlike
 
 
-def _question_unit(header: str, values: Floats, notes: list[Note]) -> None:
+def _check_for_fahrenheit(header: str, values: Floats, notes: list[Note]) -> None:
     if header.startswith(channels.TEMP) or np.sum(values > 55) <= np.sum(values <= 55):
         return
     typical = np.nanmedian(values)

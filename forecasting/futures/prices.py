@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 
 from forecasting.errors import InputError
-from forecasting.tables.headers import distinct, is_label, names_time, plain_name, require_header, squashed
+from forecasting.tables.headers import distinct, folded, is_label, names_time, plain_name, require_header
 from forecasting.tables.options import TableOptions
-from forecasting.tables.reader import naming, read_table
+from forecasting.tables.reader import naming_file, read_table
 from forecasting.tables.wording import counted, listed
 
 _WORDS = {
@@ -43,7 +43,7 @@ CLOSE_NAMES = [
 ]
 PRICE_PARTS = ("open", "high", "low", "settle", "close", "last")
 
-# What may stand before "contract" in a header without naming another market.
+# What may stand before "contract" in a header without naming_file another market.
 _ANY_MARKET = ("", "main", "dominant", "front", "active", "current")
 
 
@@ -119,7 +119,7 @@ def read_prices(
     # That the reader found no numbers in those columns is no news.
     different = dict.fromkeys(map(str, table.notes))
     notes = [each for each in different if not any(repr(header) in each for header in headers)]
-    with naming(Path(path)):
+    with naming_file(Path(path)):
         return _prices_of(Path(path), table.frame, names, target, notes, as_factor)
 
 
@@ -163,7 +163,7 @@ def _contracts(names: pd.DataFrame, close: "pd.Series[float]") -> "pd.Series[int
     own = [header for header in names.columns if column(header).market in (market, *_ANY_MARKET)]
     if not own:
         return None
-    plain = names[own].map(lambda name: squashed(str(name)) or None, na_action="ignore")
+    plain = names[own].map(lambda name: folded(str(name)) or None, na_action="ignore")
     by_date = plain.groupby(pd.DatetimeIndex(names.index).normalize()).last()
     # A blank is the contract above it. Of a symbol and a month, a change in either is a new contract.
     known = by_date.ffill().reindex(close.index, method="ffill")
@@ -221,7 +221,7 @@ def prices_in(data: "pd.DataFrame | pd.Series[float]", name: str, target: str | 
     """Take prices from a frame whose index or a column holds dates. Messages call it `name`."""
     frame = data.to_frame(data.name or "close") if isinstance(data, pd.Series) else data
     frame = frame.set_axis(distinct(map(_flat_header, frame.columns)), axis=1)
-    with naming(Path(name)):
+    with naming_file(Path(name)):
         frame = _indexed_by_time(frame)
         numbers = frame.select_dtypes(["number", "bool"]).astype(float).replace([np.inf, -np.inf], np.nan)
         names = frame[contract_columns(frame, target)]

@@ -16,7 +16,7 @@ from forecasting.tables.options import DateOrder
 from forecasting.tables.stamps import Stamps, full_year
 from forecasting.tables.wording import Note, note
 
-DAY = 86_400_000  # milliseconds
+DAY_MS = 86_400_000
 _ORDERS: tuple[DateOrder, ...] = ("ymd", "dmy", "mdy")
 
 _SERIAL_OF_1970 = 25_569
@@ -38,59 +38,66 @@ _OFFSET = r"\s?(?P<sign>[-+−])\s?(?P<hours>[01]?\d)(?::?(?P<minutes>[0-5]\d))?
 # These abbreviations have one usual meaning, in hours ahead of UTC. CST, IST and BST have several.
 _ABBREVIATIONS = {"EDT": -4, "EST": -5, "CDT": -5, "MDT": -6, "MST": -7, "PDT": -7, "PST": -8, "JST": 9}
 _ABBREVIATIONS |= {"CET": 1, "CEST": 2, "MEZ": 1, "MESZ": 2}
-_QUARTER_HOUR = 900_000
+_QUARTER_HOUR_MS = 900_000
 
 
 def wall_times(stamps: Stamps, order: DateOrder) -> Floats:
     """Return milliseconds since 1970 on the file's own clock, or NaN where there is no such date."""
-    dates, starts = _runs(stamps)
-    times = np.repeat(_days(dates, order) * DAY, np.diff(starts, append=len(stamps.date)))
+    dates, starts = _date_runs(stamps)
+    times = np.repeat(_epoch_days(dates, order) * DAY_MS, np.diff(starts, append=len(stamps.date)))
     times += np.fmax(stamps.milliseconds, 0)
     return times
 
 
-def choose_order(stamps: Stamps, run: Sequence[Stamps], chosen: DateOrder | None, example: str) -> DateOrder:
-    """Find the order of day and month in a file. One day's file cannot tell, but the files of its run may."""
+def choose_order(
+    stamps: Stamps, files: Sequence[Stamps], chosen: DateOrder | None, example: str
+) -> DateOrder:
+    """Find the order of day and month in one of the `files`. If it cannot tell, the others may."""
     orders = _possible_orders(stamps, chosen)
-    if len(orders) > 1 and len(run) > 1:
-        joined = Stamps(*map(np.concatenate, zip(*(vars(each).values() for each in run), strict=True)))
-        together = _possible_orders(joined, None)
+    if len(orders) > 1 and len(files) > 1:
+        together = _possible_orders(Stamps(*map(np.concatenate, zip(*files, strict=True))), None)
         orders = [order for order in orders if order in together] or orders
     if len(orders) == 1:
         return orders[0]
     meanings = " or ".join(
         f"--date-order {order} for {np.datetime64(int(day), 'D')}"
         for order in orders
-        if np.isfinite(day := _days(stamps.date[stamps.has_date][:1], order)[0])
+        if np.isfinite(day := _epoch_days(stamps.date[stamps.has_date][:1], order)[0])
     )
     raise InputError(f"dates such as {example!r} could be day first or month first. Give {meanings}.")
 
 
 def _possible_orders(stamps: Stamps, chosen: DateOrder | None) -> list[DateOrder]:
     """List the orders that fit the dates and give different results. Several mean that they are ambiguous."""
-    dates, starts = _runs(stamps)
-    days = {order: _days(dates, order) for order in _ORDERS}
+    dates, starts = _date_runs(stamps)
+    days = {order: _epoch_days(dates, order) for order in _ORDERS}
     valid = {order: np.isfinite(days[order]) for order in _ORDERS}
     best = chosen or max(_ORDERS, key=lambda order: valid[order].sum())
-    _refuse_misfits(dates, valid, best, chosen is not None)
-    if chosen:
-        return [chosen]
+    # With a two-digit year, nearly any slip of the pen is some date in the year-first order.
+    if len(misfits := dates[(valid["dmy"] | valid["mdy"] | (valid["ymd"] & bool(chosen))) & ~valid[best]]):
+        example = "/".join(f"{part:02}" for part in misfits[0])
+        if chosen:
+            raise InputError(f"the date {example} does not fit --date-order {best}. Correct the option.")
+        raise InputError(
+            f"most dates are in {best} order but {example} is not, so day first and month first are mixed. "
+            "Export the file again, without passing it through a spreadsheet."
+        )
     fitting = {days[order].tobytes(): order for order in _ORDERS if valid[order].sum() == valid[best].sum()}
     orders = list(fitting.values())
-    if len(orders) == 1:
-        return orders
+    if chosen or len(orders) == 1:
+        return [chosen] if chosen else orders
     # Read wrongly, consecutive days leap by months or years.
     leaps = {order: np.abs(np.diff(days[order][valid[order]])) for order in orders}
     # The leap from a clock that was never set is there in any order.
     unset = np.min(list(leaps.values()), axis=0) > 365
-    travel = {order: leaps[order][~unset].sum() for order in orders}
-    smooth, rival = sorted(orders, key=travel.__getitem__)[:2]
-    if travel[rival] > 5 * travel[smooth] and _is_consecutive(stamps, smooth, days[smooth], starts):
+    distance = {order: leaps[order][~unset].sum() for order in orders}
+    smooth, rival = sorted(orders, key=distance.__getitem__)[:2]
+    if distance[rival] > 5 * distance[smooth] and _is_consecutive(stamps, smooth, days[smooth], starts):
         return [smooth]
     return orders
 
 
-def _runs(stamps: Stamps) -> tuple[NDArray[np.int32], Integers]:
+def _date_runs(stamps: Stamps) -> tuple[NDArray[np.int32], Integers]:
     """Find each run of equal dates and its first row. A log has few days, however many rows it has."""
     changes = np.ones(len(stamps.date), np.bool_)
     changes[1:] = np.logical_or.reduce([part[1:] != part[:-1] for part in stamps.date.T])
@@ -98,7 +105,7 @@ def _runs(stamps: Stamps) -> tuple[NDArray[np.int32], Integers]:
     return stamps.date[starts], starts
 
 
-def _days(dates: NDArray[np.int32], order: DateOrder) -> Floats:
+def _epoch_days(dates: NDArray[np.int32], order: DateOrder) -> Floats:
     year_first = dates[:, 0] >= 100
     year, month, day = (
         np.where(year_first, dates[:, place], dates[:, order.index(part)]) for place, part in enumerate("ymd")
@@ -110,30 +117,12 @@ def _days(dates: NDArray[np.int32], order: DateOrder) -> Floats:
     return np.where(valid & (year >= 1800) & (year < 2200), days.astype(np.int64), np.nan)
 
 
-def _refuse_misfits(
-    dates: NDArray[np.int32], valid: dict[DateOrder, Flags], best: DateOrder, chosen: bool
-) -> None:
-    # With a two-digit year, nearly any slip of the pen is some date in the year-first order.
-    others = valid["dmy"] | valid["mdy"] | (valid["ymd"] & chosen)
-    misfits = dates[others & ~valid[best]]
-    if not len(misfits):
-        return
-    example = "/".join(f"{part:02}" for part in misfits[0])
-    if chosen:
-        raise InputError(f"the date {example} does not fit --date-order {best}. Correct or drop the option.")
-    raise InputError(
-        f"most dates are in {best} order but {example} is not, so day first and month first are mixed. "
-        "Export the file again, without passing it through a spreadsheet."
-    )
-
-
 def _is_consecutive(stamps: Stamps, order: DateOrder, days: Floats, starts: Integers) -> bool:
     """Say whether the days are truly consecutive, rather than the same day of consecutive months."""
     if len(np.unique(days[np.isfinite(days)])) > 12:
         return True
-    steps = np.abs(np.diff(wall_times(stamps, order)))
-    over_midnight = steps[starts[1:] - 1]
-    return bool((over_midnight < DAY / 2).any())
+    over_midnight = np.abs(np.diff(wall_times(stamps, order)))[starts[1:] - 1]
+    return bool((over_midnight < DAY_MS / 2).any())
 
 
 def serial_kind(numbers: Floats) -> str | None:
@@ -145,6 +134,7 @@ def serial_kind(numbers: Floats) -> str | None:
 
 
 def serial_stamps(numbers: Floats, kind: str) -> Stamps:
+    """Turn numbers of a kind that `serial_kind` has found into dates and times."""
     low, high = _RANGES[kind]
     valid = (numbers >= low) & (numbers < high)
     numbers = numbers[valid]
@@ -160,7 +150,7 @@ def serial_stamps(numbers: Floats, kind: str) -> Stamps:
     else:
         milliseconds = np.rint(numbers / _PER_MILLISECOND[kind])
         stamps.offset[valid] = 0
-    days, stamps.milliseconds[valid] = np.divmod(milliseconds, DAY)
+    days, stamps.milliseconds[valid] = np.divmod(milliseconds, DAY_MS)
     dates = pd.DatetimeIndex(days.astype(np.int64).astype("datetime64[D]"))
     stamps.date[valid] = np.stack([dates.year, dates.month, dates.day], axis=1)
     return stamps
@@ -200,24 +190,17 @@ def _seconds_ahead(match: re.Match[str]) -> int:
     return seconds if match["sign"] == "+" else -seconds
 
 
-def to_utc(wall: Integers, offsets: Floats, zone: tzinfo, notes: list[Note]) -> Integers:
-    """Turn clock milliseconds, in the order that they were recorded, into UTC. An offset beats the zone."""
-    utc, local = wall - 1000 * np.nan_to_num(offsets).astype(np.int64), np.isnan(offsets)
-    if local.any():
-        utc[local] = _from_zone(wall[local], zone, notes)
-    return utc
-
-
-def _from_zone(wall: Integers, zone: tzinfo, notes: list[Note]) -> Integers:
+def local_to_utc(wall: Integers, zone: tzinfo, notes: list[Note]) -> Integers:
+    """Turn milliseconds on the zone's clock, in the order that they were recorded, into UTC."""
     notes.append(note("zone", zone=str(zone)))
     if (fixed_offset := zone.utcoffset(None)) is not None:
         return wall - fixed_offset // timedelta(milliseconds=1)
     # The two offsets differ only for a time that a change of the clocks skips or repeats.
-    quarter_of_row, quarters = pd.factorize(wall // _QUARTER_HOUR * _QUARTER_HOUR)
-    before, after = (_offsets(quarters, zone, earlier)[quarter_of_row] for earlier in (True, False))
+    quarter_of_row, quarters = pd.factorize(wall // _QUARTER_HOUR_MS * _QUARTER_HOUR_MS)
+    before, after = (_zone_offsets(quarters, zone, earlier)[quarter_of_row] for earlier in (True, False))
     utc = wall - before
     changing = np.flatnonzero(before != after)
-    dates = wall[changing] // DAY
+    dates = wall[changing] // DAY_MS
     for date in np.unique(dates):
         rows = changing[dates == date]
         day = np.datetime64(int(date), "D")
@@ -233,7 +216,7 @@ def _from_zone(wall: Integers, zone: tzinfo, notes: list[Note]) -> Integers:
     return np.asarray(utc)
 
 
-def _offsets(wall: Integers, zone: tzinfo, earlier: bool) -> Integers:
+def _zone_offsets(wall: Integers, zone: tzinfo, earlier: bool) -> Integers:
     times = pd.DatetimeIndex(wall.view("datetime64[ms]"))
     local = times.tz_localize(
         zone, np.full(len(wall), earlier), "shift_backward" if earlier else "shift_forward"
@@ -243,8 +226,8 @@ def _offsets(wall: Integers, zone: tzinfo, earlier: bool) -> Integers:
 
 def _second_pass(wall: Integers, rows: Integers) -> Flags:
     """Flag the rows of a repeated hour that were recorded after the clocks went back."""
-    steps = np.diff(wall[rows], prepend=wall[rows[0]] - _QUARTER_HOUR * 4)
-    if steps.min() < -_QUARTER_HOUR / 3:
+    steps = np.diff(wall[rows], prepend=wall[rows[0]] - _QUARTER_HOUR_MS * 4)
+    if steps.min() < -_QUARTER_HOUR_MS / 3:
         return np.arange(len(rows)) >= steps.argmin()
     # Hourly rows, or rows sorted by the clock, come in pairs.
     paired = steps < np.median(np.diff(wall)) / 2 if len(wall) > 1 else steps < 0

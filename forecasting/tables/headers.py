@@ -5,8 +5,8 @@ import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
+from forecasting.arrays import Floats
 from forecasting.errors import InputError
 from forecasting.tables.wording import listed
 
@@ -41,40 +41,41 @@ def without_brackets(header: str) -> str:
     return re.sub(r"[(\[【].*?[)\]】]", " ", unicodedata.normalize("NFKC", header)).strip()
 
 
-def squashed(header: str) -> str:
+def folded(header: str) -> str:
     """Keep only the letters and digits, in lower case."""
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", header).casefold())
 
 
 def plain_name(header: str) -> str:
     """Keep only the letters and digits outside brackets."""
-    return squashed(without_brackets(header))
+    return folded(without_brackets(header))
 
 
 def names_time(header: str) -> bool:
+    """Say whether a header is like that of a date or a time."""
     words = re.sub(r"[\W_\d]+", " ", without_brackets(header).casefold())
     return _TIME.search(words.strip()) is not None
 
 
-def is_label(header: str, values: NDArray[np.float64]) -> bool:
+def is_label(header: str, values: Floats) -> bool:
     """Say whether a column numbers, names or dates the rows, instead of measuring something."""
     if _LABEL.fullmatch(plain_name(header)):
         return True
     values = values[:100]  # few, so that a backtest's test span has no say in what is learnt from
-    steps = np.diff(values)
     if names_time(header):
-        return not (steps < 0).any()
+        return not (np.diff(values) < 0).any()
     return counts_rows(values) and np.nanmin(values) in (0, 1)
 
 
-def counts_rows(values: NDArray[np.float64]) -> bool:
+def counts_rows(values: Floats) -> bool:
+    """Say whether the values go up or down by one from row to row."""
     steps = np.diff(values[:100])
     return len(steps) > 1 and bool(max(np.mean(steps == 1), np.mean(steps == -1)) > 0.9)
 
 
 def find_header(wanted: str, headers: Sequence[str]) -> str | None:
     """Return the one header that a user's spelling stands for."""
-    for simplify in (str, squashed, plain_name):
+    for simplify in (str, folded, plain_name):
         matches = [header for header in headers if simplify(header) == simplify(wanted)]
         if len(matches) == 1:
             return matches[0]

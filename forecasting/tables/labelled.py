@@ -8,7 +8,7 @@ from functools import lru_cache
 from forecasting.errors import InputError
 from forecasting.tables.headers import UNIT, distinct
 from forecasting.tables.numbers import FLAG
-from forecasting.tables.preview import first_texts
+from forecasting.tables.preview import first_lines
 from forecasting.tables.stamps import CLOCK, MONTH, is_stamp, shape_of
 
 _MOST_LABELS = 200
@@ -31,7 +31,7 @@ _PAIR = (
 
 def is_labelled(text: bytes) -> bool:
     """Say whether most lines have labelled numbers, and no unlabelled ones but a row number."""
-    lines = first_texts(text)
+    lines = first_lines(text)
     lines = lines[len(lines) // 2 :][:20]
     # Spare an ordinary table the search: it has few letters besides the T and Z of its times.
     if 2 * sum(bool(re.search(r"[^\W\d_TZ]|T ?[:=]", line)) for line in lines) <= len(lines) / 2:
@@ -43,7 +43,7 @@ def is_labelled(text: bytes) -> bool:
     return 3 * max(labels.values(), default=0) > sum(bool(line.strip()) for line in lines)
 
 
-def as_rows(text: bytes) -> Iterator[list[str]]:
+def labelled_rows(text: bytes) -> Iterator[list[str]]:
     """Yield a header, then a row for each line. Values go by their labels, wherever they stand."""
     spellings: dict[str, str] = {"time": "time"}
     rows = [

@@ -1,7 +1,9 @@
 """Finds the table in a text: its header, the line where its rows begin, and its columns of times."""
 
+import io
 import re
 from dataclasses import dataclass
+from itertools import islice
 from statistics import mode
 
 import numpy as np
@@ -11,7 +13,7 @@ from forecasting.tables.dates import serial_kind
 from forecasting.tables.headers import UNIT, distinct, names_time, require_header, standard_unit
 from forecasting.tables.numbers import is_blank, parse_number
 from forecasting.tables.options import DecimalMark
-from forecasting.tables.preview import BLANK, NUMBER, STAMP, TEXT, Preview, first_lines, split_preview
+from forecasting.tables.preview import BLANK, NUMBER, STAMP, TEXT, Preview, best_preview
 from forecasting.tables.source import FileText
 from forecasting.tables.stamps import HALF_DAY, is_stamp, parse_stamps
 from forecasting.tables.wording import Note, listed, note
@@ -20,62 +22,39 @@ _HALF_DAY = re.compile(HALF_DAY, re.IGNORECASE)
 _UNIT = re.compile(rf"[(\[].*[)\]]|%.{{0,4}}|°.?|(?!rh$){UNIT}|[ymdhs]{{2,4}}[-/.: ].*", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
 class Layout:
-    text: bytes
-    delimiter: str
-    decimal: str | None  # the decimal mark, if the user or the kind of file gives it
-    headers: list[str]  # one for each column, all different
-    header_rows: list[list[str]]  # as written: the names first, then the other rows above the readings
-    preamble: str  # the text above the header
-    first_line: int  # the number of lines before the first row
-    start: int  # the number of bytes before the first row
-    sample: list[list[str]]  # the first rows, each as wide as the headers
-    kinds: list[set[str]]  # the kinds of cell that each column has in those rows
+    """Says where the table lies in a text, and what its columns are called."""
 
-
-def find_layout(source: FileText, decimal_option: DecimalMark | None, notes: list[Note]) -> Layout:
-    text, decimal = source.text, {"comma": ",", "point": ".", None: source.decimal}[decimal_option]
-    preview = split_preview(text, source.delimiters)
-    if decimal == preview.delimiter == "," and (joined := _with_decimal_points(text, preview)) != text:
-        text, decimal, preview = joined, ".", split_preview(joined, source.delimiters)
-    lines = first_lines(text)
-    first = _first_reading(preview)
-    dated = STAMP in preview.kinds[first]
-    readings = [i for i in preview.readings if i >= first and (STAMP in preview.kinds[i] or not dated)]
-    width = mode(len(preview.rows[i]) for i in readings)
-    above = [i for i in range(first) if TEXT in preview.kinds[i] and STAMP not in preview.kinds[i]][-4:]
-    header, names = _find_header(preview, above, width, first)
-    body = first if header is None else header + 1
-    if header is not None and preview.delimiter == " " and len(names) != width:
-        # In aligned columns, a name may have single spaces in it.
-        spaced = re.split(r"\s{2,}", lines[header].decode(errors="replace").strip())
-        names = spaced if width - 2 <= len(spaced) <= width else names
-    if header and all(standard_unit(cell) is not None for cell in preview.rows[header - 1] if cell):
-        names = _with_subheader(names, preview.rows[header - 1])
-    while body < first and set(preview.kinds[body]) <= {BLANK, TEXT}:
-        names = _with_subheader(names, preview.rows[body])
-        body += 1
-    for row in preview.rows[body:first]:  # The units may come below a row of serial numbers.
-        if any(map(standard_unit, row[1:])) and not any(map(standard_unit, " ".join(names).split())):
-            names = _with_subheader(names, row)
-    headers = _fit_to_rows(names, preview, first, width)
-    first_line = preview.ends[body - 1] if body else 0
-    if skipped := sum({STAMP, NUMBER} <= set(kind) for kind in preview.kinds[:body]):
-        notes.append(note("above-header", count=skipped))
-    kinds = {preview.kinds[i] for i in readings}
-    return Layout(
-        text,
-        preview.delimiter,
-        decimal,
-        headers,
-        header_rows=[] if header is None else [preview.rows[header], *preview.rows[:first]],
-        preamble=b"".join(lines[: preview.ends[header - 1] if header else 0]).decode(errors="replace"),
-        first_line=first_line - source.added_lines,
-        start=sum(map(len, lines[:first_line])),
-        sample=[(preview.rows[i] + [""] * len(headers))[: len(headers)] for i in readings],
-        kinds=[{kind[place : place + 1] for kind in kinds} for place in range(len(headers))],
-    )
+    def __init__(self, source: FileText, decimal_option: DecimalMark | None, notes: list[Note]) -> None:
+        text, decimal = source.text, {"comma": ",", "point": ".", None: source.decimal}[decimal_option]
+        preview = best_preview(text, source.delimiters)
+        if decimal == preview.delimiter == "," and (joined := _with_decimal_points(text, preview)) != text:
+            text, decimal, preview = joined, ".", best_preview(joined, source.delimiters)
+        self.text, self.decimal = text, decimal  # The mark is None if the cells must tell it.
+        self.delimiter, first = preview.delimiter, _first_reading(preview)
+        dated = STAMP in preview.kinds[first]
+        readings = [i for i in preview.readings if i >= first and (STAMP in preview.kinds[i] or not dated)]
+        width = mode(len(preview.rows[i]) for i in readings)
+        header, names = _find_header(preview, width, first)
+        body = first if header is None else header + 1
+        while body < first and set(preview.kinds[body]) <= {BLANK, TEXT}:
+            names = _with_subheader(names, preview.rows[body])
+            body += 1
+        for row in preview.rows[body:first]:  # The units may come below a row of serial numbers.
+            if any(map(standard_unit, row[1:])) and not any(map(standard_unit, " ".join(names).split())):
+                names = _with_subheader(names, row)
+        self.headers = headers = _fit_to_rows(names, preview, first, width)
+        if skipped := sum({STAMP, NUMBER} <= set(kind) for kind in preview.kinds[:body]):
+            notes.append(note("above-header", count=skipped))
+        # These are the names as written, and then the other rows above the readings.
+        self.header_rows = [] if header is None else [preview.rows[header], *preview.rows[:first]]
+        self.preamble = "".join(preview.lines[: preview.ends[header - 1] if header else 0])
+        above = list(islice(io.BytesIO(self.text), preview.ends[body - 1] if body else 0))
+        self.lines_above, self.start = len(above) - source.added_lines, sum(map(len, above))
+        # These are the first rows, each as wide as the headers, and the kinds of cell in each column.
+        self.sample = [(preview.rows[i] + [""] * len(headers))[: len(headers)] for i in readings]
+        kinds = {preview.kinds[i] for i in readings}
+        self.kinds = [{kind[place : place + 1] for kind in kinds} for place in range(len(headers))]
 
 
 def _with_decimal_points(text: bytes, preview: Preview) -> bytes:
@@ -88,8 +67,7 @@ def _with_decimal_points(text: bytes, preview: Preview) -> bytes:
 
     def joined(line: bytes) -> bytes:
         new = re.sub(rb"(?<=,)( *[-+]?\d+),(\d+)(?= ?[^\d\s,]* *(?:,|\r?$))(?![-/.:])", rb"\1.\2", line)
-        is_clear = new.count(b",") == commas and not re.search(rb", *[-+]?\d+ *(?:,|\r?$)", new)
-        return new if is_clear else line
+        return new if new.count(b",") == commas and not re.search(rb", *[-+]?\d+ *(?:,|\r?$)", new) else line
 
     return b"\n".join(map(joined, text.split(b"\n")))
 
@@ -108,13 +86,14 @@ def _first_reading(preview: Preview) -> int:
     return first
 
 
-def _find_header(preview: Preview, above: list[int], width: int, first: int) -> tuple[int | None, list[str]]:
+def _find_header(preview: Preview, width: int, first: int) -> tuple[int | None, list[str]]:
     """Return the row that best names the columns, among the last few above the readings, and its names."""
     # Notes beside the first rows have no names above them.
     shortest = min(len(preview.rows[i]) for i in preview.readings if i >= first)
     filled = min(width - preview.kinds[first].count(BLANK), shortest)
     by_rank: dict[tuple[bool, int], tuple[int | None, list[str]]] = {(False, 0): (None, [])}
-    for index in above:
+    above = [i for i, kind in enumerate(preview.kinds[:first]) if TEXT in kind and STAMP not in kind]
+    for index in above[-4:]:
         names = preview.rows[index]
         if len(names) == 1:
             # Some programs separate the names with tabs or spaces and the values with commas.
@@ -122,7 +101,14 @@ def _find_header(preview: Preview, above: list[int], width: int, first: int) -> 
         count = len({name for name in names if name and not _UNIT.fullmatch(name)})
         if count and 2 * sum(map(bool, names)) >= filled:
             by_rank[any(map(names_time, names)) and count > 1, count] = index, names
-    return by_rank[max(by_rank)]
+    header, names = by_rank[max(by_rank)]
+    if header is not None and preview.delimiter == " " and len(names) != width:
+        # In aligned columns, a name may have single spaces in it.
+        spaced = re.split(r"\s{2,}", preview.lines[header].strip())
+        names = spaced if width - 2 <= len(spaced) <= width else names
+    if header and all(standard_unit(cell) is not None for cell in preview.rows[header - 1] if cell):
+        names = _with_subheader(names, preview.rows[header - 1])
+    return header, names
 
 
 def _with_subheader(names: list[str], below: list[str]) -> list[str]:

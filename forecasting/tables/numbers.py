@@ -5,8 +5,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -58,12 +57,11 @@ _ERROR_CODE = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class ParsedColumn:
+class ParsedColumn(NamedTuple):
     values: Floats
-    unread: list[str] = field(default_factory=list)  # the cells that have no number
-    flagged: list[str] = field(default_factory=list)  # the cells whose number had a mark beside it
-    unknown_size: list[int] = field(default_factory=list)  # the lines whose true reading may be of any size
+    unread: Sequence[str] = ()  # the cells that have no number
+    flagged: Sequence[str] = ()  # the cells whose number had a mark beside it
+    unknown_size: Sequence[int] = ()  # the lines whose true reading may be of any size
 
 
 def is_blank(cell: str) -> bool:
@@ -72,7 +70,7 @@ def is_blank(cell: str) -> bool:
 
 def parse_number(cell: str, decimal: str = ".") -> float:
     """Read a number, or give NaN. `decimal` decides only where the cell itself could mean either."""
-    match = _match(cell)
+    match = _match_number(cell)
     marks = _possible_marks(match["digits"]) if match else []
     if not match or not marks:
         return math.nan
@@ -85,7 +83,7 @@ def parse_number(cell: str, decimal: str = ".") -> float:
 def parse_reading(cell: str, decimal: str = ".") -> float:
     """Read a number, even if a logger has marked it, as in 53.1*, or gives it as a bound, as in >100."""
     value = parse_number(cell, decimal)
-    match = _FLAGGED.fullmatch(_plain(cell)) if math.isnan(value) and len(cell) <= 64 else None
+    match = _FLAGGED.fullmatch(_normalised(cell)) if math.isnan(value) and len(cell) <= 64 else None
     return parse_number(match["number"], decimal) if match else value
 
 
@@ -97,7 +95,7 @@ def find_decimal_mark(cells: Sequence[str], delimiter: str, thousands: bool) -> 
     shapes = "\n".join(cells).translate(_DIGITS_AS_ONES).split("\n")
     counts = Counter(shapes)
     for shape, cell in dict(zip(shapes, cells, strict=False)).items():
-        if match := _match(cell):
+        if match := _match_number(cell):
             marks = _possible_marks(match["digits"])
             if len(marks) == 1:
                 proofs[marks[0]] += counts[shape]
@@ -123,17 +121,17 @@ def parse_column(cells: "pd.Series[Any]", decimal: str) -> ParsedColumn | None:
         return ParsedColumn(values)
     codes, different = pd.factorize(cells.to_numpy(object), use_na_sentinel=False)
     numbers = np.array([parse_number(c, decimal) if isinstance(c, str) else c for c in different], np.float64)
-    odd = ~np.isfinite(numbers)
-    different[odd] = [str(cell) for cell in different[odd]]
-    numbers[odd] = np.nan
-    odd[odd] = [not is_blank(cell) for cell in different[odd]]
+    unparsed = ~np.isfinite(numbers)
+    different[unparsed] = [str(cell) for cell in different[unparsed]]
+    numbers[unparsed] = np.nan
+    unparsed[unparsed] = [not is_blank(cell) for cell in different[unparsed]]
     # Among readings, OPEN or OFF reports a broken sensor.
     if np.isin(numbers[np.isfinite(numbers)], (0, 1)).all():
-        numbers[odd] = [_STATE.get(_plain(word).lower(), np.nan) for word in different[odd]]
-        odd &= np.isnan(numbers)
-    numbers[odd] = [parse_reading(cell, decimal) for cell in different[odd]]
+        numbers[unparsed] = [_STATE.get(_normalised(word).lower(), np.nan) for word in different[unparsed]]
+        unparsed &= np.isnan(numbers)
+    numbers[unparsed] = [parse_reading(cell, decimal) for cell in different[unparsed]]
     numbers[np.isinf(numbers)] = np.nan
-    words = odd & np.isnan(numbers)
+    words = unparsed & np.isnan(numbers)
     values, unread = numbers[codes], words[codes]
     # Words that come only late do not undo a column of numbers, or they would change what was learnt early.
     early = np.isfinite(values[:100]).sum() > unread[:100].sum()
@@ -141,25 +139,27 @@ def parse_column(cells: "pd.Series[Any]", decimal: str) -> ParsedColumn | None:
         return None
     unknown = np.zeros(len(different), np.bool_)
     unknown[words] = [not _reports_no_reading(cell) for cell in different[words]]
-    unknown[odd] |= np.array([bool(_BEYOND_RANGE.search(_plain(cell))) for cell in different[odd]], np.bool_)
-    flagged = list(different[codes[(odd & ~words)[codes]]])
+    unknown[unparsed] |= np.array(
+        [bool(_BEYOND_RANGE.search(_normalised(cell))) for cell in different[unparsed]], np.bool_
+    )
+    flagged = list(different[codes[(unparsed & ~words)[codes]]])
     return ParsedColumn(values, list(different[codes[unread]]), flagged, list(cells.index[unknown[codes]]))
 
 
 def _reports_no_reading(cell: str) -> bool:
     """Recognise an error word or code. Any other cell without a number may be a damaged reading."""
-    rest = _ERROR_CODE.sub("error", _plain(cell)[:200])
+    rest = _ERROR_CODE.sub("error", _normalised(cell)[:200])
     return bool(_NO_READING.search(rest)) and not re.search(r"\d\W?\d|\d[^\W\d]", rest)
 
 
-def _plain(cell: str) -> str:
+def _normalised(cell: str) -> str:
     if not cell.isascii():
         cell = unicodedata.normalize("NFKC", cell.replace("˚", "°")).replace("−", "-").replace("’", "'")
     return cell.strip()
 
 
-def _match(cell: str) -> re.Match[str] | None:
-    return _NUMBER.fullmatch(_plain(cell)) if len(cell) <= 64 else None
+def _match_number(cell: str) -> re.Match[str] | None:
+    return _NUMBER.fullmatch(_normalised(cell)) if len(cell) <= 64 else None
 
 
 def _possible_marks(digits: str) -> list[str]:

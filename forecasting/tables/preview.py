@@ -4,9 +4,7 @@ import csv
 import io
 import math
 import re
-from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import islice
 
@@ -25,14 +23,25 @@ _DIGITS_AS_ONES = str.maketrans("0123456789", "1" * 10)
 STAMP, NUMBER, TEXT, BLANK = "SNT_"
 
 
-@dataclass(frozen=True)
 class Preview:
-    """Holds the first lines of the text, split at one delimiter."""
+    """Splits some lines into rows at one delimiter."""
 
-    delimiter: str
-    rows: list[list[str]]
-    kinds: list[str]
-    ends: list[int]  # the line on which each row ends, since a quoted cell may hold line breaks
+    def __init__(self, lines: list[str], delimiter: str) -> None:
+        self.lines, self.delimiter = lines, delimiter
+        self.rows: list[list[str]] = []
+        self.ends: list[int] = []  # the line on which each row ends, since a quoted cell may hold line breaks
+        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+        # An unclosed quotation mark can make a cell too long for the csv module; the rows before it will do.
+        with suppress(csv.Error):
+            for row in reader:
+                self.rows.append([" ".join(cell.split()) for cell in row])
+                self.ends.append(reader.line_num)
+
+    @cached_property
+    def kinds(self) -> list[str]:
+        # Cells that differ only in their digits are of one kind, so only a few need a close look.
+        shapes = ("\n".join(row).translate(_DIGITS_AS_ONES).split("\n") for row in self.rows)
+        return ["".join(map(_kind, cells)) for cells in shapes]
 
     @cached_property
     def readings(self) -> list[int]:
@@ -42,42 +51,10 @@ class Preview:
         return found or [i for i, kind in rows if STAMP in kind and len(kind) > 2 and self.delimiter != " "]
 
 
-def table_likeness(text: bytes) -> tuple[bool, bool]:
-    """Say whether a sheet has rows of readings, and whether they have a time and more than a row number."""
-    preview = _split(first_texts(text), ",")
-    kinds = [preview.kinds[i] for i in preview.readings]
-    return bool(kinds), any(STAMP in kind and NUMBER in kind[1:] for kind in kinds)
-
-
-def split_lines(lines: list[str], delimiter: str) -> list[list[str]]:
-    return [row for row, _ in _rows_and_ends(lines, delimiter)]
-
-
-def first_lines(text: bytes) -> list[bytes]:
-    return list(islice(io.BytesIO(text[:_PREVIEW_BYTES]), PREVIEW_LINES))
-
-
-def first_texts(text: bytes) -> list[str]:
-    return [line.decode(errors="replace") for line in first_lines(text)]
-
-
-def _rows_and_ends(lines: list[str], delimiter: str) -> Iterator[tuple[list[str], int]]:
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    # An unclosed quotation mark can make a cell too long for the csv module; the rows before it will do.
-    with suppress(csv.Error):
-        for row in reader:
-            text = f"|{'|'.join(row)}|"
-            tidy = text.isprintable() and "  " not in text and "| " not in text and " |" not in text
-            yield row if tidy else [" ".join(cell.split()) for cell in row], reader.line_num
-
-
-def _split(lines: list[str], delimiter: str) -> Preview:
-    split = list(_rows_and_ends(lines, delimiter))
-    rows, ends = [row for row, _ in split], [end for _, end in split]
-    # Cells that differ only in their digits are of one kind, so only a few need a close look.
-    shapes = ["\n".join(row).translate(_DIGITS_AS_ONES) for row in rows]
-    kinds = {shape: "".join(map(_kind, shape.split("\n"))) for shape in set(shapes)}
-    return Preview(delimiter, rows, [kinds[shape] for shape in shapes], ends)
+def first_lines(text: bytes) -> list[str]:
+    return [
+        line.decode(errors="replace") for line in islice(io.BytesIO(text[:_PREVIEW_BYTES]), PREVIEW_LINES)
+    ]
 
 
 @lru_cache(maxsize=4096)
@@ -89,21 +66,21 @@ def _kind(cell: str) -> str:
     return TEXT if math.isnan(parse_reading(cell)) else NUMBER
 
 
-def split_preview(data: bytes, delimiters: str) -> Preview:
+def best_preview(data: bytes, delimiters: str) -> Preview:
     """Split at the delimiter that makes the most rows of readings."""
 
     def score(split: Preview) -> tuple[int, int]:
         return sum(STAMP in split.kinds[i] for i in split.readings), len(split.readings)
 
-    lines = first_texts(data)
+    lines = first_lines(data)
     text = "".join(lines)
     if not text.strip():
         raise InputError("the file is empty. Export it again.")
-    splits = (_split(lines, mark) for mark in delimiters if mark != " " and mark in text)
-    best = max(splits, key=score, default=Preview(",", [], [], []))
+    splits = (Preview(lines, mark) for mark in delimiters if mark != " " and mark in text)
+    best = max(splits, key=score, default=Preview([], ","))
     # Spaces come last, as the date and clock time alone would make two columns of any log.
     if " " in delimiters and 2 * len(best.readings) <= len(lines):
-        spaced = _split(lines, " ")
+        spaced = Preview(lines, " ")
         if sum(NUMBER in spaced.kinds[i] for i in spaced.readings) > len(best.readings):
             best = spaced
     if not best.readings:

@@ -11,17 +11,17 @@ import pandas as pd
 
 from forecasting.arrays import Floats, Integers
 from forecasting.errors import InputError
-from forecasting.tables.dates import DAY, choose_order, to_utc, wall_times
+from forecasting.tables.dates import DAY_MS, choose_order, local_to_utc, wall_times
 from forecasting.tables.headers import headers_with_units
 from forecasting.tables.numbers import is_blank, parse_column
 from forecasting.tables.options import TableOptions
-from forecasting.tables.rows import Rows, read_rows
+from forecasting.tables.rows import Rows
 from forecasting.tables.wording import Note, counted, listed, note
 
 # The numbers that a file holds and its table lacks: by header, by what is wrong with their row, and by line.
 # A number that could be of any size is infinite.
 Omitted = dict[str, dict[str, "pd.Series[float]"]]
-MARKED = "has a mark, words or damage in a reading"
+DAMAGED_CELL = "has a mark, words or damage in a reading"
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Table:
 
 
 @contextmanager
-def naming(path: Path) -> Iterator[None]:
+def naming_file(path: Path) -> Iterator[None]:
     """Put the file's name before the message of any InputError."""
     try:
         yield
@@ -46,7 +46,7 @@ def naming(path: Path) -> Iterator[None]:
 def read_table(path: Path, options: TableOptions | None = None, zone: tzinfo | None = None) -> Table:
     """Read one file. Given a zone, its times become UTC; without one, they stay as written."""
     (rows,) = read_files([path], options or TableOptions())
-    with naming(path):
+    with naming_file(path):
         return as_table(rows, rows.cells, zone)
 
 
@@ -54,33 +54,38 @@ def read_files(paths: Sequence[Path], options: TableOptions, *, thousands: bool 
     """Read the rows of each file. Without `thousands`, a doubtful 45,123 has three decimals."""
     files = []
     for path in paths:
-        with naming(path):
-            files.append(read_rows(path, options, thousands))
+        with naming_file(path):
+            files.append(Rows(path, options, thousands))
+    all_stamps = [rows.stamps for rows in files]
     for path, rows in zip(paths, files, strict=True):
-        with naming(path):
-            order = choose_order(
-                rows.stamps, [each.stamps for each in files], options.date_order, rows.first_date
-            )
-        rows.times["wall"] = wall_times(rows.stamps, order)
+        with naming_file(path):
+            order = choose_order(rows.stamps, all_stamps, options.date_order, rows.first_date)
+        rows.wall = pd.Series(wall_times(rows.stamps, order), rows.cells.index, copy=False)
     return files
 
 
-def stack(frames: Sequence[pd.DataFrame], notes: list[Note]) -> pd.DataFrame:
+def join_frames(frames: Sequence[pd.DataFrame], notes: list[Note]) -> pd.DataFrame:
     """Join the rows of several files, matching their columns by name."""
     if len(frames) == 1:
         return frames[0]
     frame = pd.concat(sorted(frames, key=lambda each: each.index[0]), sort=False)
-    return frame.iloc[_in_order(frame, "overlap", notes)]
+    return frame.iloc[_sorted_distinct_rows(frame, "overlap", notes)]
 
 
 def as_table(rows: Rows, cells: pd.DataFrame, zone: tzinfo | None) -> Table:
     """Make a table from the cells of a file, or from some of their rows and columns."""
     notes, omitted = list(rows.notes), Omitted()
     frame = _read_numbers(rows, cells, notes, omitted)
-    times = rows.times.loc[cells.index] if len(cells) < len(rows.times) else rows.times
-    wall, offsets = times["wall"].to_numpy(), times["offset"].to_numpy()
+    places = rows.cells.index.get_indexer(cells.index) if len(cells) < len(rows.cells) else slice(None)
+    wall, offsets = rows.wall.to_numpy()[places], rows.stamps.offset[places]
     if (undated := np.isnan(wall)).any():
-        notes.append(_undated_note(rows, frame.index[undated], len(frame)))
+        count, line = int(undated.sum()), frame.index[undated][0]
+        if undated.all() or count > max(len(frame) / 2, 20):
+            raise InputError(
+                f"{rows.time_header!r} has no readable time in {count:,} of {counted(len(frame), 'row')} "
+                f"(first: line {line}). Write times such as 2024-01-31 14:30."
+            )
+        notes.append(note("undated-rows", count=count, header=rows.time_header, line=line))
         for name, numbers in frame[undated].items():
             omitted[str(name)]["has no readable time"] = numbers
         frame, wall, offsets = frame[~undated], wall[~undated], offsets[~undated]
@@ -89,9 +94,14 @@ def as_table(rows: Rows, cells: pd.DataFrame, zone: tzinfo | None) -> Table:
         frame, wall, offsets = frame[::-1], wall[::-1], offsets[::-1]
     clock, lines = wall.astype(np.int64), frame.index.to_numpy()
     _refuse_half_days(clock, rows.time_header)
-    clock = to_utc(clock, offsets, zone, notes) if zone else _as_trading_days(clock, offsets, notes)
+    if zone is None:
+        clock = _as_trading_days(clock, offsets, notes)
+    else:  # An offset in the file beats the zone.
+        clock -= 1000 * np.nan_to_num(offsets).astype(np.int64)
+        if (local := np.isnan(offsets)).any():
+            clock[local] = local_to_utc(clock[local], zone, notes)
     frame.index = pd.DatetimeIndex(clock.view("datetime64[ms]"), tz="UTC" if zone else None, copy=False)
-    ordered = _in_order(frame, "repeats", notes)
+    ordered = _sorted_distinct_rows(frame, "repeats", notes)
     return Table(frame.iloc[ordered], notes, lines[ordered], cells, omitted)
 
 
@@ -115,29 +125,18 @@ def _read_numbers(rows: Rows, cells: pd.DataFrame, notes: list[Note], omitted: O
             if odd:
                 notes.append(note(kind, header=name, count=len(odd), example=odd[0][:30]))
         if column.unknown_size:
-            omitted[name][MARKED] = pd.Series(np.inf, column.unknown_size)
+            omitted[name][DAMAGED_CELL] = pd.Series(np.inf, list(column.unknown_size))
     if texts:
         notes.append(note("text-columns", headers=listed(texts)))
     return pd.DataFrame(columns, index=cells.index, copy=False)
 
 
-def _undated_note(rows: Rows, lines: pd.Index, total: int) -> Note:
-    if len(lines) == total:
-        raise InputError(f"{rows.time_header!r} holds no real date, only such as {rows.first_date!r}.")
-    if len(lines) > max(total / 2, 20):
-        raise InputError(
-            f"there are {counted(len(lines), 'row')} with no readable time in {rows.time_header!r} (first: "
-            f"line {lines[0]}), most of the file. Write times such as 2024-01-31 14:30."
-        )
-    return note("undated-rows", count=len(lines), header=rows.time_header, line=lines[0])
-
-
 def _refuse_half_days(wall: Integers, header: str) -> None:
     """Refuse a 12-hour clock without AM and PM, which would fold each afternoon onto its morning."""
-    hour = DAY // 24
+    hour = DAY_MS // 24
     back = (wall[:-1] - wall[1:])[wall[1:] < wall[:-1]]
     folds = np.abs(back - 12 * hour) < 2 * hour
-    if folds.any() and np.all((wall % DAY >= hour) & (wall % DAY < 13 * hour)):
+    if folds.any() and np.all((wall % DAY_MS >= hour) & (wall % DAY_MS < 13 * hour)):
         raise InputError(
             f"the times in {header!r} go from 12 back to 1 o'clock with no AM or PM beside them. "
             "Export them with a 24-hour clock."
@@ -149,15 +148,15 @@ def _as_trading_days(wall: Integers, offsets: Floats, notes: list[Note]) -> Inte
 
     That happens when midnight east of Greenwich is written in UTC.
     """
-    weekdays = np.bincount((wall // DAY + 3) % 7, minlength=7)
-    daily = len(np.unique(wall % DAY)) <= 2 and bool((wall % DAY >= DAY / 2).all())
+    weekdays = np.bincount((wall // DAY_MS + 3) % 7, minlength=7)
+    daily = len(np.unique(wall % DAY_MS)) <= 2 and bool((wall % DAY_MS >= DAY_MS / 2).all())
     if not (daily and (offsets == 0).all() and weekdays[[6, 0, 1, 2, 3]].all() and not weekdays[4:6].any()):
         return wall
     notes.append(note("next-day"))
-    return (wall // DAY + 1) * DAY
+    return (wall // DAY_MS + 1) * DAY_MS
 
 
-def _in_order(frame: pd.DataFrame, repeat_note: str, notes: list[Note]) -> slice | Integers:
+def _sorted_distinct_rows(frame: pd.DataFrame, repeat_note: str, notes: list[Note]) -> slice | Integers:
     """Order the rows by time, and leave out each that says the same as another."""
     times = frame.index.to_numpy("datetime64[ms]").view(np.int64)
     if (times[1:] > times[:-1]).all():

@@ -4,7 +4,7 @@ import io
 import math
 import re
 import warnings
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
 from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any
@@ -16,55 +16,89 @@ from forecasting.arrays import Flags, Floats
 from forecasting.errors import InputError
 from forecasting.tables.dates import serial_stamps, stated_offset
 from forecasting.tables.headers import names_time
-from forecasting.tables.layout import Layout, TimeColumn, find_layout, find_time_columns
+from forecasting.tables.layout import Layout, TimeColumn, find_time_columns
 from forecasting.tables.numbers import find_decimal_mark, is_blank, parse_column, parse_number, parse_reading
 from forecasting.tables.options import TableOptions
-from forecasting.tables.preview import BLANK, NUMBER, TEXT, split_lines
-from forecasting.tables.source import load
+from forecasting.tables.preview import BLANK, NUMBER, TEXT, Preview
+from forecasting.tables.source import load_text
 from forecasting.tables.stamps import CELL, Stamps, is_stamp, parse_stamps
 from forecasting.tables.wording import Note, counted, listed, note
 
-_Dropped = dict[str, pd.DataFrame]  # the numbers in rows that were dropped, by what is wrong with them
 _BEYOND = ""  # the name of a spare column, since no header is empty
 
 
-@dataclass(frozen=True)
 class Rows:
-    """Holds the rows of one file in its own order. Each frame is by line number."""
+    """Reads the rows of one file, in its own order. Each frame is by line number."""
 
-    cells: pd.DataFrame  # all but the times
-    decimal: str
-    stamps: Stamps
-    # Each row's `offset` and, once the order of day and month is known, its time by the `wall` clock.
-    times: pd.DataFrame
-    time_header: str
-    first_date: str  # as written, for messages
-    notes: list[Note]
-    omitted: _Dropped
+    def __init__(self, path: Path, options: TableOptions, thousands: bool) -> None:
+        self.notes: list[Note] = []
+        # These are the numbers in the rows that were dropped, by what is wrong with those rows.
+        self.omitted: dict[str, pd.DataFrame] = {}
+        layout = Layout(load_text(path, options, self.notes), options.decimal, self.notes)
+        date, clock = find_time_columns(layout, options.time_column, self.notes)
+        timed = [column for column in (date, clock) if column]
+        self.time_header, self.first_date = date.header, layout.sample[0][layout.headers.index(date.header)]
+        self.decimal = layout.decimal or find_decimal_mark(
+            _spread_sample(layout), layout.delimiter, thousands
+        )
+        cells = self._whole_rows(layout, [each.header for each in timed if not each.serial])
+        self.stamps = _read_stamps(cells, date, clock, self.decimal)
+        captions, broken = _classify_undated_rows(cells, ~self.stamps.has_date, timed, layout)
+        if broken:
+            self.omitted["is a broken row"] = cells.loc[broken].isna().map({True: np.inf, False: np.nan}.get)
+        # The zone may stand in the header of either column, or in a detail line above them.
+        zone_lines = re.findall(r"(?:time ?zone|zeitzone|fuseau|zona horaria|时区).*", layout.preamble, re.I)
+        offset = stated_offset(" ".join([column.header for column in timed] + zone_lines), self.notes)
+        self.stamps.offset[np.isnan(self.stamps.offset)] = offset
+        cells = cells.drop(columns=[name for each in timed for name in (each.header, each.half_day) if name])
+        self.cells = cells.drop(index=captions).reindex(cells.index) if captions else cells
+        # `read_files` sets these times on the file's own clock, once it knows the order of day and month.
+        self.wall: pd.Series[float]
+
+    def _whole_rows(self, layout: Layout, written_times: list[str]) -> pd.DataFrame:
+        """Return the rows that are whole and not blank. Columns of written times stay bytes."""
+        text, notes = layout.text, self.notes
+        end = len(text) - _cut_off_length(layout)
+        cells = _parse(layout, end, self.decimal, written_times)
+        beyond, lines = cells.pop(_BEYOND), len(cells)
+        cut: dict[int, list[str]] = {}
+        if b'"' in text and (swallowed := text.count(b"\n", layout.start, end - 1) + 1 - lines) > 0:
+            _refuse_quoted_rows(layout)
+            notes.append(note("quoted-lines", count=swallowed))
+        elif cells[layout.headers[-1]].hasnans:
+            cut, merged = _damaged_short_rows(layout, end, lines)
+            if merged:
+                self.omitted["has lost a delimiter"] = pd.DataFrame(math.inf, merged, layout.headers)
+        if cut:
+            notes.append(note("cut-rows", count=len(cut), line=min(cut)))
+            cells = cells.drop(index=list(cut))
+        if end < len(text):
+            notes.append(note("cut-last-row"))
+            cut[layout.lines_above + lines + 1] = _split([text[end:]], layout)[0]
+        if cut:
+            self.omitted["is cut off"] = _whole_numbers(cut, layout, self.decimal)
+        if overlong := _lines_with_extra_field(cells, beyond.dropna(), layout):
+            if len(overlong) > max(lines / 10, 3):
+                raise InputError(
+                    f"there are {counted(len(overlong), 'row')} with more fields than headers (first: line "
+                    f"{overlong[0]}). Put quotation marks round any number with a comma in it."
+                )
+            notes.append(note("extra-fields", count=len(overlong), line=overlong[0]))
+            self.omitted["has more fields than headers"] = pd.DataFrame(math.inf, overlong, layout.headers)
+            cells = cells.drop(index=overlong)
+        if beside := beyond.count() - len(overlong):
+            notes.append(note("beyond-columns", count=int(beside)))
+        blank = np.ones(len(cells), np.bool_)
+        for name in sorted(layout.headers, key=lambda name: name in written_times):
+            blank &= cells[name].to_numpy() == b"" if name in written_times else cells[name].isna().to_numpy()
+            if not blank.any():
+                return cells
+        notes.append(note("blank-rows", count=int(blank.sum())))
+        return cells[~blank]
 
 
-def read_rows(path: Path, options: TableOptions, thousands: bool) -> Rows:
-    notes: list[Note] = []
-    omitted: _Dropped = {}
-    layout = find_layout(load(path, options, notes), options.decimal, notes)
-    date, clock = find_time_columns(layout, options.time_column, notes)
-    timed = [column for column in (date, clock) if column]
-    decimal = layout.decimal or find_decimal_mark(_spread_sample(layout), layout.delimiter, thousands)
-    cells = _whole_rows(layout, decimal, [each.header for each in timed if not each.serial], notes, omitted)
-    stamps = _read_stamps(cells, date, clock, decimal)
-    captions, broken = _classify_undated_rows(cells, ~stamps.has_date, timed, layout)
-    if broken:
-        omitted["is a broken row"] = cells.loc[broken].isna().map({True: np.inf, False: np.nan}.get)
-    # The zone may stand in the header of either column, or in a detail line above them.
-    zone_lines = re.findall(r"(?:time ?zone|zeitzone|fuseau|zona horaria|时区).*", layout.preamble, re.I)
-    offset = stated_offset(" ".join([column.header for column in timed] + zone_lines), notes)
-    stamps.offset[np.isnan(stamps.offset)] = offset
-    cells = cells.drop(columns=[name for each in timed for name in (each.header, each.half_day) if name])
-    if captions:
-        cells = cells.drop(index=captions).reindex(cells.index)
-    times = pd.DataFrame({"offset": stamps.offset}, cells.index, copy=False)
-    first_date = layout.sample[0][layout.headers.index(date.header)]
-    return Rows(cells, decimal, stamps, times, date.header, first_date, notes, omitted)
+def _split(lines: Iterable[bytes], layout: Layout) -> list[list[str]]:
+    return Preview([line.decode(errors="ignore") for line in lines], layout.delimiter).rows
 
 
 def _spread_sample(layout: Layout) -> list[str]:
@@ -72,55 +106,8 @@ def _spread_sample(layout: Layout) -> list[str]:
     text, rows = layout.text, layout.sample[:50]
     step = max((len(text) - layout.start) // 8, 4000)
     for start in range(layout.start + step, len(text), step):
-        lines = text[start : start + 2000].decode(errors="ignore").split("\n")
-        rows += split_lines(lines[1:-1], layout.delimiter)
+        rows += _split(text[start : start + 2000].split(b"\n")[1:-1], layout)
     return list(dict.fromkeys(chain.from_iterable(rows)))
-
-
-def _whole_rows(
-    layout: Layout, decimal: str, written_times: list[str], notes: list[Note], omitted: _Dropped
-) -> pd.DataFrame:
-    """Return the rows that are whole and not blank, by line number. Columns of written times stay bytes."""
-    text = layout.text
-    end = len(text) - _cut_off_length(layout)
-    cells = _parse(layout, end, decimal, written_times)
-    beyond = cells.pop(_BEYOND)
-    lines = len(cells)
-    cut: dict[int, list[str]] = {}
-    if b'"' in text and (swallowed := text.count(b"\n", layout.start, end - 1) + 1 - lines) > 0:
-        _refuse_quoted_rows(layout)
-        notes.append(note("quoted-lines", count=swallowed))
-    elif cells[layout.headers[-1]].hasnans:
-        cut, merged = _damaged_short_rows(layout, end, lines)
-        if merged:
-            omitted["has lost a delimiter"] = pd.DataFrame(math.inf, merged, layout.headers)
-    if cut:
-        notes.append(note("cut-rows", count=len(cut), line=min(cut)))
-        cells = cells.drop(index=list(cut))
-    if end < len(text):
-        notes.append(note("cut-last-row"))
-        last = text[end:].decode(errors="ignore")
-        cut[layout.first_line + lines + 1] = split_lines([last], layout.delimiter)[0]
-    if cut:
-        omitted["is cut off"] = _whole_numbers(cut, layout, decimal)
-    if overlong := _lines_with_extra_field(cells, beyond.dropna(), layout):
-        if len(overlong) > max(lines / 10, 3):
-            raise InputError(
-                f"there are {counted(len(overlong), 'row')} with more fields than headers (first: line "
-                f"{overlong[0]}). Put quotation marks round any number with a comma in it."
-            )
-        notes.append(note("extra-fields", count=len(overlong), line=overlong[0]))
-        omitted["has more fields than headers"] = pd.DataFrame(math.inf, overlong, layout.headers)
-        cells = cells.drop(index=overlong)
-    if beside := beyond.count() - len(overlong):
-        notes.append(note("beyond-columns", count=int(beside)))
-    blank = np.ones(len(cells), np.bool_)
-    for name in sorted(layout.headers, key=lambda name: name in written_times):
-        blank &= cells[name].to_numpy() == b"" if name in written_times else cells[name].isna().to_numpy()
-        if not blank.any():
-            return cells
-    notes.append(note("blank-rows", count=int(blank.sum())))
-    return cells[~blank]
 
 
 def _whole_numbers(cut: dict[int, list[str]], layout: Layout, decimal: str) -> pd.DataFrame:
@@ -168,10 +155,9 @@ def _refuse_quoted_rows(layout: Layout) -> None:
 def _cut_off_length(layout: Layout) -> int:
     """Count the bytes of a last line that was still being written, where "45.2" may stop at "4"."""
     *before, last = layout.text[max(layout.start, len(layout.text) - 20_000) :].split(b"\n")
-    if not re.search(rb"\d", last) or last.endswith(b"\r"):
+    if not re.search(rb"\d", last):
         return 0
-    texts = [line.decode(errors="ignore") for line in (*before[1:], last) if line.strip()]
-    *others, cells = split_lines(texts, layout.delimiter) or [[]]
+    *others, cells = _split([*filter(bytes.strip, before[1:]), last], layout) or [[]]
     if len(others) < 2:
         return 0
     # Notes beside the other rows do not make this one short.
@@ -190,13 +176,13 @@ def _damaged_short_rows(layout: Layout, end: int, lines: int) -> tuple[dict[int,
     lacking = lines * separators - text.count(delimiter, layout.start, end)
     if not whole or not lacking or lacking > 0.9 * lines + separators:
         return {}, []
-    rows = enumerate(text[layout.start : end].split(b"\n"), layout.first_line + 1)
-    short = {n: row.decode(errors="ignore") for n, row in rows if 0 < row.count(delimiter) < separators}
+    rows = enumerate(text[layout.start : end].split(b"\n"), layout.lines_above + 1)
+    short = {n: row for n, row in rows if 0 < row.count(delimiter) < separators}
     if len(short) > max(lines / 20, 1):
         return {}, []  # This logger leaves out empty fields.
     shortest, longest = np.min(whole, axis=0), np.max(whole, axis=0)
     cut, merged = {}, []
-    for line, row in zip(short, split_lines(list(short.values()), layout.delimiter), strict=False):
+    for line, row in zip(short, _split(short.values(), layout), strict=False):
         # Readings with no time before them are the end of a broken row, not the start of a cut one.
         is_tail = re.fullmatch(r"-?\d+[.,]\d+", row[-1]) and not any(map(is_stamp, row))
         if len(row[-1]) < shortest[len(row) - 1] and re.search(r"\d", row[-1]) and not is_tail:
@@ -231,10 +217,10 @@ def _parse(layout: Layout, end: int, decimal: str, written_times: list[str]) -> 
             )
         except pd.errors.ParserError as error:
             raise InputError(
-                f"the rows below line {layout.first_line} cannot be split into fields "
+                f"the rows below line {layout.lines_above} cannot be split into fields "
                 f"({str(error).strip()}). Look for a quotation mark that is never closed."
             ) from error
-    cells.index += layout.first_line + 1
+    cells.index += layout.lines_above + 1
     return cells
 
 
@@ -302,6 +288,6 @@ def _read_stamps(cells: pd.DataFrame, date: TimeColumn, clock: TimeColumn | None
     if clock.serial:
         stamps.milliseconds[:] = np.rint(numbers(clock) * 86_400) * 1000
     else:
-        stamps = replace(written(clock), date=stamps.date)
+        stamps = written(clock)._replace(date=stamps.date)
     stamps.date[~stamps.has_clock] = 0
     return stamps

@@ -15,37 +15,31 @@ from pathlib import Path
 import charset_normalizer
 
 from forecasting.errors import InputError
-from forecasting.tables.labelled import as_rows, is_labelled
+from forecasting.tables.labelled import is_labelled, labelled_rows
 from forecasting.tables.options import TableOptions
-from forecasting.tables.preview import DELIMITERS, PREVIEW_LINES, table_likeness
+from forecasting.tables.preview import DELIMITERS, NUMBER, PREVIEW_LINES, STAMP, Preview, first_lines
 from forecasting.tables.wording import Note, listed, note
 
 MAX_BYTES = 1_000_000_000
 
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "gb18030", "gb2312", "cp1252"]
 # A "°" passes for Chinese: in UTF-8 as GB 2312, and in Latin-1 as GB 18030, which extends that.
-_ORDER: dict[tuple[str, ...], int] = {("utf_8",): -1, ("gb18030",): 1}
-_SNIFFED_BYTES = 32_768
-_BINARY = (
-    "this is not a text file in a usual encoding, nor an .xlsx workbook. Export it as CSV from its program "
-    "(save an old .xls as .xlsx), or name its encoding with --encoding."
-)
+_PREFERENCE: dict[tuple[str, ...], int] = {("utf_8",): -1, ("gb18030",): 1}
+_SAMPLE_BYTES = 32_768
 
 
 @dataclass(frozen=True)
 class FileText:
-    text: bytes
+    text: bytes  # Large files stay as they were read, since each copy takes time and memory.
     delimiters: str = DELIMITERS  # those that it may have
     decimal: str | None = None
     added_lines: int = 0  # at the top, which a line number in a message must not count
 
 
-def load(path: Path, options: TableOptions, notes: list[Note]) -> FileText:
+def load_text(path: Path, options: TableOptions, notes: list[Note]) -> FileText:
     """Load a file by its content, since panels write text named .xls, and zips under any name."""
     _check_size(path.stat().st_size)
-    with path.open("rb") as file:
-        data = file.read() if path.is_file() else file.read(MAX_BYTES + 1)
-    _check_size(len(data))
+    data = path.read_bytes()
     if not data.startswith(b"PK\x03\x04"):
         return _from_text(data, options)
     try:
@@ -66,34 +60,31 @@ def _check_size(size: int) -> None:
 
 
 def _from_text(data: bytes, options: TableOptions) -> FileText:
-    text = _as_utf8(data, options.encoding)
-    return FileText(_as_csv(as_rows(text)), added_lines=1) if is_labelled(text) else FileText(text)
-
-
-def _as_utf8(data: bytes, encoding: str | None) -> bytes:
-    if b"\x1b[" in data[:_SNIFFED_BYTES]:  # Colours, in a capture from a terminal.
+    if b"\x1b" in data:  # A capture from a terminal has colour codes.
         data = re.sub(rb"\x1b\[[\d;]*m", b"", data)
-    if encoding is None:
-        # End the sample between characters: at a line end, after an even number of bytes.
-        line_end = re.compile(rb"[\r\n]").search(data, _SNIFFED_BYTES, 4 * _SNIFFED_BYTES)
-        end = line_end.start() if line_end else 4 * _SNIFFED_BYTES
-        matches = charset_normalizer.from_bytes(data[: end + end % 2], cp_isolation=_ENCODINGS)
-        if not matches:
-            raise InputError(_BINARY)
-        encoding = min(matches, key=lambda match: _ORDER.get(tuple(match.could_be_from_charset), 0)).encoding
     try:
-        if codecs.lookup(encoding).name not in ("ascii", "utf-8"):
+        if (encoding := codecs.lookup(options.encoding or _encoding_of(data)).name) not in ("ascii", "utf-8"):
             data = data.decode(encoding, errors="replace").encode()
     except LookupError:
-        raise InputError(f"--encoding {encoding} is not an encoding. Try utf-8, gbk or cp1252.") from None
-    # Fixed-width exports pad with NULs; DOS programs end a file with Ctrl-Z.
+        raise InputError(f"--encoding {options.encoding} is unknown. Try utf-8, gbk or cp1252.") from None
+    # Fixed-width exports pad with NULs, DOS programs end a file with Ctrl-Z, and old Macs end a line with CR.
     data = data.replace(b"\0", b"").removeprefix(codecs.BOM_UTF8).removesuffix(b"\x1a")
-    if len(re.findall(rb"[\x01-\x08\x0e-\x1a]", data[:2000])) > 20:
-        raise InputError(_BINARY)
-    # CR LF stays, which spares a copy of every file from Windows.
-    if re.search(rb"\r[^\n]", data[:_SNIFFED_BYTES] + b"\n" + data[-_SNIFFED_BYTES:]):
-        return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    return data
+    data = re.sub(rb"\r(?!\n)", b"\n", data) if b"\r" in data else data
+    return FileText(_as_csv(labelled_rows(data)), added_lines=1) if is_labelled(data) else FileText(data)
+
+
+def _encoding_of(data: bytes) -> str:
+    # The sample ends between characters: at a line end, after an even number of bytes.
+    end = data.find(b"\n", _SAMPLE_BYTES)
+    matches = charset_normalizer.from_bytes(
+        data if end < 0 else data[: end + end % 2], cp_isolation=_ENCODINGS
+    )
+    if not matches:
+        raise InputError(
+            "this is not a text file in a usual encoding, nor an .xlsx workbook. Export it as CSV from its "
+            "program (save an old .xls as .xlsx), or name its encoding with --encoding."
+        )
+    return min(matches, key=lambda match: _PREFERENCE.get(tuple(match.could_be_from_charset), 0)).encoding
 
 
 def _unzip(data: bytes, options: TableOptions, notes: list[Note]) -> FileText:
@@ -121,17 +112,23 @@ def _sheet_as_csv(data: bytes, wanted: str | None, notes: list[Note]) -> bytes:
         # Some programs state a wrong extent, which would cut the table short.
         sheet.reset_dimensions()
     if wanted is None:
-        starts = {name: _as_csv(islice(sheet.values, PREVIEW_LINES)) for name, sheet in sheets.items()}
-        scores = {name: table_likeness(start) for name, start in starts.items()}
+        scores = {name: _table_score(sheet.values) for name, sheet in sheets.items()}
         wanted = max(scores, key=scores.__getitem__)
         best = [name for name in scores if scores[name] == scores[wanted]]
-        if any(scores[wanted]) and len(best) > 1:
+        if scores[wanted] and len(best) > 1:
             raise InputError(f"the sheets {listed(best)} all hold tables. Pick one with --sheet.")
-        if sum(map(any, scores.values())) > 1:
+        if sum(score > 0 for score in scores.values()) > 1:
             notes.append(note("sheet", name=wanted))
     if wanted not in sheets:
         raise InputError(f"there is no sheet {wanted!r}. Give --sheet one of {listed(sheets)}.")
     return _as_csv(sheets[wanted].values)
+
+
+def _table_score(rows: Iterable[Iterable[object]]) -> int:
+    """Score a sheet: 0 without rows of readings, 2 if they have a time and more than a row number, else 1."""
+    preview = Preview(first_lines(_as_csv(islice(rows, PREVIEW_LINES))), ",")
+    kinds = [preview.kinds[i] for i in preview.readings]
+    return max((2 if STAMP in kind and NUMBER in kind[1:] else 1 for kind in kinds), default=0)
 
 
 def _as_csv(rows: Iterable[Iterable[object]]) -> bytes:

@@ -6,13 +6,11 @@ That copes with formats that change within a file, and is many times faster than
 """
 
 import re
-from dataclasses import dataclass
 from functools import lru_cache
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
-import pandas as pd
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 # The words in dates and times, in English, French, Spanish, German and Chinese.
 _MONTHS = (
@@ -40,14 +38,12 @@ MORNING = r"a[.,]?\s?m[.,]?|vorm[.,]?|dop\.|上午|凌晨|早上|午前|오전"
 AFTERNOON = r"p[.,]?\s?m[.,]?|nachm[.,]?|odp\.|下午|中午|晚上|午後|오후"
 HALF_DAY = f"{MORNING}|{AFTERNOON}"
 
-# Wide enough for any date and time, and a whole number of 64-bit words.
-CELL = np.dtype("S48")
+CELL = np.dtype("S48")  # This is wide enough for any date and time, and a whole number of 64-bit words.
 FieldPlaces = dict[str, tuple[int, str]]  # where each part of a date or time starts, and its text
 _DIGITS_AS_ZEROS = str.maketrans("123456789", "0" * 9)
 
 MONTH = re.compile("|".join(f"({names})" for names in _MONTHS), re.IGNORECASE)
 _FILLER = re.compile(f"{WEEKDAY}|{JOINER}", re.IGNORECASE)
-_TOKEN = re.compile(r"0+|[年月日]|[^\W\d_]+")
 _AFTER_CLOCK = (
     rf"(?:\s*(?P<half_after>{HALF_DAY})(?![a-z]))?\s*(?P<utc>Z|UTC|GMT)?\s?"
     r"(?:(?P<sign>[-+])(?P<zone_hour>00?)(?::?(?P<zone_minute>00))?(?![-/.0]))?"
@@ -67,8 +63,7 @@ _PACKED_CLOCK = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class Stamps:
+class Stamps(NamedTuple):
     """Each array has a row for each cell. Dates stay as written, since only the file can tell their order."""
 
     date: NDArray[np.int32]  # three numbers, all 0 where there is no date
@@ -106,25 +101,16 @@ def parse_stamps(cells: NDArray[np.bytes_]) -> Stamps:
         characters = block.view(np.uint8).reshape(len(block), -1)
         digits = characters - np.uint8(ord("0"))
         digits *= (digits < 10).view(np.uint8)
-        for shape, rows in _rows_by_shape(characters - digits):
-            if found := _find_fields(shape):
-                for name, values in _read_fields(found, digits[rows]).items():
-                    getattr(stamps, name)[start : start + len(block)][rows] = values
+        words = (characters - digits).view(np.uint64)
+        shapes = words.view(CELL).ravel()
+        # Neighbours mostly share their shape, so only the first row of each run needs a look.
+        changes = np.flatnonzero(words[1:] != words[:-1]) // words.shape[1] + 1
+        different = {bytes(shapes[0]), *shapes[changes].tolist()}
+        for shape in filter(_find_fields, different):
+            rows = shapes == shape if len(different) > 1 else slice(None)
+            found, places = _read_fields(_find_fields(shape), digits[rows]), slice(start, start + len(block))
+            stamps.date[places][rows], stamps.milliseconds[places][rows], stamps.offset[places][rows] = found
     return stamps
-
-
-def _rows_by_shape(shapes: NDArray[np.uint8]) -> list[tuple[bytes, slice | NDArray[np.intp]]]:
-    words = shapes.view(np.uint64)
-    texts = shapes.view(CELL).ravel()
-    # Neighbours mostly share their shape, so only the first row of each run is looked up.
-    changed = np.flatnonzero(words[1:] != words[:-1]) // words.shape[1] + 1
-    if not len(changed):
-        return [(bytes(texts[0]), slice(None))]
-    starts = np.r_[0, changed[np.diff(changed, prepend=0) > 0]]
-    run_codes, distinct = pd.factorize(texts[starts].astype(object))
-    codes = np.repeat(run_codes, np.diff(starts, append=len(texts)))
-    groups = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
-    return list(zip(distinct, groups, strict=True))
 
 
 @lru_cache(maxsize=4096)
@@ -150,12 +136,11 @@ def _date_fields(text: str, has_clock: bool) -> FieldPlaces | None:
     Any marks, weekdays and joining words may stand around it. A clock time needs no date, which then has
     no fields. None means that the text holds something else.
     """
-    tokens = list(_TOKEN.finditer(text))
-    numbers = [(token.start(), token[0]) for token in tokens if token[0][0] == "0"]
-    words = [(token.start(), token[0]) for token in tokens if token[0][0] != "0"]
+    numbers = [(token.start(), token[0]) for token in re.finditer("0+", text)]
+    words = {token.start(): token[0] for token in re.finditer(r"[年月日]|[^\W\d_]+", text)}
     # "mar." is also a Tuesday, so the month is the last such word, and only where numbers do not give it.
-    month = [word for word in words if MONTH.fullmatch(word[1]) and len(numbers) < 3][-1:]
-    if not all(word in month or _FILLER.fullmatch(word[1]) for word in words):
+    month = [(at, word) for at, word in words.items() if MONTH.fullmatch(word) and len(numbers) < 3][-1:]
+    if not all((at, word) in month or _FILLER.fullmatch(word) for at, word in words.items()):
         return None
     widths = [len(digits) for _, digits in numbers]
     between = re.sub(r"[0\s]", "", text[text.find("0") : text.rfind("0")])
@@ -171,7 +156,7 @@ def _date_fields(text: str, has_clock: bool) -> FieldPlaces | None:
         case [4, 1 | 2] if between in ("-", "/", "年") and not has_clock:
             names = ["year", "month"]
         case [8] if has_clock:
-            start = numbers[0][0]
+            start = text.index("0")
             return {"year": (start, "0000"), "month": (start + 4, "00"), "day": (start + 6, "00")}
         # Commas or spaces may also part three readings, so with them the year must be written in full.
         case [1 | 2 | 4, 1 | 2, 1 | 2 | 4] if re.fullmatch(r"[-/._\\年月]{2}", between) or (
@@ -183,8 +168,8 @@ def _date_fields(text: str, has_clock: bool) -> FieldPlaces | None:
     return dict(zip(names, numbers, strict=True)) | ({"name": month[0]} if month else {})
 
 
-def _read_fields(found: FieldPlaces, digits: NDArray[np.uint8]) -> dict[str, ArrayLike]:
-    """Read the digits of rows that share a shape into values for the fields of Stamps."""
+def _read_fields(found: FieldPlaces, digits: NDArray[np.uint8]) -> Stamps:
+    """Read the digits of rows that share a shape."""
     words = {name: text for name, (_, text) in found.items()}
 
     def number(name: str, default: int = 0) -> NDArray[np.int32]:
@@ -203,24 +188,19 @@ def _read_fields(found: FieldPlaces, digits: NDArray[np.uint8]) -> dict[str, Arr
         date = np.array([full_year(number("year")), month, number("day", 1)])
     else:
         date = np.array([number("first"), number("middle"), number("last")])
-    if "hour" not in found:
-        return {"date": date.T}
     hour, minute, second = number("hour"), number("minute"), number("second")
     if half := words.get("half") or words.get("half_after"):
         # 中午 runs from about 11 to 13 o'clock.
         afternoon = (hour != 11) if half == "中午" else bool(re.fullmatch(AFTERNOON, half, re.IGNORECASE))
-        hour = np.where(hour > 12, hour, hour % 12 + 12 * afternoon)
+        hour = np.where(hour > 12, hour, hour % 12 + np.where(afternoon, 12, 0))
     seconds = hour * 3600 + minute * 60 + second
-    milliseconds = seconds * 1000.0
+    milliseconds = seconds * (1000.0 if "hour" in found else np.nan)
     if "fraction" in found:
         milliseconds += np.rint(number("fraction") * (1000 / 10 ** len(words["fraction"])))
     if (invalid := (seconds > 86_400) | (minute > 59) | (second > 60)).any():
         date[:, invalid], milliseconds[invalid] = 0, np.nan
-    values: dict[str, ArrayLike] = {"date": date.T, "milliseconds": milliseconds}
-    if "utc" in found or "sign" in found:
-        ahead = number("zone_hour") * 3600 + number("zone_minute") * 60
-        values["offset"] = -ahead if words.get("sign") == "-" else ahead
-    return values
+    direction = {"+": 1.0, "-": -1.0}[words.get("sign", "+")] if found.keys() & {"utc", "sign"} else np.nan
+    return Stamps(date.T, milliseconds, direction * (number("zone_hour") * 3600 + number("zone_minute") * 60))
 
 
 def full_year(year: NDArray[np.int32]) -> NDArray[np.int32]:

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from forecasting.errors import InputError
 from forecasting.tables.options import TableOptions
-from forecasting.tables.reader import read_table, stack
+from forecasting.tables.reader import join_frames, read_table
 from forecasting.tables.source import MAX_BYTES
 from tests.forecasting.tables.saving import clock_times, notes, save
 
@@ -177,7 +177,7 @@ def test_overlapping_files_join_by_header(tmp_path):
         read_table(path) for path in (later, save(tmp_path, "".join(CLEAN.splitlines(True)[:3]), "a.csv"))
     ]
     said = []
-    assert_clean(replace(tables[0], frame=stack([table.frame for table in tables], said)))
+    assert_clean(replace(tables[0], frame=join_frames([table.frame for table in tables], said)))
     assert list(map(str, said)) == ["Dropped 1 row repeating another file."]
 
 
