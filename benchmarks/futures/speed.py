@@ -8,7 +8,7 @@ from pandas import Timestamp
 from vmdpy import VMD
 
 from benchmarks.futures.runs import print_table, remembered
-from forecasting.decompose.vmd import ALPHA, TOLERANCE, vmd
+from forecasting.decompose import ALPHA, TOLERANCE, vmd
 from forecasting.futures.inputs import DECOMPOSED, STEPS, Inputs
 from forecasting.futures.learners import BUDGETS, design_for
 from forecasting.futures.market import load_market
@@ -56,7 +56,7 @@ def _search(data: Path, effort: Effort) -> list[object]:
     market = load_market(
         data / "pulp-shfe.csv", None, Options(start=Timestamp("2020-09-01"), end=Timestamp("2022-02-28"))
     )
-    samples = Inputs("vmd", _PULP_MODES, []).past_only(market, STEPS)
+    samples = Inputs("vmd", _PULP_MODES, []).causal_samples(market, STEPS)
     windows, targets = samples.windows[:-1], samples.targets[:-1]
     fold = Fold(slice(0, len(targets) - _PULP_VALIDATED), slice(-_PULP_VALIDATED, None))
     design = design_for(Options(), windows[fold.train], targets[fold.train])

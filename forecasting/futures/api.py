@@ -36,7 +36,7 @@ Contracts: TypeAlias = "Contract | Sequence[File] | Mapping[str, Contract]"
 
 def forecast(prices: Contracts, **options: Any) -> pd.DataFrame:
     """Do what `futures next` does. Each contract has a row with its forecast, interval and verdict."""
-    results = study.run(_sources(prices), _checked(Options, options), for_next=True)
+    results = study.run(_sources(prices), _parse_options(Options, options), for_next=True)
     rows = [
         {
             "date": pd.Timestamp(result.next.date),
@@ -47,24 +47,24 @@ def forecast(prices: Contracts, **options: Any) -> pd.DataFrame:
         for result in results
     ]
     names = _names(prices, results)
-    return _described(pd.DataFrame(rows, pd.Index(names, name="contract")), names, results, for_next=True)
+    return _with_attrs(pd.DataFrame(rows, pd.Index(names, name="contract")), names, results, for_next=True)
 
 
 def backtest(prices: Contracts, **options: Any) -> pd.DataFrame:
     """Do what `futures backtest` does. The rows are by date, or by contract and date."""
-    results = study.run(_sources(prices), _checked(Options, options))
+    results = study.run(_sources(prices), _parse_options(Options, options))
     names, frames = _names(prices, results), [result.predictions for result in results]
     frame = pd.concat(frames, keys=names, names=["contract"]) if len(frames) > 1 else frames[0]
-    return _described(frame, names, results)
+    return _with_attrs(frame, names, results)
 
 
 def compare(prices: Contract, models: Sequence[str] = tuple(MODELS), **options: Any) -> pd.DataFrame:
     """Do what `futures compare` does. Each model has a row of scores."""
     asked = [models] if isinstance(models, str) else models
-    results = study.compare(_sources(prices), asked, _checked(CommonOptions, options))
+    results = study.compare(_sources(prices), asked, _parse_options(CommonOptions, options))
     names = [result.model.name for result in results]
     rows = [{**result.scores, "verdict": result.verdict.outcome} for result in results]
-    return _described(pd.DataFrame(rows, pd.Index(names, name="model")), names, results)
+    return _with_attrs(pd.DataFrame(rows, pd.Index(names, name="model")), names, results)
 
 
 def _sources(prices: Contracts) -> list[PriceSource]:
@@ -79,7 +79,7 @@ def _source(prices: Contract, name: str) -> PriceSource:
     return partial(prices_in, prices, name) if isinstance(prices, pd.DataFrame | pd.Series) else Path(prices)
 
 
-def _checked(kind: type[_Options], given: dict[str, Any]) -> _Options:
+def _parse_options(kind: type[_Options], given: dict[str, Any]) -> _Options:
     known = [field.name for field in fields(kind) if field.name != "json"]
     if unknown := given.keys() - known:
         raise InputError(f"There is no option {unknown.pop()!r}. Choose from: {', '.join(known)}.")
@@ -103,7 +103,7 @@ def _names(prices: Contracts, results: Sequence[Result]) -> list[str]:
     return contract_names(results)
 
 
-def _described(
+def _with_attrs(
     frame: pd.DataFrame, names: Sequence[str], results: Sequence[Result], *, for_next: bool = False
 ) -> pd.DataFrame:
     if results[0].model.looks_ahead:

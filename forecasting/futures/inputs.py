@@ -8,9 +8,9 @@ from typing import get_args
 import numpy as np
 import pandas as pd
 
+from forecasting import decompose
 from forecasting.arrays import Floats, Integers
 from forecasting.backtest import answers
-from forecasting.decompose import vmd
 from forecasting.futures.market import Market
 from forecasting.futures.scaling import LIMIT, ScalingForm, standardise, trailing, volatility
 from forecasting.neural.design import LARGEST, SPREAD
@@ -48,15 +48,15 @@ def choose_factors(
     if not options:
         return []
     # (option, row, shift)
-    candidates = np.array([_by_shift(standardise(factors[n].to_numpy(), f))[rows] for n, f in options])
+    candidates = np.array([_lagged(standardise(factors[n].to_numpy(), f))[rows] for n, f in options])
     moves = standardise(prices, "change")
     errors = ((prices[rows + 1] - baseline[rows]) / volatility(prices)[rows + 1]).clip(-LIMIT, LIMIT)
-    known = np.column_stack([np.ones(len(rows)), _by_shift(moves)[rows]])
+    known = np.column_stack([np.ones(len(rows)), _lagged(moves)[rows]])
     threshold = -NormalDist().inv_cdf(FALSE_ADMISSION / 2 / (len(options) * LONGEST_LEAD))
 
     found: dict[str, Factor] = {}
     while len(found) < MOST_ADMITTED:
-        evidence = _evidence(candidates, errors, known)
+        evidence = _t_statistics(candidates, errors, known)
         evidence[[name in found for name, _ in options]] = 0
         if evidence.max() < threshold:
             break
@@ -67,15 +67,16 @@ def choose_factors(
     return [found.get(name, Factor(name)) for name in map(str, factors) if name in found or name in named]
 
 
-def _by_shift(series: Floats) -> Floats:
+def _lagged(series: Floats) -> Floats:
+    """Give each row its own value and the earlier ones, newest first."""
     return trailing(series, LONGEST_LEAD)[:, ::-1]
 
 
-def _evidence(candidates: Floats, outcomes: Floats, known: Floats) -> Floats:
+def _t_statistics(candidates: Floats, outcomes: Floats, known: Floats) -> Floats:
     """Return each candidate's |t| once `known` is regressed out. It is robust to uneven volatility."""
     fit = np.linalg.pinv(known)
-    news = candidates - known @ (fit @ candidates)
-    products = news * (outcomes - known @ (fit @ outcomes))[:, None]
+    unexplained = candidates - known @ (fit @ candidates)
+    products = unexplained * (outcomes - known @ (fit @ outcomes))[:, None]
     # The constant keeps rounding error, all that is left of a copy of the price, from counting.
     return np.asarray(np.abs(products.sum(axis=1)) / np.sqrt((products**2).sum(axis=1) + 1e-6))
 
@@ -94,6 +95,8 @@ class Samples:
 
 @dataclass(frozen=True)
 class Inputs:
+    """Says what a model is given at each row, and builds its samples."""
+
     decomposition: str | None
     modes: int
     factors: list[Factor]
@@ -104,7 +107,7 @@ class Inputs:
     def names(self) -> list[str]:
         return [PRICE, *(f"mode S{k + 1}" for k in range(self.modes)), *(each.name for each in self.factors)]
 
-    def past_only(self, market: Market, first: int) -> Samples:
+    def causal_samples(self, market: Market, first: int) -> Samples:
         """Build samples from row `first` on, as changes over recent volatility. Each sees only its past."""
         prices = market.prices
         usual_move = volatility(prices)[first:]
@@ -119,11 +122,11 @@ class Inputs:
         base, unit = market.latest(self.anchor), volatility(prices) * self.horizon**0.5 / SPREAD
         return Samples(base, unit, windows.copy(), self._targets(prices, base, unit)[first:], modes[:, :, -1])
 
-    def whole_series(self, market: Market, first: int, start: int) -> Samples:
+    def look_ahead_samples(self, market: Market, first: int, start: int) -> Samples:
         """Build samples as the paper does, which looks ahead: it decomposes and scales all from `start`."""
         prices = market.prices[start:]
         if self.decomposition == "vmd":
-            modes = vmd.whole_series_vmd(prices, self.modes).T
+            modes = decompose.whole_series_vmd(prices, self.modes).T
         else:
             modes = self._decompose(prices[None])[0].T
         outside = market.factors[[factor.name for factor in self.factors]].bfill().to_numpy()[start:]
@@ -137,12 +140,8 @@ class Inputs:
         return Samples(base, unit, windows.copy(), targets, modes[first - start :])
 
     def _decompose(self, signals: Floats) -> Floats:
-        if self.decomposition == "vmd":
-            return vmd.vmd(signals, self.modes)
-        if self.decomposition == "emd":
-            from forecasting.decompose.emd import emd
-
-            return emd(signals, self.modes)
+        if self.decomposition:
+            return (decompose.vmd if self.decomposition == "vmd" else decompose.emd)(signals, self.modes)
         return np.empty((len(signals), 0, signals.shape[1]))
 
     def _targets(self, prices: Floats, base: Floats, unit: Floats) -> Floats:

@@ -31,6 +31,8 @@ _SVR_TUNING_ROWS = 400
 
 @dataclass(frozen=True)
 class SearchRecord:
+    """Records the settings that were chosen, and what the search took to find them."""
+
     chosen: dict[str, float] = field(default_factory=dict)
     curve: list[float] = field(default_factory=list)  # the best validation error after each generation
     candidates: int = 0
@@ -43,10 +45,10 @@ class Svrs:
 
     def predict(self, windows: Floats) -> Floats:
         """Return the outputs by member and sample."""
-        return np.array([member.predict(_flat(windows)) for member in self.members])
+        return np.array([member.predict(_svr_inputs(windows)) for member in self.members])
 
 
-def _flat(windows: Floats) -> Floats:
+def _svr_inputs(windows: Floats) -> Floats:
     """Flatten the windows, scaled so that the range for gamma does not grow with the number of inputs."""
     inputs = windows[:, -SVR_STEPS:].reshape(len(windows), -1)
     return np.asarray(inputs / inputs.shape[1] ** 0.5)
@@ -62,7 +64,7 @@ def choose_settings(
     """Choose an SVR's C and gamma, or a network's size."""
     if not options.spec.neural:
         recent = Fold(slice(max(fold.train.stop - _SVR_TUNING_ROWS, 0), fold.train.stop), fold.validate)
-        error = partial(validation_error, _flat(windows), targets, [recent], _epsilon(targets))
+        error = partial(validation_error, _svr_inputs(windows), targets, [recent], _epsilon(targets))
         levels = QUICK if options.budget == "quick" else FINE
         best = tune(error, levels=levels, seed=options.seed, progress=progress)
         chosen = {"c": best.c, "gamma": best.gamma}
@@ -87,7 +89,7 @@ def learn(
 ) -> "Networks | Svrs":
     """Fit a member with the chosen settings to each set of rows."""
     if not options.spec.neural:
-        inputs, settings = _flat(windows), {**search.chosen, "epsilon": _epsilon(targets)}
+        inputs, settings = _svr_inputs(windows), {**search.chosen, "epsilon": _epsilon(targets)}
         return Svrs([fit_svr(inputs[rows], targets[rows], **settings) for rows in members])
     from forecasting.neural.training import fit_networks
 

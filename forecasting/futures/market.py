@@ -27,6 +27,8 @@ _STALE_SPACINGS = 5
 
 @dataclass(frozen=True)
 class Market:
+    """Holds one contract's prices, and all that was known on their dates."""
+
     source: Path
     close: "pd.Series[float]"  # the price to forecast, whichever column that is
     factors: pd.DataFrame  # on the same dates: the latest value known, NaN before the first
@@ -83,12 +85,12 @@ def load_market(source: PriceSource, target: str | None, options: CommonOptions)
             f"{prices.source}: no price lies between --from and --to. Its dates run from {first} to {last}."
         )
     if options.every in ("week", "month"):
-        close = _last_of_each(rows, options.every, notes)
+        close = _last_of_each_period(rows, options.every, notes)
 
     named = [_read_factor(spec, prices, options, notes) for spec in options.factor or ()]
-    factors, prompt = _known_values(prices, named, close.index, notes)
-    quotes = prices.others[prompt].reindex(rows.index).replace(0, np.nan)
-    bar = bar_of(str(close.name), prompt)
+    factors, unlagged = _known_values(prices, named, close.index, notes)
+    quotes = prices.others[unlagged].reindex(rows.index).replace(0, np.nan)
+    bar = bar_of(str(close.name), unlagged)
     bars = pd.DataFrame({part: quotes.get(header, rows) for part, header in bar.items()}, rows.index)
     steps = steps_of(bars.assign(close=bars.get("close", rows).fillna(rows), contract=prices.contracts))
     if close is not rows:
@@ -98,7 +100,7 @@ def load_market(source: PriceSource, target: str | None, options: CommonOptions)
     return Market(prices.source, close, factors, names, notes, quotes.loc[close.index], bar, steps, closed)
 
 
-def _last_of_each(rows: "pd.Series[float]", period: str, notes: list[str]) -> "pd.Series[float]":
+def _last_of_each_period(rows: "pd.Series[float]", period: str, notes: list[str]) -> "pd.Series[float]":
     calendar, last = {"week": "W", "month": "M"}[period], rows.index[-1]
     if (last + pd.offsets.BDay()).to_period(calendar) == last.to_period(calendar):
         notes.append(f"The last {period} may be unfinished: its price is that of {last:%Y-%m-%d}.")
@@ -106,7 +108,7 @@ def _last_of_each(rows: "pd.Series[float]", period: str, notes: list[str]) -> "p
 
 
 @dataclass(frozen=True)
-class _Factor:
+class _NamedFactor:
     spec: str  # as given to --factor
     name: str
     file: Path | None  # None for the price file, however it was given
@@ -124,7 +126,7 @@ def parse_factor(spec: str) -> tuple[Path | None, str | None, int | None]:
     return (Path(file), column, lag) if Path(file).is_file() else (None, source, lag)
 
 
-def _read_factor(spec: str, prices: Prices, reading: TableOptions, notes: list[str]) -> _Factor:
+def _read_factor(spec: str, prices: Prices, reading: TableOptions, notes: list[str]) -> _NamedFactor:
     file, column, lag = parse_factor(spec)
     if file:
         try:
@@ -135,9 +137,9 @@ def _read_factor(spec: str, prices: Prices, reading: TableOptions, notes: list[s
             raise InputError(remedy) from None
         notes += other.notes
         place = None if file.resolve() == prices.source.resolve() else file.resolve()
-        return _Factor(spec, f"{file.stem}:{other.close.name}", place, other.close, lag)
+        return _NamedFactor(spec, f"{file.stem}:{other.close.name}", place, other.close, lag)
     if header := find_header(column or "", list(prices.others.columns)):
-        return _Factor(spec, header, None, prices.others[header], lag)
+        return _NamedFactor(spec, header, None, prices.others[header], lag)
     raise InputError(
         f"--factor {spec}: this is neither a file nor another column of {prices.source}, which has "
         f"{listed(prices.others.columns) or 'none'}. Write COLUMN, FILE or FILE:COLUMN, with @DAYS for a lag."
@@ -145,12 +147,12 @@ def _read_factor(spec: str, prices: Prices, reading: TableOptions, notes: list[s
 
 
 def _known_values(
-    prices: Prices, named: Sequence[_Factor], dates: pd.Index, notes: list[str]
+    prices: Prices, named: Sequence[_NamedFactor], dates: pd.Index, notes: list[str]
 ) -> tuple[pd.DataFrame, list[str]]:
     """Tabulate the latest values known on each date, and list the price file's columns that have no lag."""
     target = str(prices.close.name)
     bar = bar_of(target, prices.others.columns)
-    lags = {header: _lag(header, None, named, bar, target) for header in prices.others.columns}
+    lags = {header: _implied_lag(header, None, named, bar, target) for header in prices.others.columns}
     # A spread or a ratio can give away what a lag hides, and no name shows what a column was made from.
     longest = max((factor.lag or 0 for factor in named), default=0)
     asked = {factor.values.name for factor in named if factor.file is None}
@@ -165,7 +167,7 @@ def _known_values(
     for factor in named:
         if sum(each.name == factor.name for each in named) > 1:
             raise InputError(f"--factor: {factor.name!r} is given twice. Leave one out, or rename a file.")
-        implied = _lag(str(factor.values.name), factor.file, named, bar, target)
+        implied = _implied_lag(str(factor.values.name), factor.file, named, bar, target)
         lag = implied if factor.lag is None else factor.lag
         known[factor.name] = factor.values.dropna().shift(lag, freq="D")
         _check_overlap(factor.spec, known[factor.name], dates, notes)
@@ -173,19 +175,21 @@ def _known_values(
     return pd.DataFrame(latest, dates, dtype=float), [header for header, lag in lags.items() if not lag]
 
 
-def _lag(header: str, file: Path | None, named: Sequence[_Factor], bar: dict[str, str], target: str) -> int:
+def _implied_lag(
+    header: str, file: Path | None, named: Sequence[_NamedFactor], bar: dict[str, str], target: str
+) -> int:
     """Find the longest lag stated for this column or another of its market. Another file is one market."""
     # The target is known on its date, whatever lag a copy of it has.
     own_prices = {bar[part] for part in PRICE_PARTS if part in bar} - {target}
 
-    def tells_of(lagged: str) -> bool:
+    def reveals(lagged: str) -> bool:
         if file or lagged == header:
             return True
         if header in bar.values():  # a late count of open interest does not hide the day's prices
             return lagged in own_prices
         return same_market(header, lagged) and lagged not in bar.values()
 
-    return max((f.lag or 0 for f in named if f.file == file and tells_of(str(f.values.name))), default=0)
+    return max((f.lag or 0 for f in named if f.file == file and reveals(str(f.values.name))), default=0)
 
 
 def _check_overlap(spec: str, values: "pd.Series[float]", dates: pd.Index, notes: list[str]) -> None:

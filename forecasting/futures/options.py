@@ -1,6 +1,6 @@
 """Names the paper's models, and declares the options that the commands share. It imports nothing heavy."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -50,6 +50,7 @@ class ModelSpec:
         return 12 if self.learner == "none" else 32 + 4 * (horizon - 1)
 
 
+_TUNED_BILSTM = ModelSpec("lstm", bidirectional=True, attention=True, optimiser="jade")
 MODELS = {
     NO_CHANGE: ModelSpec("none"),
     "svr": ModelSpec("svr"),
@@ -57,24 +58,13 @@ MODELS = {
     "rnn": ModelSpec("rnn"),
     "gru": ModelSpec("gru"),
     "lstm": ModelSpec("lstm"),
-    "de-attention-bilstm": ModelSpec("lstm", bidirectional=True, attention=True, optimiser="de"),
-    "jade-attention-lstm": ModelSpec("lstm", attention=True, optimiser="jade"),
-    "jade-bilstm": ModelSpec("lstm", bidirectional=True, optimiser="jade"),
-    "jade-attention-bilstm": ModelSpec("lstm", bidirectional=True, attention=True, optimiser="jade"),
-    "emd-jade-attention-bilstm": ModelSpec(
-        "lstm", bidirectional=True, attention=True, optimiser="jade", decomposition="emd"
-    ),
-    DEFAULT_MODEL: ModelSpec(
-        "lstm", bidirectional=True, attention=True, optimiser="jade", decomposition="vmd"
-    ),
+    "de-attention-bilstm": replace(_TUNED_BILSTM, optimiser="de"),
+    "jade-attention-lstm": replace(_TUNED_BILSTM, bidirectional=False),
+    "jade-bilstm": replace(_TUNED_BILSTM, attention=False),
+    "jade-attention-bilstm": _TUNED_BILSTM,
+    "emd-jade-attention-bilstm": replace(_TUNED_BILSTM, decomposition="emd"),
+    DEFAULT_MODEL: replace(_TUNED_BILSTM, decomposition="vmd"),
 }
-
-
-def model_name(asked: str) -> str:
-    name = DEFAULT_MODEL if asked == "default" else asked.lower()
-    if name not in MODELS:
-        raise InputError(f"--model: there is no model {asked!r}. Choose from: default, {', '.join(MODELS)}.")
-    return name
 
 
 def _date(name: str, text: str) -> Any:
@@ -155,7 +145,10 @@ class Options(CommonOptions):
 
     @property
     def model_name(self) -> str:
-        return model_name(self.model or "default")
+        name = DEFAULT_MODEL if self.model in (None, "default") else str(self.model).lower()
+        if name not in MODELS:
+            raise InputError(f"--model {self.model} is unknown. Choose from default, {', '.join(MODELS)}.")
+        return name
 
     @property
     def spec(self) -> ModelSpec:

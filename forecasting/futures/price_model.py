@@ -1,13 +1,13 @@
 """Fits a price model to the rows before a test span, and forecasts from each later row."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from forecasting.arrays import Floats, Integers
-from forecasting.decompose.vmd import choose_mode_count, residual_ratios
+from forecasting.decompose import choose_mode_count, emd_mode_count, residual_ratios
 from forecasting.errors import InputError
 from forecasting.futures.inputs import DECOMPOSED, STEPS, Factor, Inputs, choose_factors
 from forecasting.futures.learners import PUBLISHED_MODES, SearchRecord, Svrs, choose_settings, learn
@@ -59,6 +59,8 @@ class Forecasts:
 
 @dataclass(frozen=True)
 class PriceModel:
+    """Holds a fitted model, which is all that a saved file needs in order to forecast."""
+
     name: str
     protocol: Protocol
     inputs: Inputs
@@ -74,7 +76,7 @@ class PriceModel:
         return self.protocol == "paper"
 
     def rows_seen(self, market: Market) -> int:
-        return market.rows_before(datetime.fromisoformat(self.training.last_day) + timedelta(days=1))
+        return int(market.dates.searchsorted(np.datetime64(self.training.last_day), "right"))
 
     def first_row(self, market: Market) -> int:
         """Return the first row from which the model may forecast."""
@@ -87,29 +89,31 @@ class PriceModel:
             base, count = market.latest(self.inputs.anchor), len(market.close) - first
             return Forecasts(self, first, base, np.zeros(count), base[first:], np.empty((count, 0)))
         if self.looks_ahead:
-            samples = self.inputs.whole_series(market, first, market.rows_before(self.training.first_day))
+            samples = self.inputs.look_ahead_samples(
+                market, first, market.rows_before(self.training.first_day)
+            )
         else:
-            samples = self.inputs.past_only(market, first)
+            samples = self.inputs.causal_samples(market, first)
         base, unit = samples.base, samples.unit
         outputs = self.learner.predict(samples.windows).mean(axis=0)
-        weights = self._weights(outputs, samples.targets)
+        weights = self._trust_by_row(outputs, samples.targets)
 
         # With no trust the model is the baseline on every row, and has exactly its intervals.
-        said = np.full(len(base), np.nan if weights[0] else 0.0)
+        shrunk = np.full(len(base), np.nan if weights[0] else 0.0)
         end = max(self.rows_seen(market) - self.inputs.horizon, 0)
         record = self.outputs[max(len(self.outputs) - end, 0) :]
-        said[end - len(record) : end] = weights[0] * record
-        said[first:] = weights * outputs
+        shrunk[end - len(record) : end] = weights[0] * record
+        shrunk[first:] = weights * outputs
         unshrunk = base[first:] + unit[first:] * outputs
-        return Forecasts(self, first, base + unit * said, weights, unshrunk, samples.modes)
+        return Forecasts(self, first, base + unit * shrunk, weights, unshrunk, samples.modes)
 
-    def _weights(self, outputs: Floats, outcomes: Floats) -> Floats:
+    def _trust_by_row(self, outputs: Floats, outcomes: Floats) -> Floats:
         if self.looks_ahead:
             return np.ones(len(outputs))
         horizon = self.inputs.horizon
-        said, happened = np.append(self.outputs, outputs), np.append(self.outcomes, outcomes)
+        record, truths = np.append(self.outputs, outputs), np.append(self.outcomes, outcomes)
         answered = len(self.outputs) + np.maximum(np.arange(len(outputs)) - horizon + 1, 0)
-        return np.array([trust(said[:known], happened[:known], horizon) for known in answered])
+        return np.array([trust(record[:known], truths[:known], horizon) for known in answered])
 
 
 def fit(
@@ -124,7 +128,7 @@ def fit(
     A model that is fitted again keeps the settings with which it was `tested`.
     """
     model, past, horizon = options.spec, market.head(rows), options.periods_ahead
-    check(past, options)
+    check_can_fit(past, options)
     start, anchor = max(rows - MOST_PRICES, 0), best_naive(past)
     if model.learner == "none":
         days = past.day(start), tested.validated_from if tested else past.day(-1), past.day(-1)
@@ -140,21 +144,21 @@ def fit(
     modes, ratios = _mode_count((market if options.looks_ahead else past).prices[start:], options)
     inputs = Inputs(model.decomposition, modes, factors, horizon, anchor)
     if options.looks_ahead:
-        samples = inputs.whole_series(market, first, start)
+        samples = inputs.look_ahead_samples(market, first, start)
     else:
-        samples = inputs.past_only(past, first)
+        samples = inputs.causal_samples(past, first)
     windows, targets = samples.windows[:count], samples.targets[:count]
 
     fold = Fold(slice(0, split - horizon + 1), slice(split, count))
     search = tested.search if tested else choose_settings(options, windows, targets, fold, progress)
-    members, held_out = _members(count, split, options)
+    members, held_out = _member_rows(count, split, options)
     learner = learn(options, search, windows, targets, fold, members)
     by_member = learner.predict(windows)
     outputs = np.concatenate([own[unseen] for own, unseen in zip(by_member, held_out, strict=True)])
     outcomes = targets[np.concatenate(held_out)]
     shares = learner.attention(windows).tolist() if model.attention and not isinstance(learner, Svrs) else []
     # The names are matched from the last, since the paper's modes take the place of the price.
-    ranking = sorted(zip(reversed(inputs.names), reversed(shares), strict=False), key=lambda pair: -pair[1])
+    ranking = Counter(dict(zip(reversed(inputs.names), reversed(shares), strict=False))).most_common()
     used = {factor.name for factor in factors}
     left_out = [str(name) for name in past.factors if name not in used and options.other_columns]
     validated_from = past.day(first + split + horizon)
@@ -165,7 +169,7 @@ def fit(
     return PriceModel(options.model_name, options.protocol, inputs, learner, outputs, outcomes, training)
 
 
-def check(past: Market, options: Options) -> None:
+def check_can_fit(past: Market, options: Options) -> None:
     model = options.spec
     if model.neural:
         require_futures_extra(options.model_name)
@@ -212,22 +216,21 @@ def _factors(past: Market, anchor: str | None, rows: Integers, options: Options)
 
 
 def _mode_count(prices: Floats, options: Options) -> tuple[int, list[float]]:
+    """Return the number of modes, and the residual ratios if they decided it."""
     decomposition = options.spec.decomposition
     if decomposition is None:
         return 0, []
     if options.modes:
         return options.modes, []
-    if options.sizes and decomposition == "vmd":
-        return PUBLISHED_MODES[options.sizes], []
     if decomposition == "emd":
-        from forecasting.decompose.emd import natural_mode_count
-
-        return natural_mode_count(prices if options.looks_ahead else prices[-DECOMPOSED:]), []
+        return emd_mode_count(prices if options.looks_ahead else prices[-DECOMPOSED:]), []
+    if options.sizes:
+        return PUBLISHED_MODES[options.sizes], []
     ratios = residual_ratios(prices)
     return choose_mode_count(ratios), ratios
 
 
-def _members(count: int, split: int, options: Options) -> tuple[list[Integers], list[Integers]]:
+def _member_rows(count: int, split: int, options: Options) -> tuple[list[Integers], list[Integers]]:
     """For each member of the model, choose the rows that it trains on and those held out from it.
 
     A validation span is too short to tell skill from luck, and the search has already fitted it. So the

@@ -3,7 +3,6 @@
 import re
 import unicodedata
 from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -31,10 +30,8 @@ _WORDS = {
     "expiration expirationdate maturity delivery frontmonth kontrakt contrat contrato "
     "代码 合约 合约代码 合约名称 主力合约 主力合约代码 交割月 交割月份",
 }
-# Longest first, or open interest would be an open.
-_PARTS = sorted(
-    ((word, part) for part, words in _WORDS.items() for word in words.split()), key=lambda pair: -len(pair[0])
-)
+_PART_OF = {word: part for part, words in _WORDS.items() for word in words.split()}
+_LONGEST_FIRST = sorted(_PART_OF, key=len, reverse=True)  # or open interest would be an open
 # These name the price to forecast, best first. Investing.com calls the close "Price".
 CLOSE_NAMES = [
     _WORDS["close"].split(),
@@ -56,32 +53,33 @@ def _name(header: str) -> str:
     return plain_name(header.split(" #")[0])
 
 
-def column(header: str) -> HeaderParts:
+def split_header(header: str) -> HeaderParts:
+    """Tell from a header which market a column is of, and which part of a bar it holds."""
     plain = _name(header)
-    for word, part in _PARTS:
+    for word in _LONGEST_FIRST:
         if plain.endswith(word):
-            return HeaderParts(plain.removesuffix(word), part)
-    for word, part in _PARTS:
+            return HeaderParts(plain.removesuffix(word), _PART_OF[word])
+    for word in _LONGEST_FIRST:
         # At the start only as a word of its own: High_CL, but not oil or holdings.
         if re.match(rf"{word}[\W_]", header.casefold()):
-            return HeaderParts(plain.removeprefix(word), part)
+            return HeaderParts(plain.removeprefix(word), _PART_OF[word])
     return HeaderParts(plain, None)
 
 
 def bar_of(target: str, headers: Iterable[str]) -> dict[str, str]:
     """Find the headers of the target's own bar, by part. There are none if the target is not a price."""
-    market, own = column(target)
+    market, own = split_header(target)
     if own and own not in PRICE_PARTS:
         return {}
     parts: dict[str, list[str]] = {}
     for header in headers:
-        if header != target and (found := column(header)).market == market and found.part:
+        if header != target and (found := split_header(header)).market == market and found.part:
             parts.setdefault(found.part, []).append(header)
     # Close (WTI) goes with High (WTI), not with High (Brent). In a file of one market, brackets hold units.
     several = own in parts or any(len(names) > 1 for names in parts.values())
     bar = {}
     for part, names in parts.items():
-        alike = [name for name in names if not several or _remark(name) == _remark(target)]
+        alike = [name for name in names if not several or _qualifiers(name) == _qualifiers(target)]
         if len(alike) == 1:
             bar[part] = alike[0]
     bar[own or "last"] = target
@@ -92,16 +90,15 @@ def bar_of(target: str, headers: Iterable[str]) -> dict[str, str]:
 
 def same_market(one: str, other: str) -> bool:
     """Say whether two columns share a market. A derived column such as cbot_corn_ret_1d counts too."""
-    first, second = sorted((column(one).market, column(other).market), key=len)
+    first, second = sorted((split_header(one).market, split_header(other).market), key=len)
     return bool(first) and second.startswith(first)
 
 
-def _remark(header: str) -> list[str]:
+def _qualifiers(header: str) -> list[str]:
     return re.findall(r"[(\[].*|#\d+$", unicodedata.normalize("NFKC", header))
 
 
-@dataclass(frozen=True)
-class Prices:
+class Prices(NamedTuple):
     close: "pd.Series[float]"  # by date, oldest first and with no gaps, under the file's header
     others: pd.DataFrame  # also on dates without a price, since a weekly factor may be dated Sunday
     notes: tuple[str, ...]
@@ -134,8 +131,8 @@ def _prices_of(
     """Make prices from a table of numbers and a table of contracts' names, both by time."""
     numbers = numbers.drop(columns=names.columns, errors="ignore")
     header = _find_target(numbers, target)
-    others = [name for name in _measured(numbers) if name != header]
-    frame = _by_date(numbers[[header, *others]], header, notes)
+    others = [name for name in _measured_columns(numbers) if name != header]
+    frame = _one_row_a_date(numbers[[header, *others]], header, notes)
     # Vendors write 0 for a day without trades. A negative price, as of oil in April 2020, is real.
     untraded = (frame[header] == 0) & (not as_factor or is_close(header))
     for unusable, reason in ((frame[header].isna(), "no"), (untraded, "a zero")):
@@ -145,8 +142,8 @@ def _prices_of(
     close = frame[header][~untraded].dropna()
     if close.empty:
         raise InputError(f"{header!r} holds no prices. Name the column that does with --target.")
-    said = tuple(f"{source.name}: {each}" for each in notes)
-    return Prices(close, frame[others][~untraded], said, source, _contracts(names, close))
+    with_source = tuple(f"{source.name}: {each}" for each in notes)
+    return Prices(close, frame[others][~untraded], with_source, source, _contract_numbers(names, close))
 
 
 def contract_columns(frame: pd.DataFrame, target: str | None) -> list[str]:
@@ -154,13 +151,13 @@ def contract_columns(frame: pd.DataFrame, target: str | None) -> list[str]:
         """Tell prices under a header such as 主力合约 from contract numbers, which seldom change."""
         return values.dtype.kind in "fi" and (values.dropna().iloc[:100].diff().abs() > 0).mean() > 0.25
 
-    headers = [name for name in frame.columns if column(name).part == "contract" and name != target]
+    headers = [name for name in frame.columns if split_header(name).part == "contract" and name != target]
     return [header for header in headers if not is_price(frame[header])]
 
 
-def _contracts(names: pd.DataFrame, close: "pd.Series[float]") -> "pd.Series[int] | None":
-    market = column(str(close.name)).market
-    own = [header for header in names.columns if column(header).market in (market, *_ANY_MARKET)]
+def _contract_numbers(names: pd.DataFrame, close: "pd.Series[float]") -> "pd.Series[int] | None":
+    market = split_header(str(close.name)).market
+    own = [header for header in names.columns if split_header(header).market in (market, *_ANY_MARKET)]
     if not own:
         return None
     plain = names[own].map(lambda name: folded(str(name)) or None, na_action="ignore")
@@ -170,14 +167,14 @@ def _contracts(names: pd.DataFrame, close: "pd.Series[float]") -> "pd.Series[int
     return (known.ne(known.shift()) & known.shift().notna()).any(axis=1).astype(int).cumsum()
 
 
-def _measured(frame: pd.DataFrame) -> list[str]:
+def _measured_columns(frame: pd.DataFrame) -> list[str]:
     filled = [name for name in frame.columns if frame[name].notna().any()]
     if not filled:
         raise InputError("no column holds numbers beside the dates. Download the file again.")
     return [name for name in filled if not is_label(name, frame[name].to_numpy())] or filled
 
 
-def _by_date(frame: pd.DataFrame, close: str, notes: list[str]) -> pd.DataFrame:
+def _one_row_a_date(frame: pd.DataFrame, close: str, notes: list[str]) -> pd.DataFrame:
     """Keep one row for each date as it is written, whatever its zone."""
     if not frame.index.is_unique:
         conflicts = frame[close].groupby(level=0).nunique() > 1
@@ -206,7 +203,7 @@ def _find_target(frame: pd.DataFrame, wanted: str | None) -> str:
     if wanted is not None:
         return require_header(wanted, headers, "--target")
     groups = [[header for header in headers if _name(header) in names] for names in CLOSE_NAMES]
-    measured = _measured(frame)
+    measured = _measured_columns(frame)
     groups.append([header for header in measured if is_close(header)])
     candidates = next(filter(None, groups), measured)
     if len(candidates) > 1:

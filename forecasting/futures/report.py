@@ -24,44 +24,44 @@ _FAN_COLOURS = ("#dce9f7", "#9fc3e9", "#5b97d6")
 
 def write_report(path: Path, results: Sequence[Result]) -> None:
     """Report on several contracts, or on several models of one, of which the last is shown in detail."""
-    main, leaks = results[-1], results[-1].model.looks_ahead
+    main, looks_ahead = results[-1], results[-1].model.looks_ahead
     contracts = len(results) > 1 and results[0].model.name == main.model.name
     numbers = count()
     source = files(__package__).joinpath("report.html").read_text(encoding="utf-8")
     page = jinja2.Template(source, autoescape=True, undefined=jinja2.StrictUndefined).render(
         heading=f"{len(results)} contracts" if contracts else wording.heading(main),
-        warning=LOOK_AHEAD_WARNING if leaks else None,
-        overview=wording.contract_table(results, with_next=not leaks) if contracts else None,
-        parts=[_part([result]) for result in results] if contracts else [_part(results)],
+        warning=LOOK_AHEAD_WARNING if looks_ahead else None,
+        overview=wording.contract_table(results, with_next=not looks_ahead) if contracts else None,
+        parts=[_section([result]) for result in results] if contracts else [_section(results)],
         embed=lambda chart: charts.embed(chart, f"chart-{next(numbers)}"),
         plotly=charts.script(),
     )
     path.write_text(page, encoding="utf-8")
 
 
-def _part(results: Sequence[Result]) -> dict[str, Any]:
+def _section(results: Sequence[Result]) -> dict[str, Any]:
     main = results[-1]
-    leaks = main.model.looks_ahead
-    leak = " (looks ahead)" if leaks else ""
+    looks_ahead = main.model.looks_ahead
+    caveat = " (looks ahead)" if looks_ahead else ""
     return {
         "heading": wording.heading(main),
-        "headline": None if leaks else wording.headline(main),
-        "answer": [wording.verdict(main)] if leaks else wording.answer(main),
-        "fan": None if leaks else _fan(main),
-        "quantiles": None if leaks else wording.quantile_table(main),
+        "headline": None if looks_ahead else wording.headline(main),
+        "answer": [wording.verdict(main)] if looks_ahead else wording.answer(main),
+        "fan": None if looks_ahead else _fan_chart(main),
+        "quantiles": None if looks_ahead else wording.quantile_table(main),
         "tested": [wording.spans(main), *wording.rolls(main)],
         "scores": wording.model_table(results),
-        "test": _forecasts(results) if len(main.scored.rows) else None,
-        "leak": leak,
+        "test": _test_chart(results) if len(main.scored.rows) else None,
+        "caveat": caveat,
         "model_summary": wording.model_summary(main.newest),
         "ranking": main.newest.model.training.ranking,
-        "ranking_caption": wording.ranking_caption(main) + leak,
-        "details": list(_details(main, leak)),
+        "ranking_caption": wording.ranking_caption(main) + caveat,
+        "details": list(_model_charts(main, caveat)),
         "notes": main.market.notes,
     }
 
 
-def _fan(result: Result) -> Json:
+def _fan_chart(result: Result) -> Json:
     market, ahead = result.market, result.next
     widths = fan(market, result.naive, result.horizon, result.level)
     centre, dates = result.naive[-1], widths.index.to_numpy()
@@ -80,9 +80,9 @@ def _fan(result: Result) -> Json:
     return charts.figure([Panel(str(market.close.name), layers)])
 
 
-def _forecasts(results: Sequence[Result]) -> Json:
+def _test_chart(results: Sequence[Result]) -> Json:
     *rivals, main = results
-    market, scored, dates = main.market, main.scored, main.predictions.index
+    market, scored, dates = main.market, main.scored, main.dates
     layers: list[Layer] = [charts.interval(f"{main.level:g}% interval", dates, scored.lower, scored.upper)]
     for rival, colour in zip(rivals, cycle(charts.PALETTE[1:])):
         if rival.model.name != NO_CHANGE:
@@ -98,19 +98,20 @@ def _forecasts(results: Sequence[Result]) -> Json:
     return charts.figure([Panel(str(market.close.name), layers, 360)])
 
 
-def _details(result: Result, leak: str) -> Iterator[tuple[str, Json]]:
+def _model_charts(result: Result, caveat: str) -> Iterator[tuple[str, Json]]:
+    """Yield each chart of how the model was made, with its title."""
     training, forecasts = result.newest.model.training, result.tested
     if result.model.inputs.modes:
         dates = result.market.dates[forecasts.first :]
         lines = [charts.line(f"S{k}", dates, mode) for k, mode in enumerate(forecasts.modes.T, 1)]
         panels = [Panel(line.name, [line], 60) for line in lines]
-        yield "Modes" + (leak or ", each as it stood on its date"), charts.figure(panels, legend=False)
+        yield "Modes" + (caveat or ", each as it stood on its date"), charts.figure(panels, legend=False)
     if ratios := training.residual_ratios:
-        yield "Choice of the number of modes", _curve(ratios, 1, "Modes", "Residual ratio, %")
+        yield "Choice of the number of modes", _curve_chart(ratios, 1, "Modes", "Residual ratio, %")
     if training.search.curve:
-        yield "Search", _curve(training.search.curve, 0, "Generation", "Best validation error")
+        yield "Search", _curve_chart(training.search.curve, 0, "Generation", "Best validation error")
 
 
-def _curve(values: list[float], first: int, across: str, up: str) -> Json:
+def _curve_chart(values: list[float], first: int, across: str, up: str) -> Json:
     line = charts.line(up, first + np.arange(len(values)), values)
     return charts.figure([Panel(up, [line], 200)], across, legend=False)

@@ -11,18 +11,19 @@ import pandas as pd
 from pydantic_core import to_jsonable_python
 
 from forecasting import metrics
-from forecasting.arrays import Floats
 from forecasting.backtest import Backtest, answers
-from forecasting.futures.intervals import MoveScale, VolatilityModel, interval_multiple, latest_multiples
+from forecasting.futures.intervals import VolatilityModel, interval_multiple, latest_multiples
 from forecasting.futures.market import Market
 from forecasting.futures.options import LOOK_AHEAD_WARNING, NO_CHANGE
-from forecasting.futures.price_model import Forecasts, PriceModel
+from forecasting.futures.price_model import PriceModel
 from forecasting.futures.rolls import rolls_ahead
-from forecasting.futures.skill import SkillVerdict, best_naive, judge
+from forecasting.futures.skill import best_naive, judge
 
 
 @dataclass(frozen=True)
 class NextForecast:
+    """Holds the forecast of the price a horizon after the last."""
+
     date: str
     model: str  # whose forecast this is: the one asked for only if it beat the baseline
     learnt_to: str
@@ -33,59 +34,49 @@ class NextForecast:
     across_roll: tuple[float, float] | None  # the interval should the contract change; None if it never has
 
 
-@dataclass(frozen=True)
 class Result:
-    market: Market
-    tested: Forecasts
-    newest: Forecasts  # of the same design, having learnt the test span too; or else the tested ones
-    level: float
-    scale: MoveScale
-    baseline: str | None  # the column whose latest value is the forecast to beat; None for the price's own
-    scored: Backtest  # the test span
+    """Scores a model's forecasts of the prices from row `first` on, but none issued before it had learnt."""
 
-    @property
-    def model(self) -> PriceModel:
-        return self.tested.model
-
-    @property
-    def horizon(self) -> int:
-        return self.model.inputs.horizon
-
-    @property
-    def naive(self) -> Floats:
-        """Return the baseline's forecast from every row."""
-        return self.market.latest(self.baseline)
-
-    @property
-    def baseline_name(self) -> str:
-        return "no change" if self.baseline is None else f"the latest {self.baseline!r}"
-
-    @cached_property
-    def verdict(self) -> SkillVerdict:
-        naive, looks_ahead = self.naive[self.scored.rows], self.model.looks_ahead
-        return judge(self.scored, naive, self.baseline_name, self.horizon, looks_ahead=looks_ahead)
+    def __init__(self, model: PriceModel, market: Market, level: float, first: int = 0) -> None:
+        # The baseline is the latest value of this column, or of the price if it is None. A model file of
+        # version 1 names no column.
+        self.baseline = model.inputs.anchor or best_naive(market.head(model.first_row(market) + 1))
+        self.baseline_name = "no change" if self.baseline is None else f"the latest {self.baseline!r}"
+        self.naive = market.latest(self.baseline)  # the baseline's forecast from every row
+        if not model.learner:
+            model = replace(model, inputs=replace(model.inputs, anchor=self.baseline))
+        horizon = model.inputs.horizon
+        self.model, self.market, self.level, self.horizon = model, market, level, horizon
+        # If the model is fitted again with the test span, `newest` becomes the forecasts of that fit.
+        self.tested = self.newest = model.forecast(market)
+        self.scale = VolatilityModel(market, horizon).scale(horizon)
+        predicted, actual = self.tested.predicted, answers(market.prices, horizon)
+        width = self.scale.usual * interval_multiple(actual - predicted, self.scale.usual, horizon, level)
+        rows = np.arange(max(self.tested.first, first - horizon), len(actual) - horizon)
+        columns = predicted, predicted - width, predicted + width, market.prices, actual
+        self.scored = Backtest(rows, *(column[rows] for column in columns))
+        self.dates = market.dates[rows + horizon]  # of the prices that the scored forecasts were for
+        self.verdict = judge(self.scored, self.naive[rows], self.baseline_name, horizon, model.looks_ahead)
 
     @property
     def predictions(self) -> pd.DataFrame:
-        """Tabulate the tested forecasts by the date of the price that each was for."""
         columns = {name: getattr(self.scored, name) for name in ("predicted", "lower", "upper", "actual")}
-        return pd.DataFrame(columns, self.market.dates[self.scored.rows + self.horizon])
+        return pd.DataFrame(columns, self.dates)
 
     @cached_property
     def scores(self) -> dict[str, float]:
         scored = self.scored
         summary, actual, naive = scored.summary(), scored.actual, self.naive[scored.rows]
         unshrunk = self.tested.unshrunk[scored.rows - self.tested.first]
-        to_beat = metrics.rmse(actual, naive)
+        baseline_rmse = metrics.rmse(actual, naive)
         rolled = rolls_ahead(self.market.steps, self.horizon)[scored.rows] > 0
         widened = (scored.upper - scored.predicted) * (self.scale.across_roll / self.scale.usual)[scored.rows]
-        return {
-            **summary,
+        return summary | {
             "baseline_mape": metrics.mape(actual, naive),
             "baseline_mae": metrics.mae(actual, naive),
-            "baseline_rmse": to_beat,
-            "rmse_ratio": summary["rmse"] / (to_beat or math.nan),
-            "unshrunk_rmse_ratio": metrics.rmse(actual, unshrunk) / (to_beat or math.nan),
+            "baseline_rmse": baseline_rmse,
+            "rmse_ratio": summary["rmse"] / (baseline_rmse or math.nan),
+            "unshrunk_rmse_ratio": metrics.rmse(actual, unshrunk) / (baseline_rmse or math.nan),
             "unshrunk_mape": metrics.mape(actual, unshrunk),
             "winkler": metrics.winkler(actual, scored.lower, scored.upper, self.level),
             "roll_count": int(rolled.sum()),
@@ -126,7 +117,7 @@ class Result:
     def as_data(self, *, for_next: bool = False) -> dict[str, Any]:
         """Describe the model tested, or with `for_next` its refit, for JSON. What is undefined is None."""
         market, forecasts = self.market, self.newest if for_next else self.tested
-        model, days = forecasts.model, [f"{date:%Y-%m-%d}" for date in self.predictions.index]
+        model, days = forecasts.model, list(self.dates.strftime("%Y-%m-%d"))
         span = {"first_day": min(days, default=None), "last_day": max(days, default=None)}
         data = {
             "file": str(market.source),
@@ -149,22 +140,6 @@ class Result:
             naive = {"no_change": market.prices[-1], "baseline": self.naive[-1]}
             data["next"] = {"after": market.day(-1), **naive, **asdict(self.next)}
         return dict(to_jsonable_python(data, inf_nan_mode="null"))
-
-
-def evaluate(model: PriceModel, market: Market, level: float, first: int = 0) -> Result:
-    """Score the forecasts of prices from row `first` on, but none issued before the model had learnt."""
-    # A model file of version 1 names no baseline.
-    baseline = model.inputs.anchor or best_naive(market.head(model.first_row(market) + 1))
-    if not model.learner:
-        model = replace(model, inputs=replace(model.inputs, anchor=baseline))
-    horizon, forecasts = model.inputs.horizon, model.forecast(market)
-    predicted, actual = forecasts.predicted, answers(market.prices, horizon)
-    scale = VolatilityModel(market, horizon).scale(horizon)
-    width = scale.usual * interval_multiple(actual - predicted, scale.usual, horizon, level)
-    rows = np.arange(max(forecasts.first, first - horizon), len(actual) - horizon)
-    columns = predicted, predicted - width, predicted + width, market.prices, actual
-    scored = Backtest(rows, *(column[rows] for column in columns))
-    return Result(market, forecasts, forecasts, level, scale, baseline, scored)
 
 
 def contract_names(results: Sequence[Result]) -> list[str]:

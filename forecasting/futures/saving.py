@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 KIND = "chamber-companion futures model"
 VERSION = 2  # version 1 lacks the fields that have defaults here, and reads as it stands
 
-_KEPT = 320  # prices: the default test span, and some weeks before it
+_PRICES_KEPT = 320  # the default test span, and some weeks before it
 _FEWEST_MOVES = 8
 _UNDATED_MOVES = 40
 # Most moves must agree within a quarter of a large one. Markets that correlate at 0.95 do not.
@@ -108,7 +108,7 @@ class SavedModel:
                 f"{market.source} has too few of the dates that the model learnt from to show that it is the "
                 f"same commodity. Give a file that starts well before {self.model.training.last_day}."
             )
-        if not _agree(known, found):
+        if not _moves_agree(known, found):
             raise InputError(
                 f"{market.close.name!r} of {market.source} is another series: on the same dates it moved "
                 "differently. Fit a model to it, without --load."
@@ -117,7 +117,7 @@ class SavedModel:
 
 def save_model(path: Path, result: Result, options: Options, *, with_refit: bool) -> None:
     market, refit = result.market, result.newest.model if with_refit else None
-    learnt = market.close.iloc[: (refit or result.model).rows_seen(market)].iloc[-_KEPT:]
+    learnt = market.close.iloc[: (refit or result.model).rows_seen(market)].iloc[-_PRICES_KEPT:]
     prices = {f"{date:%Y-%m-%d}": price for date, price in learnt.items()}
     read = str(market.close.name), options.every or "row", options.factor or [], market.named
     saved = SavedModel(result.model, ReadingSettings(*read, market.source.name, prices), refit)
@@ -128,28 +128,28 @@ def load_model(path: Path) -> SavedModel:
     stored = read_model_file(path, KIND, VERSION, "Write one with --save.")
     try:
         origin = TypeAdapter(ReadingSettings).validate_python(stored["origin"])
-        refit = _model(stored["refit"]) if stored.get("refit") else None
-        return SavedModel(_model(stored["model"]), origin, refit)
+        refit = _parse_model(stored["refit"]) if stored.get("refit") else None
+        return SavedModel(_parse_model(stored["model"]), origin, refit)
     except InputError:
         raise
     except (ValueError, LookupError, TypeError, RuntimeError):
         raise InputError(f"{path}: not a futures model, or a damaged one. Write one with --save.") from None
 
 
-def _model(stored: dict[str, Any]) -> PriceModel:
+def _parse_model(stored: dict[str, Any]) -> PriceModel:
     inputs = TypeAdapter(Inputs).validate_python(stored["inputs"])
     training = TypeAdapter(Training).validate_python(stored["training"])
     outputs, outcomes = np.array([stored["outputs"], stored["outcomes"]], dtype=float)
     if not 1 <= inputs.horizon <= FURTHEST:
         raise ValueError(inputs.horizon)
     variables = 1 + inputs.modes + len(inputs.factors)
-    learner = _learner(stored["name"], stored["learner"], variables)
+    learner = _parse_learner(stored["name"], stored["learner"], variables)
     if learner:  # weights that do not fit the inputs must fail here, where the file can be named
         learner.predict(np.zeros((1, STEPS, variables)))
     return PriceModel(stored["name"], "causal", inputs, learner, outputs, outcomes, training)
 
 
-def _learner(name: str, stored: dict[str, Any], variables: int) -> "Networks | Svrs | None":
+def _parse_learner(name: str, stored: dict[str, Any], variables: int) -> "Networks | Svrs | None":
     if MODELS[name].learner == "none":
         return None
     if not MODELS[name].neural:
@@ -165,7 +165,7 @@ def _svr(width: int, vectors: list[list[float]], weights: list[float], intercept
     return Svr(np.reshape(vectors, (len(weights), width)), np.array(weights), intercept, gamma)
 
 
-def _agree(known: Floats, found: Floats) -> bool:
+def _moves_agree(known: Floats, found: Floats) -> bool:
     moved = (known != 0) | (found != 0)
     if not moved.any():
         return True

@@ -17,16 +17,13 @@ FEWEST = 5  # values that give a spread
 NO_SPREAD = 1e-12
 
 
-def changes(values: Floats) -> Floats:
-    return np.diff(values, prepend=np.nan)
-
-
 def volatility(values: Floats) -> Floats:
     """Return the recent root mean square of the changes. Returns would fail on prices of zero or less."""
-    return recent_root_mean(changes(values) ** 2)
+    return recent_root_mean(np.diff(values, prepend=np.nan) ** 2)
 
 
 def recent_root_mean(squares: Floats) -> Floats:
+    """Return the root of an exponential mean of the squares, in which each outlier is capped."""
     variances = np.zeros(len(squares))
     variance, seen = 0.0, 0
     for row, square in enumerate(squares.tolist()):
@@ -41,7 +38,7 @@ def recent_root_mean(squares: Floats) -> Floats:
 def standardise(values: Floats, form: ScalingForm) -> Floats:
     """Scale a series' change, or its distance from its recent mean, by its spread. What is unknown is 0."""
     if form == "change":
-        scaled = changes(values) / volatility(values)
+        scaled = np.diff(values, prepend=np.nan) / volatility(values)
     else:
         recent = pd.Series(values).rolling(_LEVEL_MEMORY, min_periods=FEWEST)
         scaled = ((values - recent.mean()) / recent.std().where(lambda spread: spread > 0)).to_numpy()

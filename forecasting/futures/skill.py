@@ -12,8 +12,7 @@ from forecasting.arrays import Floats
 from forecasting.backtest import Backtest
 from forecasting.futures.market import Market
 
-_ROWS = 1500
-
+_BASELINE_ROWS = 1500  # the latest prices, on which the baseline is chosen
 SIGNIFICANCE = 0.05
 _FEWEST_FORECASTS, _FEWEST_DEGREES = 8, 3
 
@@ -43,6 +42,7 @@ def long_run_variance(values: Floats, horizon: int) -> float:
 
 
 def mean_test(values: Floats, horizon: int = 1) -> MeanTest:
+    """Test whether values that overlap by a horizon have a mean of zero."""
     if not values.any():
         return MeanTest(0.0, 1.0)
     error = math.sqrt(long_run_variance(values, horizon) / len(values))
@@ -54,16 +54,16 @@ def best_naive(past: Market) -> str | None:
     """Choose the column whose latest value best predicts the price, or None for the price's own.
 
     A settlement price averages the day, so the day's close is later news. The close therefore stands unless
-    another column has done better by more than chance. One step ahead, where they differ most.
+    another column has done better by more than chance. They are compared one step ahead.
     """
     close = past.bar.get("close")
-    standing = close if close in past.quotes else None
+    default = close if close in past.quotes else None
 
     def losses(header: str | None) -> Floats:
-        return np.asarray((past.prices[1:] - past.latest(header)[:-1])[-_ROWS:] ** 2)
+        return np.asarray((past.prices[1:] - past.latest(header)[:-1])[-_BASELINE_ROWS:] ** 2)
 
     best = min([None, *past.quotes.columns], key=lambda header: losses(header).mean())
-    return best if mean_test(losses(best) - losses(standing)).p_value < SIGNIFICANCE else standing
+    return best if mean_test(losses(best) - losses(default)).p_value < SIGNIFICANCE else default
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ class SkillVerdict:
 
 
 def judge(
-    scored: Backtest, baseline: Floats, name: str, horizon: int = 1, *, looks_ahead: bool = False
+    scored: Backtest, baseline: Floats, name: str, horizon: int = 1, looks_ahead: bool = False
 ) -> SkillVerdict:
     """Compare the forecasts with those of the baseline, called `name`, by the Diebold-Mariano test."""
     count = len(scored.rows)
@@ -108,7 +108,7 @@ def trust(outputs: Floats, outcomes: Floats, horizon: int = 1) -> float:
     if agreement <= 0 or not degrees:
         return 0.0
     slope = agreement / float(np.sum(outputs**2))
-    scatter = (count - 1) * long_run_variance(outputs * (outcomes - slope * outputs), horizon)
+    variance = (count - 1) * long_run_variance(outputs * (outcomes - slope * outputs), horizon)
     # Overlap leaves fewer degrees of freedom, and then luck reaches a larger t.
     threshold = LUCK_T * stdtrit(degrees, ndtr(LUCK_T)) / stdtrit(count - 1, ndtr(LUCK_T))
-    return min(slope, 1.0) * max(1 - float(threshold) ** 2 * scatter / agreement**2, 0.0)
+    return min(slope, 1.0) * max(1 - float(threshold) ** 2 * variance / agreement**2, 0.0)

@@ -4,7 +4,7 @@ import asyncio
 import math
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
@@ -14,16 +14,9 @@ from joblib import Parallel, cpu_count, delayed, parallel_config
 from forecasting.errors import InputError
 from forecasting.futures import terminal
 from forecasting.futures.market import Market, PriceSource, load_market, parse_factor
-from forecasting.futures.options import (
-    LOOK_AHEAD_WARNING,
-    MODELS,
-    NO_CHANGE,
-    CommonOptions,
-    Options,
-    model_name,
-)
-from forecasting.futures.price_model import check, fit
-from forecasting.futures.result import Result, evaluate
+from forecasting.futures.options import LOOK_AHEAD_WARNING, MODELS, NO_CHANGE, CommonOptions, Options
+from forecasting.futures.price_model import check_can_fit, fit
+from forecasting.futures.result import Result
 from forecasting.futures.saving import load_model, save_model
 from forecasting.optimisers.search import Progress
 
@@ -43,27 +36,23 @@ def run(
 ) -> list[Result]:
     """Backtest one model on each target of each source, and write the files that were asked for."""
     _check_outputs([predictions, options.save, options.report], [*sources, options.load], options)
-    if options.looks_ahead and for_next:
+    if options.looks_ahead and (for_next or options.save or options.load):
         raise InputError(
-            "--protocol paper looks ahead: its modes need prices that have not happened yet, so it "
-            "cannot forecast the next period. Leave the option out."
-        )
-    if options.looks_ahead and (options.save or options.load):
-        raise InputError(
-            "--protocol paper looks ahead, so its models are never saved or loaded. Leave one out."
+            "--protocol paper looks ahead: its modes need prices that have not happened yet. So it cannot "
+            "forecast the next period, and its models are never saved or loaded. Leave the option out."
         )
     if (options.save or options.load) and _count_contracts(sources, options) > 1:
         raise InputError("A saved model is for one contract. Give one FILE and one --target.")
     if options.load:
-        results = [_reuse(options.load, sources, options, verbose)]
+        results = [_test_saved_model(options.load, sources, options, verbose)]
     elif options.sizes and not options.spec.neural:
         raise InputError(f"--sizes is for networks, and {options.model_name} is none. Leave one out.")
     else:
-        cases = [(market, options) for market in _markets(sources, options, verbose)]
+        cases = [(market, options) for market in _load_markets(sources, options, verbose)]
         results = _backtest_all(cases, options, "Contracts", for_next, verbose)
     if options.save:
         save_model(options.save, results[0], options, with_refit=for_next)
-    return _reported(results, options)
+    return _with_report(results, options)
 
 
 def compare(
@@ -73,9 +62,10 @@ def compare(
     _check_outputs([options.report], sources, options)
     if _count_contracts(sources, options) > 1:
         raise InputError("Models are compared on one contract. Give one FILE and one --target.")
-    asked, (market,) = {NO_CHANGE, *map(model_name, models)}, _markets(sources, options, verbose)
+    asked = {Options(model=name).model_name for name in (NO_CHANGE, *models)}
+    (market,) = _load_markets(sources, options, verbose)
     cases = [(market, Options(**vars(options), model=name)) for name in MODELS if name in asked]
-    return _reported(_backtest_all(cases, options, "Models", False, verbose), options)
+    return _with_report(_backtest_all(cases, options, "Models", False, verbose), options)
 
 
 def backtest(
@@ -83,13 +73,12 @@ def backtest(
 ) -> Result:
     """Test a model. If it wins, or is wanted for the next forecast, fit it again on every price."""
     model = fit(market, _rows_to_learn(market, options), options, progress)
-    result = evaluate(model, market, options.level)
-    if model.looks_ahead or not (for_next or result.verdict.outcome == "better"):
-        return result
-    # The verdict is on these settings, so they are not searched for again.
-    settled = replace(options, modes=model.inputs.modes or None, validate_from=None)
-    refit = fit(market, len(market.close), settled, tested=model.training)
-    return replace(result, newest=refit.forecast(market))
+    result = Result(model, market, options.level)
+    if not model.looks_ahead and (for_next or result.verdict.outcome == "better"):
+        # The verdict is on these settings, so they are not searched for again.
+        settled = replace(options, modes=model.inputs.modes or None, validate_from=None)
+        result.newest = fit(market, len(market.close), settled, tested=model.training).forecast(market)
+    return result
 
 
 def _first_tested(market: Market, test_from: datetime | None) -> int:
@@ -127,39 +116,39 @@ def _check_outputs(outputs: Iterable[Path | None], inputs: Iterable[object], opt
         taken.add(path.resolve())
 
 
-def _markets(sources: Sequence[PriceSource], options: CommonOptions, verbose: bool) -> list[Market]:
+def _load_markets(sources: Sequence[PriceSource], options: CommonOptions, verbose: bool) -> list[Market]:
     if not sources:
         raise InputError("There are no prices. Give a DataFrame or a path, or a list or dict of them.")
     targets: Sequence[str | None] = options.target or (None,)
     markets = [load_market(source, target, options) for source in sources for target in targets]
     if verbose:
         for note in dict.fromkeys(note for market in markets for note in market.notes):
-            terminal.warn(note)
+            terminal.print_note(note)
         if options.looks_ahead:
-            terminal.warn(LOOK_AHEAD_WARNING)
+            terminal.print_note(LOOK_AHEAD_WARNING)
     return markets
 
 
-def _reuse(file: Path, sources: Sequence[PriceSource], options: Options, verbose: bool) -> Result:
+def _test_saved_model(file: Path, sources: Sequence[PriceSource], options: Options, verbose: bool) -> Result:
     if options.model or options.modes or options.validate_from or options.sizes or options.save:
         raise InputError(
             "--load fits nothing. Leave out --model, --modes, --sizes, --validate-from and --save."
         )
     saved = load_model(file)
     try:
-        (market,) = map(saved.prepare, _markets(sources, saved.options_for(options), verbose))
+        (market,) = map(saved.prepare, _load_markets(sources, saved.options_for(options), verbose))
     except InputError as error:
         source = saved.origin.source or "a file whose name it did not keep"
         raise InputError(f"{file} was fitted to {saved.origin.target!r} of {source}. {error}") from None
     first = _first_tested(market, options.test_from) if options.test_from else 0
-    result = evaluate(saved.model, market, options.level, first)
+    result = Result(saved.model, market, options.level, first)
     # A file that ends sooner must not get a forecast from a fit that saw what came after.
     if saved.refit and saved.refit.training.last_day <= market.day(-1):
-        return replace(result, newest=saved.refit.forecast(market))
+        result.newest = saved.refit.forecast(market)
     return result
 
 
-def _reported(results: list[Result], options: CommonOptions) -> list[Result]:
+def _with_report(results: list[Result], options: CommonOptions) -> list[Result]:
     if options.report:
         from forecasting.futures.report import write_report
 
@@ -172,26 +161,21 @@ def _backtest_all(
 ) -> list[Result]:
     """Spread a single case's search over the workers, or share several cases among them."""
     for market, each in cases:  # now, so that one short file does not waste the others' searches
-        check(market.head(_rows_to_learn(market, each)), each)
+        check_can_fit(market.head(_rows_to_learn(market, each)), each)
     # Starting a process takes longer than many baselines do.
     alone = 1 if all(each.model_name == NO_CHANGE for _, each in cases) and not options.cluster else None
-    bar = terminal.progress_bar(title if len(cases) > 1 else "Searching") if verbose else nullcontext()
-    with _workers(options.jobs or alone, options.cluster), bar as progress:
+    progress = terminal.progress_lines(title if len(cases) > 1 else "Searching") if verbose else None
+    with _workers(options.jobs or alone, options.cluster):
         if len(cases) == 1:
             return [backtest(*cases[0], for_next, progress)]
         # The last models are the slowest, so they start first.
-        jobs = [delayed(_backtest_in_worker)(*case, for_next) for case in reversed(cases)]
+        jobs = [delayed(backtest)(*case, for_next) for case in reversed(cases)]
         results: list[Result] = []
         for result in Parallel(batch_size=1, return_as="generator")(jobs):
             results.insert(0, result)
             if progress:
                 progress(len(results), len(cases), math.nan)
         return results
-
-
-def _backtest_in_worker(market: Market, options: Options, for_next: bool) -> Result:
-    with parallel_config(backend="sequential"):
-        return backtest(market, options, for_next)
 
 
 @contextmanager
@@ -208,12 +192,12 @@ def _workers(jobs: int | None, cluster: str | None) -> Iterator[None]:
         ) from None
     try:
         # Client's own timeout does not cover a port that accepts the connection and then says nothing.
-        staffed = asyncio.run(asyncio.wait_for(_has_workers(cluster), _CONNECT_SECONDS))
+        has_workers = asyncio.run(asyncio.wait_for(_has_workers(cluster), _CONNECT_SECONDS))
     except (OSError, ValueError):
         raise InputError(
             f"--cluster {cluster}: no Dask scheduler answers there. Give its address as tcp://HOST:PORT."
         ) from None
-    if not staffed:
+    if not has_workers:
         raise InputError(f"--cluster {cluster}: the scheduler has no workers. Start some with `dask worker`.")
     with Client(cluster), parallel_config("dask", n_jobs=jobs or -1):
         yield

@@ -3,12 +3,11 @@
 import json
 import re
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
-from rich import box, progress
+from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
@@ -21,7 +20,7 @@ from forecasting.optimisers.search import Progress
 _TABLE_WIDTH = 500
 
 
-def warn(message: str) -> None:
+def print_note(message: str) -> None:
     print(f"Note: {message}", file=sys.stderr)
 
 
@@ -92,23 +91,16 @@ def write_predictions(path: Path, results: Sequence[Result]) -> None:
     with path.open("w", newline="", encoding="utf-8") as file:
         pd.concat(frames).to_csv(file, lineterminator="\n")
     if results[0].model.looks_ahead:
-        warn(f"The forecasts in {path} look ahead.")
+        print_note(f"The forecasts in {path} look ahead.")
 
 
-@contextmanager
-def progress_bar(title: str) -> Iterator[Progress]:
-    """Show a bar on a terminal, or write a line at each tenth to a log."""
-    console = Console(stderr=True)
-    columns = title, progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeElapsedColumn()
-    logged = 0
-    with progress.Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
-        task = bar.add_task(title, total=None)
+def progress_lines(title: str) -> Progress:
+    """Make a function that writes a line at each tenth of the work."""
+    tenths_shown = {0}
 
-        def advance(done: int, total: int, best: float) -> None:
-            nonlocal logged
-            bar.update(task, completed=done, total=total)
-            if not console.is_terminal and 10 * done // total > logged:
-                logged = 10 * done // total
-                console.out(f"{title}: {done} of {total}")
+    def advance(done: int, total: int, _best_error: float) -> None:
+        if (tenth := 10 * done // total) not in tenths_shown:
+            tenths_shown.add(tenth)
+            print(f"{title}: {done} of {total}", file=sys.stderr)
 
-        yield advance
+    return advance

@@ -15,7 +15,7 @@ from forecasting.tables.wording import counted
 
 class TextTable(NamedTuple):
     rows: list[dict[str, str]]  # each has the same headers
-    key: list[str]
+    key: list[str]  # the sentences that explain those headers
 
 
 def _figure(value: float, places: int) -> str:
@@ -102,7 +102,7 @@ def _ahead(result: Result) -> str:
 
 
 def spans(result: Result) -> str:
-    training, days = result.model.training, [f"{date:%Y-%m-%d}" for date in result.predictions.index]
+    training, days = result.model.training, list(result.dates.strftime("%Y-%m-%d"))
     validated = f", validating from {training.validated_from}" if training.search.candidates else ""
     learnt = f"Learnt from {training.first_day} to {training.last_day}{validated}."
     if not days:
@@ -141,7 +141,7 @@ def answer(result: Result) -> list[str]:
     elif result.model.name != NO_CHANGE:
         lines.append(f"So this forecast is the baseline's, not {result.model.name}'s.")
     lines.append(f"Its date is taken to be {ahead.date}. If a holiday comes first, name it with --closed.")
-    if ahead.across_roll and ahead.across_roll[1] > ahead.upper:
+    if ahead.across_roll and max(ahead.across_roll) > ahead.upper:
         lower, upper = (_price(result, value) for value in ahead.across_roll)
         lines.append(f"Should the series roll to another contract by then, allow {lower} to {upper}.")
     return lines
@@ -193,9 +193,8 @@ def model_summary(forecasts: Forecasts) -> list[str]:
 
 def ranking_caption(result: Result) -> str:
     unproven = not result.model.looks_ahead and result.verdict.outcome != "better"
-    return "Inputs by attention" + (
-        " (no skill is shown, so this is no evidence of influence)" if unproven else ""
-    )
+    caveat = " (no skill is shown, so this is no evidence of influence)" if unproven else ""
+    return f"Inputs by attention{caveat}"
 
 
 def quantile_table(result: Result) -> TextTable:

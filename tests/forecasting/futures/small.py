@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from forecasting.decompose import emd, vmd
+from forecasting import decompose
 from forecasting.futures import learners, market, result, trading_days
 from forecasting.futures.market import load_market
 from forecasting.futures.options import Options
@@ -21,7 +21,7 @@ def remembering(function):
     known = {}
 
     def remembered(*arguments):
-        key = pickle.dumps((arguments, vmd.MOST_ITERATIONS))
+        key = pickle.dumps((arguments, decompose.MOST_ITERATIONS))
         if key not in known:
             known[key] = function(*arguments)
         return copy(known[key])
@@ -32,11 +32,11 @@ def remembering(function):
 _REMEMBERED = [
     (module, name, remembering(getattr(module, name)))
     for module, name in [
-        (vmd, "vmd"),
-        (emd, "_oscillations"),
+        (decompose, "vmd"),
+        (decompose, "_intrinsic_modes"),
         (market, "steps_of"),
         (result, "VolatilityModel"),
-        (vmd, "whole_series_vmd"),
+        (decompose, "whole_series_vmd"),
         (trading_days, "_yearly_holidays"),
     ]
 ]
@@ -50,7 +50,7 @@ def share_results(monkeypatch):
 def shrink_searches(monkeypatch, epochs, steps=3, batch=48, choice=False, vmd_iterations=30):
     """Without a `choice` of sizes, a search trains one network for all its candidates."""
     share_results(monkeypatch)
-    monkeypatch.setattr(vmd, "MOST_ITERATIONS", vmd_iterations)
+    monkeypatch.setattr(decompose, "MOST_ITERATIONS", vmd_iterations)
     largest = Size(steps, batch, epochs, 4)
     budget = Budget(4, 1, largest._replace(steps=2) if choice else largest, largest)
     monkeypatch.setattr(learners, "BUDGETS", dict.fromkeys(learners.BUDGETS, budget))

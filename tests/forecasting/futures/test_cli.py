@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 import typer.main
 
-from forecasting.decompose.vmd import MOST_ITERATIONS
+from forecasting.decompose import MOST_ITERATIONS
 from forecasting.futures.api import forecast
 from forecasting.futures.cli import main
 from forecasting.futures.example import simulate
@@ -332,7 +332,7 @@ def test_a_search_a_comparison_and_several_contracts_spread_over_a_dask_cluster(
     local["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}
     with distributed.LocalCluster(n_workers=2, threads_per_worker=1, processes=False, **local) as cluster:
         several = "next prices.csv --target close --target freight --model no-change"
-        for line in ("backtest prices.csv --json", "compare prices.csv --model rnn --json", several):
+        for line in ("backtest prices.csv --json", "compare prices.csv --model jade-bilstm --json", several):
             before = sum(worker.state.executed_count for worker in cluster.workers.values())
 
             assert futures(f"{line} --cluster {cluster.scheduler_address}").out == futures(line).out

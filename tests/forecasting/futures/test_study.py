@@ -9,7 +9,7 @@ from forecasting.futures import inputs, price_model, study
 from forecasting.futures.example import simulate
 from forecasting.futures.options import DEFAULT_MODEL, MODELS, Options
 from forecasting.futures.price_model import fit
-from forecasting.futures.result import evaluate
+from forecasting.futures.result import Result
 from tests.forecasting.futures.small import bars, market_of, shrink_searches
 
 
@@ -25,7 +25,7 @@ def rmse_ratio(result):
 
 def scored_on(market, options, test_from):
     """The result on the test span. The refit, which comes after it, is left out to save time."""
-    return evaluate(fit(market, test_from - options.periods_ahead + 1, options), market, options.level)
+    return Result(fit(market, test_from - options.periods_ahead + 1, options), market, options.level)
 
 
 def issued(frame, settings, test_from, count, **options):

@@ -1,4 +1,4 @@
-"""Runs variational mode decomposition (Dragomiretskiy and Zosso 2014) on many signals at once.
+"""Splits series into modes, by variational (Dragomiretskiy and Zosso 2014) or empirical mode decomposition.
 
 VMD mirrors a signal at both ends, so its spectrum is the signal's cosine transform. Without the
 dual ascent (tau = 0) each update is a real filter, and the whole iteration runs on real arrays.
@@ -18,7 +18,7 @@ _BLOCK = 256  # signals iterated together: their spectra stay in the processor's
 
 FEWEST_MODES = 5  # with fewer, cycles share a mode with noise; attention discards any that are spare
 MOST_MODES = 10
-ACCEPTABLE = 3.0  # percent
+ACCEPTABLE_RATIO = 3.0  # percent
 MARKED_FALL = 0.1  # of the ratio that one mode leaves
 
 
@@ -90,7 +90,7 @@ def choose_mode_count(ratios: list[float]) -> int:
     """Return the least K whose ratio is under 3% and after which no mode lowers it markedly."""
     falls = -np.diff(ratios)
     for count in range(FEWEST_MODES, len(ratios)):
-        if ratios[count - 1] < ACCEPTABLE and falls[count - 1 :].max() < MARKED_FALL * ratios[0]:
+        if ratios[count - 1] < ACCEPTABLE_RATIO and falls[count - 1 :].max() < MARKED_FALL * ratios[0]:
             return count
     return len(ratios)
 
@@ -104,3 +104,33 @@ def whole_series_vmd(prices: Floats, modes: int) -> Floats:
     even = np.pad(prices, (extra, 0), mode="edge")
     parts, _, centres = VMD(even, alpha=ALPHA, tau=0, K=modes, DC=False, init=1, tol=TOLERANCE)
     return np.asarray(parts[np.argsort(centres[-1]), extra:])
+
+
+def emd(signals: Floats, modes: int) -> Floats:
+    """Split (signal, time) into (signal, mode, time), slowest first. The first mode is the remainder.
+
+    EMD finds as many modes as a signal has. Where that is too few, the slowest after the first are zero.
+    """
+    parts = np.zeros((len(signals), modes, signals.shape[1]))
+    for signal, own in zip(signals, parts, strict=True):
+        fastest_first = _intrinsic_modes(signal, modes - 1)
+        own[modes - len(fastest_first) :] = fastest_first[::-1]
+        own[0] = signal - own.sum(axis=0)
+    return parts
+
+
+def emd_mode_count(signal: Floats) -> int:
+    """Count the modes that EMD finds in a signal, with the remainder."""
+    return 1 + len(_intrinsic_modes(signal, len(signal)))
+
+
+def _intrinsic_modes(signal: Floats, most: int) -> Floats:
+    from PyEMD import EMD  # Only the futures extra has it.
+
+    if not most or not signal.std():
+        return np.empty((0, len(signal)))
+    sifter = EMD()
+    # Standardised, because the sifting's thresholds are absolute.
+    with np.errstate(divide="ignore", invalid="ignore"):
+        sifter.emd((signal - signal.mean()) / signal.std(), max_imf=most)
+    return np.asarray(sifter.get_imfs_and_residue()[0] * signal.std())

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 from vmdpy import VMD
 
-from forecasting.decompose.emd import emd, natural_mode_count
-from forecasting.decompose.vmd import (
+from forecasting.decompose import (
+    emd,
+    emd_mode_count,
     ALPHA,
     MOST_MODES,
     TOLERANCE,
@@ -55,7 +56,7 @@ def test_vmd_refuses_nan():
 
 
 def test_emd_loses_nothing_however_many_modes_are_asked_for():
-    for modes in (1, 2, natural_mode_count(WALKS[0]), 12):
+    for modes in (1, 2, emd_mode_count(WALKS[0]), 12):
         assert emd(WALKS[:1], modes)[0].sum(axis=0) == pytest.approx(WALKS[0])
 
 

@@ -1,1 +1,0 @@
-"""Splits a series into modes, by VMD or EMD."""
