@@ -13,13 +13,13 @@ from chamber.board import Board
 from chamber.config.root import Config
 from chamber.devices.fleet import Fleet
 from chamber.outputs.systemd import notify
-from chamber.runtime.admission import ClockMode, admit
+from chamber.runtime.admission import ClockMode, check_may_record
 from chamber.runtime.core import Runtime
 from chamber.runtime.jobs import Jobs
 from chamber.runtime.maintenance import recover_and_log
 from chamber.runtime.poll_loop import PollLoop
 from chamber.runtime.resuming import return_to_true_time, stored_state
-from chamber.runtime.setpoints import first_readings, sole_writer, wiring_complaint
+from chamber.runtime.setpoints import first_readings, setpoint_locks, wiring_error
 from chamber.runtime.timeline import Timeline
 from chamber.storage.database import FILE_NAME, DamageError, refuse_network_share, sole_daemon
 from chamber.storage.store import Store
@@ -63,11 +63,11 @@ async def _record(config: Config, stop: asyncio.Event, on_ready: OnReady | None,
     mode: ClockMode = "live" if config.speed == 1 else "accelerated"
     async with AsyncExitStack() as stack:
         store = stack.enter_context(Store.create(config.data_dir))
-        admit(store, config, mode)
+        check_may_record(store, config, mode)
         fleet = Fleet(config)
         stack.push_async_callback(fleet.stop)
         await fleet.start()
-        stack.enter_context(sole_writer(config.chambers))
+        stack.enter_context(setpoint_locks(config.chambers))
         await _check_new_wiring(config, store, fleet)
         returned = None
         with suppress(sqlite3.OperationalError):  # the poll loop tries again
@@ -75,11 +75,11 @@ async def _record(config: Config, stop: asyncio.Event, on_ready: OnReady | None,
         timeline = Timeline(time.monotonic(), time.time(), store.last_second(), config.speed, may_slow)
         runtime = Runtime(config, config.chambers, store, timeline.now, mode)
         if returned:
-            runtime.report_clock_event(returned)
+            runtime.record_clock_event(returned)
         runtime.check_health()
-        runtime.post()
+        runtime.publish_statuses()
         web = WebServer(config, runtime.board)
-        jobs = Jobs(config, runtime.board.now, runtime.report)
+        jobs = Jobs(config, runtime.board.now, runtime.record_event)
         stack.enter_context(runtime.outputs)
         web.start()
         stack.callback(web.stop)
@@ -103,5 +103,5 @@ async def _check_new_wiring(config: Config, store: Store, fleet: Fleet) -> None:
         if chamber.is_controlled and not (saved and saved.has_steered(chamber)):
             new.append(chamber)
     for name, readings in (await first_readings(fleet, new, FIRST_READINGS_S)).items():
-        if complaint := wiring_complaint(config.chamber(name), readings):
+        if complaint := wiring_error(config.chamber(name), readings):
             raise InputError(complaint)

@@ -6,14 +6,14 @@ from math import isfinite
 from pathlib import Path
 from typing import Protocol
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from chamber.actions.risks import RiskWatch
 from chamber.config.load import load_config
 from chamber.config.root import Config
 from chamber.problems import Problem
 from chamber.records import Command, WriteResult
-from chamber.runtime.admission import admit
+from chamber.runtime.admission import check_may_record
 from chamber.runtime.core import Runtime
 from chamber.runtime.retraining import note_attempt, retrain, training_is_due
 from chamber.storage.database import sole_daemon
@@ -27,7 +27,8 @@ from forecasting.errors import InputError
 # 2026-01-01T00:00Z. Fixed, so that runs repeat.
 FIRST_START = 1_767_225_600
 SLOW_JOBS_S = 600
-_NOT_OF_A_TEST = ("import", "import-withdrawn", "model", "migration", "user", "damage", "recovery")
+_THREADS = ThreadpoolController()
+_UNRELATED_TO_TESTS = ("import", "import-withdrawn", "model", "migration", "user", "damage", "recovery")
 
 
 class Plant(Protocol):
@@ -54,13 +55,14 @@ def run(
     settings = load_config(config)
     if unknown := sorted(plants.keys() - {chamber.name for chamber in settings.chambers}):
         raise InputError(f"{config} has no chamber {unknown[0]!r}. Key each plant by its chamber's name.")
-    heard = settings if outputs else settings.model_copy(update=dict.fromkeys(("influxdb", "mqtt", "notify")))
+    no_outputs = settings.model_copy(update=dict.fromkeys(("influxdb", "mqtt", "notify")))
     chambers = [settings.chamber(name) for name in plants]
     with sole_daemon(settings.data_dir), Store.create(settings.data_dir) as store:
-        admit(store, settings, "lockstep")
-        runtime = Runtime(heard, chambers, store, _first_time(store, plants, start), "lockstep")
+        check_may_record(store, settings, "lockstep")
+        now = _first_time(store, plants, start)
+        runtime = Runtime(settings if outputs else no_outputs, chambers, store, now, "lockstep")
         # The matrices are so small that further BLAS threads would only spin.
-        with runtime.outputs, threadpool_limits(1), Store.open(settings.data_dir) as jobs_store:
+        with runtime.outputs, _THREADS.limit(limits=1), Store.open(settings.data_dir) as jobs_store:
             _LockstepLoop(settings, runtime, plants, jobs_store).run(round(minutes * 60), outputs)
 
 
@@ -70,7 +72,7 @@ def _first_time(store: Store, names: Iterable[str], start: int | None) -> int:
     A test that was started on a store with no time of its own yet is simulated from its start.
     """
     if start is None and store.last_second() is None:
-        entered = [each.time for each in entries(store) if each.action not in _NOT_OF_A_TEST]
+        entered = [each.time for each in entries(store) if each.action not in _UNRELATED_TO_TESTS]
         start = max([run.started for run in list_runs(store) if run.stopped is None] or entered, default=None)
     ends = [span[1] for name in names if (span := store.span(name))]
     return int(
@@ -89,22 +91,22 @@ class _LockstepLoop:
     def run(self, seconds: int, has_outputs: bool) -> None:
         runtime = self._runtime
         try:
-            self._slow_jobs()
+            self._run_slow_jobs()
             for _ in range(seconds):
                 runtime.now += 1
                 self._tick()
                 if runtime.now % 60 == 0:
                     runtime.check_health()
                     if has_outputs:
-                        runtime.post()
+                        runtime.publish_statuses()
                         runtime.outputs.settle()
                     if runtime.now % SLOW_JOBS_S == 0:
-                        self._slow_jobs()
+                        self._run_slow_jobs()
         finally:
             for name, commands in runtime.stop().items():
-                self._carry_out(name, commands)
+                self._send_commands(name, commands)
             runtime.finish()
-        self._insist_on_storing()
+        self._raise_if_not_stored()
 
     def _tick(self) -> None:
         commands = []
@@ -118,12 +120,12 @@ class _LockstepLoop:
             if made := self._runtime.step(name, readings, link_errors):
                 commands.append((name, made))
         for name, made in commands:
-            self._carry_out(name, made)
+            self._send_commands(name, made)
         for name, channel, value in self._runtime.heartbeats():
             with suppress(OSError):
                 self._plants[name].write(channel, value)
 
-    def _carry_out(self, name: str, commands: Sequence[Command]) -> None:
+    def _send_commands(self, name: str, commands: Sequence[Command]) -> None:
         plant = self._plants[name]
         for command in commands:
             self._sync()
@@ -137,10 +139,10 @@ class _LockstepLoop:
                 error = "the set point could not be read back" if read_back is None else ""
             self._runtime.confirm(name, WriteResult(self._runtime.now, command, read_back, error))
 
-    def _slow_jobs(self) -> None:
+    def _run_slow_jobs(self) -> None:
         config, store, now = self._config, self._store, self._runtime.now
         self._sync()
-        self._insist_on_storing()
+        self._raise_if_not_stored()
         trim_seconds(store, config, now)
         for name, watch in self._watches.items():
             watch.step(store, now)
@@ -151,10 +153,10 @@ class _LockstepLoop:
         self._sync()
 
     def _sync(self) -> None:
-        self._runtime.hand_over()
+        self._runtime.queue_records()
         self._runtime.apply(self._runtime.sync())
 
-    def _insist_on_storing(self) -> None:
+    def _raise_if_not_stored(self) -> None:
         """Raise InputError if the store cannot be written.
 
         The daemon would wait and raise an alarm, but here the record is the only result.

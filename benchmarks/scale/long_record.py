@@ -11,7 +11,7 @@ from benchmarks.scale.setting import CONTROL, write_config
 from chamber.config.load import load_config
 from chamber.runtime.admission import entries_at_start
 from chamber.storage import blocks
-from chamber.storage.blocks import DAY_S, Numbers
+from chamber.storage.blocks import DAY_S, ReadingRows
 from chamber.storage.chain import Chain, Stream
 from chamber.storage.models import current_versions, models_dir, promote
 from chamber.storage.packing import MOST_TICKS
@@ -56,12 +56,12 @@ class Day:
         seconds, minutes, stream = self.seconds, self.minutes, Stream("minutes", chamber)
         ids = chain.last_tick + 1 + np.arange(len(seconds.times))
         chain.last_tick += len(ids)
-        whole = Numbers(ids, seconds.times + shift, seconds.channels, seconds.values.T)
+        whole = ReadingRows(ids, seconds.times + shift, seconds.channels, seconds.values.T)
         for start in range(0, len(ids), MOST_TICKS):
             blocks.add_seconds(chain, chamber, whole.rows(slice(start, start + MOST_TICKS)))
         ids = np.array([chain.next_id() for _ in minutes.times])
         values = np.hstack([minutes.mean, minutes.low, minutes.high, minutes.count]).T
-        rows = blocks.minute_contents(Numbers(ids, minutes.times + shift, minutes.channels, values))
+        rows = blocks.minute_contents(ReadingRows(ids, minutes.times + shift, minutes.channels, values))
         blocks.add_rows(chain.db, stream, [chain.link(stream, row) for row in rows])
 
 

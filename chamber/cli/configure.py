@@ -95,14 +95,14 @@ def check(
     from chamber.devices.survey import readings, survey
     from chamber.devices.wiring import check_wiring
     from chamber.outputs.trial import try_outputs
-    from chamber.runtime.setpoints import wiring_complaint
+    from chamber.runtime.setpoints import wiring_error
 
     settings = load_config(config)
     check_wiring(settings, config)
     failed = False
     for name, findings in asyncio.run(survey(settings, named_or_all(settings, chamber))).items():
         failed |= not show_findings(settings.chamber(name), findings)
-        if complaint := wiring_complaint(settings.chamber(name), readings(findings)):
+        if complaint := wiring_error(settings.chamber(name), readings(findings)):
             print(f"Control is wired unsafely: {complaint}\n")
             failed = True
     for trial in try_outputs(settings, notify):

@@ -135,7 +135,7 @@ def _list(store: "Store", settings: "Config", name: str | None) -> None:
 
     imports, zone = entries(store, name, ["import"]), settings.timezone
     for entry in imports:
-        data, remark = entry.data, " (withdrawn)" if entry.number in store.left_out.imports else ""
+        data, remark = entry.data, " (withdrawn)" if entry.number in store.exclusions.imports else ""
         span = f"{iso(data['first'], zone)} to {iso(data['last'], zone)}"
         print(f"{entry.number}: {data['source']} into {entry.chamber}{remark}")
         print(

@@ -73,7 +73,7 @@ def export(
             channels = list(dict.fromkeys([*chosen.channels, *store.channels(chosen.name, *span)]))
             content: export.RowKind = "statistics" if statistics else every
             rows = export.export_readings(file, store, chosen.name, channels, span, zone, content)
-        if store.left_out.has_strays and not stray:
+        if store.exclusions.has_strays and not stray:
             print("What was stamped by a wrong clock is left out; see --stray.", file=sys.stderr)
     print(f"Wrote {counted(rows, 'row')}.", file=sys.stderr)
     if store.unreadable:

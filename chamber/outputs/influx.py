@@ -125,7 +125,7 @@ class InfluxForwarder(Worker):
 
     def _forward(self) -> bool:
         """Send a batch of each table, and return whether more is waiting."""
-        has_more, trail = False, self._store.trail_mark()
+        has_more, trail = False, self._store.trail_version()
         if trail != self._sent_trail_mark:
             self._limits = {}
         if not (self.error and self._oldest_unsent):  # while any table is stuck, the backlog grows

@@ -19,12 +19,14 @@ log = logging.getLogger(__name__)
 
 ClockMode = Literal["live", "accelerated", "lockstep"]
 
+_VERSION = version("chamber-companion")
 # The trail's action for each kind of event that goes on it.
 _ACTIONS = {"acknowledged": "acknowledge", "control": "control", "clock": "clock"}
 _CHANGES_OF_CONTROL = ("pause", "resume", "pause-over", "override", "refused")
 
 
-def admit(store: Store, config: Config, mode: ClockMode) -> None:
+def check_may_record(store: Store, config: Config, mode: ClockMode) -> None:
+    """Raise InputError if this would mix simulated with measured readings, or leave a test unwatched."""
     _refuse_mixing(store, mode)
     names = {chamber.name for chamber in config.chambers}
     for run in list_runs(store):
@@ -41,9 +43,7 @@ def entries_at_start(
 ) -> Iterator[tuple[str, AuditEntry]]:
     if mode != "live" and not store.is_simulated:
         yield DAEMON, AuditEntry(now, "simulation", BY_DAEMON, {"kind": mode})
-    started = AuditEntry(
-        now, "daemon-start", BY_DAEMON, {"mode": mode, "version": version("chamber-companion")}
-    )
+    started = AuditEntry(now, "daemon-start", BY_DAEMON, {"mode": mode, "version": _VERSION})
     for name in (DAEMON, *(chamber.name for chamber in chambers)):
         yield name, started
     for name, data in changed_settings(store, config, chambers).items():
@@ -51,6 +51,7 @@ def entries_at_start(
 
 
 def entries_of(event: Event) -> list[AuditEntry]:
+    """Return the event's entry for the audit trail, if it belongs there."""
     if event.kind not in _ACTIONS or (event.kind == "control" and event.reason not in _CHANGES_OF_CONTROL):
         return []
     data = {"reason": event.reason, **event.figures}

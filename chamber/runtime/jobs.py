@@ -27,21 +27,23 @@ from forecasting.errors import InputError
 log = logging.getLogger(__name__)
 
 TRAINING_TIMEOUT_S = 900.0
-INSPECTION_S = 5  # between asking whether one is due
+INSPECTION_CHECK_S = 5  # how often it asks whether an inspection is due
 _REST_PER_WORK = 5000  # so inspections take a fiftieth of a percent of a core, however large the store
 _LEAST_REST_S, _MOST_REST_S = 60, 86400
 _FIRST_REST_S_PER_BYTE = 4e-6  # a start has work enough, so a large store waits some minutes
-_TOLD = "problems_told"  # the state that lists the defects for which an alarm has been raised
+_REPORTED_KEY = "problems_told"  # the state that lists the defects for which an alarm has been raised
 
 
 class Jobs:
+    """The jobs train models, watch running tests, trim old seconds and inspect the store."""
+
     def __init__(self, config: Config, now: Callable[[], int], report: Callable[[str, Event], None]) -> None:
         self._config = config
         self._now = now
         self._report = report
         self._watches = [RiskWatch(config, chamber) for chamber in config.chambers]
         self._inspection_due = 0.0
-        self._told: set[str] = set()
+        self._reported: set[str] = set()
         self._worker: subprocess.Popen[str] | None = None
         self._stopping = threading.Event()
         self._starting_worker = threading.Lock()
@@ -51,7 +53,7 @@ class Jobs:
             job_defaults={"misfire_grace_time": None},
         )
 
-    def start(self, on_defects: Callable[[list[Defect], int], None] | None = None) -> None:
+    def start(self, on_defects: Callable[[list[Defect], int], None]) -> None:
         """Start the jobs. `on_defects` is given any damage to the store, and when it was found."""
         # It would warn each time that a training outlasts the interval, which is normal.
         logging.getLogger("apscheduler").setLevel(logging.ERROR)
@@ -60,11 +62,10 @@ class Jobs:
             self._scheduler.add_job(
                 self._with_store, "interval", [job], seconds=seconds, next_run_time=datetime.now(UTC)
             )
-        if on_defects:
-            with suppress(OSError):
-                size = (self._config.data_dir / FILE_NAME).stat().st_size
-                self._inspection_due = time.monotonic() + min(size * _FIRST_REST_S_PER_BYTE, 3600)
-            self._scheduler.add_job(self._inspect, "interval", [on_defects], seconds=INSPECTION_S)
+        with suppress(OSError):
+            size = (self._config.data_dir / FILE_NAME).stat().st_size
+            self._inspection_due = time.monotonic() + min(size * _FIRST_REST_S_PER_BYTE, 3600)
+        self._scheduler.add_job(self._inspect, "interval", [on_defects], seconds=INSPECTION_CHECK_S)
         self._scheduler.start()
 
     def stop(self) -> None:
@@ -87,14 +88,14 @@ class Jobs:
         trim_seconds(store, self._config)
 
     def _inspect(self, on_defects: Callable[[list[Defect], int], None]) -> None:
-        """Look the store over if that is due, since damage to old pages shows only when they are read."""
+        """Verify the store if that is due, since damage to old pages shows only when they are read."""
         if time.monotonic() < self._inspection_due or not (self._config.data_dir / FILE_NAME).exists():
             return
         began, new = time.thread_time(), []
         try:
             with Store.open(self._config.data_dir) as store:
                 store.interrupt_when(self._stopping.is_set)
-                new = self._untold(store, verify(store, is_quick=True).problems)
+                new = self._not_yet_reported(store, verify(store, is_quick=True).problems)
         except DamageError as error:
             new = [Defect("unreadable", "file", detail=str(error))]
         except InputError:  # the daemon is stopping, or the store is out of reach, as the recorder will say
@@ -104,13 +105,13 @@ class Jobs:
         if new:
             on_defects(new, self._now())
 
-    def _untold(self, store: Store, defects: tuple[Defect, ...]) -> list[Defect]:
+    def _not_yet_reported(self, store: Store, defects: tuple[Defect, ...]) -> list[Defect]:
         with suppress(sqlite3.DatabaseError):
-            self._told.update(store.state(list[str], DAEMON, _TOLD) or ())
-        if new := [each for each in defects if str(each) not in self._told]:
-            self._told.update(map(str, new))
+            self._reported.update(store.state(list[str], DAEMON, _REPORTED_KEY) or ())
+        if new := [each for each in defects if str(each) not in self._reported]:
+            self._reported.update(map(str, new))
             with suppress(sqlite3.DatabaseError):
-                store.save_state(DAEMON, _TOLD, list(map(str, defects)))
+                store.save_state(DAEMON, _REPORTED_KEY, list(map(str, defects)))
         return new
 
     def _with_store(self, job: Callable[[Store], None]) -> None:

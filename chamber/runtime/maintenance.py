@@ -1,11 +1,11 @@
-"""Keeps the store in order for a runtime: commits, packs, seals, and mends what it can."""
+"""Commits, packs and seals the store for a runtime, and repairs it if it is damaged or deleted."""
 
 import logging
 import shutil
 import sqlite3
 import time
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from chamber.records import Event, Trouble
@@ -13,7 +13,7 @@ from chamber.storage.database import is_damage, is_store_trouble, renew_lock
 from chamber.storage.integrity import Defect, present_seal
 from chamber.storage.packing import Packer, pack_seconds
 from chamber.storage.recorder import Recorder
-from chamber.storage.recovery import recover, rescue
+from chamber.storage.recovery import recover, restore_deleted
 from chamber.storage.store import DAEMON, Store
 from chamber.storage.trail import BY_DAEMON, last_entry
 from chamber.wording import Wording
@@ -28,15 +28,15 @@ RECOVERY_RETRY_S = 600
 
 
 class StoreMaintenance:
-    """Only `recorder.add` and `note_defects` may be called from a second thread."""
+    """This owns the recorder. A second thread may call only `recorder.add` and `note_defects`."""
 
     def __init__(self, store: Store, say: Wording, now: int, packing_s: float) -> None:
         """`packing_s` is how long one `sync` may spend on packing."""
         self.recorder = Recorder(store, say.worded)
         self._store, self._say, self._packing_s = store, say, packing_s
-        store.follows = False  # it must hold on to a deleted file, to copy it
+        store.follows_new_file = False  # it must hold on to a deleted file, to copy it
         self._packer = Packer(store)
-        self._sealed = now // SEAL_EVERY_S
+        self._sealed_hour = now // SEAL_EVERY_S
         self._is_damaged = False
         self._next_recovery = 0.0
         self._disk_free_mb = 0.0
@@ -67,32 +67,33 @@ class StoreMaintenance:
         self._incident = now, Trouble("store_failed", "altered", details={"count": len(problems)})
         self._is_damaged |= any(each.fault == "unreadable" for each in problems)
 
-    def note_error(self, error: sqlite3.DatabaseError) -> None:
-        """Take note of an error of the store, so that polling can go on. An error that is a bug is raised."""
-        if not is_store_trouble(error):
-            raise error
-        self._is_damaged |= is_damage(error)
+    @contextmanager
+    def tolerating_errors(self) -> Iterator[None]:
+        """Let polling go on after an error of the store, and note any damage. A bug is still raised."""
+        try:
+            yield
+        except sqlite3.DatabaseError as error:
+            if not is_store_trouble(error):
+                raise
+            self._is_damaged |= is_damage(error)
 
     def sync(self, now: int) -> None:
+        """Commit what waits, pack a little, and seal the record once an hour."""
         if self._flush(now):
-            try:
+            with self.tolerating_errors():
                 self._packer.work(now, self._packing_s)
-                if now // SEAL_EVERY_S != self._sealed:
-                    self._sealed = now // SEAL_EVERY_S
+                if now // SEAL_EVERY_S != self._sealed_hour:
+                    self._sealed_hour = now // SEAL_EVERY_S
                     self._seal(now)
-            except sqlite3.DatabaseError as error:
-                self.note_error(error)
 
     def finish(self, now: int) -> None:
         """Make the last commit, and log whatever is lost because it still waits in memory."""
-        if self._store.write_error and not self._store.is_displaced:
+        if self._store.write_error and not self._store.is_deleted_or_replaced:
             self._store.reopen()
         if self._flush(now) or self._flush(now):  # the second, in case the first found damage
-            try:
+            with self.tolerating_errors():
                 pack_seconds(self._store)
                 self._seal(now)
-            except sqlite3.DatabaseError as error:
-                self.note_error(error)
         if self.error:
             lost = self.recorder.unstored + self.recorder.lost
             log.error("%d records could not be stored and are lost: %s.", lost, self.error)
@@ -117,9 +118,9 @@ class StoreMaintenance:
         store = self._store
         try:
             renew_lock(store.data_dir)
-            if store.is_displaced and not self._is_damaged:
-                rescue(store)
-                lost = "nothing" if store.holds_all else "its newest rows"
+            if store.is_deleted_or_replaced and not self._is_damaged:
+                restore_deleted(store)
+                lost = "nothing" if store.survives_deletion else "its newest rows"
                 log.error("%s was deleted or replaced. It has been restored, with %s lost.", store.path, lost)
             elif self._is_damaged and time.monotonic() >= self._next_recovery:
                 self._next_recovery = time.monotonic() + RECOVERY_RETRY_S
@@ -131,7 +132,7 @@ class StoreMaintenance:
             self._note_recovery(now)
         except (InputError, OSError, sqlite3.DatabaseError) as error:
             self._is_damaged |= is_damage(error)
-            log.warning("The store could not be mended yet: %s", error)
+            log.warning("The store could not be repaired yet: %s", error)
 
     def _note_recovery(self, now: int) -> None:
         """Note the store's last automatic recovery as a trouble.

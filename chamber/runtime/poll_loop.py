@@ -24,7 +24,7 @@ SYNC_REST_S = 0.05  # an accelerated daemon would otherwise spend half of its ti
 RETURN_RETRY_S = 60
 
 
-class Polled(NamedTuple):
+class PollResults(NamedTuple):
     """These are the devices' readings and errors in one second, by chamber."""
 
     time: int
@@ -33,13 +33,15 @@ class Polled(NamedTuple):
 
 
 class PollLoop:
+    """One task polls on the deadlines, and another steps the engines, so slow engines delay no poll."""
+
     def __init__(self, runtime: Runtime, fleet: Fleet, timeline: Timeline, speed: float) -> None:
         self._runtime = runtime
         self._fleet = fleet
         self._timeline = timeline
         self._is_accelerated = speed != 1
         self._tasks = asyncio.TaskGroup()  # a bug in any of them stops the process
-        self._ticks: asyncio.Queue[Polled | None] = asyncio.Queue()  # None ends it
+        self._ticks: asyncio.Queue[PollResults | None] = asyncio.Queue()  # None ends it
         self._syncing = asyncio.Lock()
         self._next_sync = self._next_return = 0.0
 
@@ -53,7 +55,9 @@ class PollLoop:
             notify("STOPPING=1")
             ticking.cancel()
             self._ticks.put_nowait(None)
-        await asyncio.gather(*(self._carry_out(name, made) for name, made in self._runtime.stop().items()))
+        await asyncio.gather(
+            *(self._send_commands(name, made) for name, made in self._runtime.stop().items())
+        )
         self._runtime.finish()
 
     async def _tick_forever(self) -> None:
@@ -70,10 +74,10 @@ class PollLoop:
     def _tick(self) -> None:
         names, previous = self._runtime.engines, self._timeline.now
         for event in self._timeline.tick(time.monotonic(), time.time()):
-            self._runtime.report_clock_event(event)
+            self._runtime.record_clock_event(event)
         if self._timeline.now != previous:
             link_errors = {name: self._fleet.link_errors(name) for name in names}
-            self._ticks.put_nowait(Polled(self._timeline.now, self._fleet.take(), link_errors))
+            self._ticks.put_nowait(PollResults(self._timeline.now, self._fleet.take(), link_errors))
 
     async def _step_through_ticks(self) -> None:
         while tick := await self._ticks.get():
@@ -81,12 +85,12 @@ class PollLoop:
             if self._timeline.ahead >= LEAST_STRAY_S and time.monotonic() >= self._next_return:
                 await self._return_to_true_time()
             self._runtime.check_health(self._timeline.missed, self._timeline.ahead)
-            self._runtime.post()
+            self._runtime.publish_statuses()
             if not self._syncing.locked() and time.monotonic() >= self._next_sync:
                 self._tasks.create_task(self._sync())
             self._ticks.task_done()
 
-    async def _step(self, tick: Polled) -> None:
+    async def _step(self, tick: PollResults) -> None:
         """Step the chambers.
 
         The end of a minute can be seconds of work for many chambers, so polling gets turns in between.
@@ -101,14 +105,14 @@ class PollLoop:
                 commands[name] = made
             self._runtime.save_states()
         # A command is sent only after it has been committed.
-        self._runtime.hand_over()
+        self._runtime.queue_records()
         for beat in self._runtime.heartbeats():
-            self._tasks.create_task(self._beat(*beat))
+            self._tasks.create_task(self._write_heartbeat(*beat))
         for name, made in commands.items():
-            self._tasks.create_task(self._carry_out(name, made))
+            self._tasks.create_task(self._send_commands(name, made))
 
     async def _return_to_true_time(self) -> None:
-        """Nothing else runs meanwhile, and no tick with a stray stamp is left waiting."""
+        """Go back to the clock's time if the record allows it, while no sync runs and no tick waits."""
         async with self._syncing:
             if self._ticks.empty():
                 monotonic, wall = time.monotonic(), time.time()
@@ -123,7 +127,7 @@ class PollLoop:
             rest = min(max(REST_PER_TRY * (time.monotonic() - began), 1), STORE_RETRY_S)
             self._next_sync = time.monotonic() + (rest if self._runtime.maintenance.error else SYNC_REST_S)
 
-    async def _carry_out(self, chamber: str, commands: Sequence[Command]) -> None:
+    async def _send_commands(self, chamber: str, commands: Sequence[Command]) -> None:
         for command in commands:
             await self._sync()
             # Every move is on record before it is made. Only the safe holding value is worth more than that.
@@ -135,7 +139,7 @@ class PollLoop:
                 result = await send(self._fleet, chamber, command, self._runtime.board.now)
             self._runtime.confirm(chamber, result)
 
-    async def _beat(self, chamber: str, channel: str, value: float) -> None:
+    async def _write_heartbeat(self, chamber: str, channel: str, value: float) -> None:
         # A lost beat is for the PLC's watchdog to judge; the link alarm tells people.
         with suppress(DeviceError):
             await self._fleet.write(chamber, channel, value)

@@ -24,11 +24,11 @@ from chamber.storage.trail import record_time
 from chamber.wording import Wording
 from forecasting.errors import InputError
 
-_POLL_SECONDS = 0.1
+_POLL_S = 0.1
 READ_SECONDS = 10  # to wait for the set point, which shows whether a person has taken over
 
 
-def wiring_complaint(chamber: ChamberConfig, readings: Mapping[str, float]) -> str:
+def wiring_error(chamber: ChamberConfig, readings: Mapping[str, float]) -> str:
     """Return a message if control is on and the readings contradict the configuration, or else ""."""
     wrong = chamber.control and chamber.is_controlled and miswiring(chamber.control, chamber.target, readings)
     if not wrong:
@@ -52,14 +52,14 @@ async def first_readings(
         async with asyncio.timeout(seconds):
             while any(channels - readings[name].keys() for name, channels in needed.items()):
                 fleet.poll()
-                await asyncio.sleep(_POLL_SECONDS)
+                await asyncio.sleep(_POLL_S)
                 taken = fleet.take()
                 readings = {name: each | taken[name] for name, each in readings.items()}
     return readings
 
 
 @contextmanager
-def sole_writer(chambers: Iterable[ChamberConfig]) -> Iterator[None]:
+def setpoint_locks(chambers: Iterable[ChamberConfig]) -> Iterator[None]:
     """Refuse a set point that another daemon on this computer steers, whatever its user or data_dir."""
     with ExitStack() as locks:
         for chamber in chambers:
@@ -108,7 +108,7 @@ async def hold(config: Config, chambers: Sequence[ChamberConfig], store: Store) 
     # Nothing is sped up here, and only the chambers concerned are contacted.
     fleet = Fleet(config.model_copy(update={"chambers": tuple(chambers), "speed": 1}))
     try:
-        with sole_writer(chambers):
+        with setpoint_locks(chambers):
             await fleet.start()
             readings = await first_readings(fleet, chambers, READ_SECONDS)
             work = (
@@ -128,7 +128,7 @@ async def _hold_one(
     controller = state.control = Controller.resumed(chamber, state.control)
     interlock, done = controller.interlock, list[Record]()
 
-    def keep(records: Sequence[Record]) -> None:
+    def record_all(records: Sequence[Record]) -> None:
         # A store that cannot be written must not stand in the way of the holding value.
         worded = list(map(say.worded, records))
         recorder.add(name, [*worded, *saved_parts(state)])
@@ -139,11 +139,11 @@ async def _hold_one(
         recorder.flush()
         done.extend(worded)
 
-    keep(controller.stop(now, readings))
+    record_all(controller.stop(now, readings))
     is_held = not interlock.is_off_holding
     for command in [record for record in done if isinstance(record, Command)]:
         result = await send(fleet, name, command, lambda: now)
-        keep([result, *interlock.confirm(result)])
+        record_all([result, *interlock.confirm(result)])
         is_held = (
             result.read_back is not None
             and abs(result.read_back - (interlock.holding or 0)) <= COARSEST_ROUNDING

@@ -26,7 +26,7 @@ from chamber.storage.chain import OF_STREAM, UNREADABLE, Chain, Content, Row, St
 DAY_S = 86400
 FOREVER = 2**62
 DOUBLE = np.dtype("<f8")
-# What the daemon recorded is cut at a longer gap, so that a stretch under a wrong clock has its own blocks.
+# What the daemon recorded is cut at a longer gap, so that a span under a wrong clock has its own blocks.
 LONGEST_GAP_S = 3600
 BLOCK_SECONDS = 3600  # at most
 TICK_CHAMBERS = 48  # one second of that many chambers, with nine channels each, fills a page
@@ -49,7 +49,7 @@ LOOSE = {
 RowLayout = dict[str, tuple[str, ...]]  # the chambers in a row of `ticks`, each with its channels
 
 
-class Numbers(NamedTuple):
+class ReadingRows(NamedTuple):
     """This holds seconds or minutes of one chamber, under one set of channels."""
 
     ids: Integers
@@ -58,7 +58,7 @@ class Numbers(NamedTuple):
     values: Floats  # by statistic and channel, and then by row
     origin: int = 0
 
-    def rows(self, chosen: slice | np.ndarray) -> "Numbers":
+    def rows(self, chosen: slice | np.ndarray) -> "ReadingRows":
         return self._replace(ids=self.ids[chosen], times=self.times[chosen], values=self.values[:, chosen])
 
     def columns(self) -> Integers:
@@ -67,6 +67,8 @@ class Numbers(NamedTuple):
 
 
 class Extent(NamedTuple):
+    """This says which rows a block holds."""
+
     id: int  # the block's place in its chain
     first_id: int
     last_id: int
@@ -115,12 +117,12 @@ class Block(NamedTuple):
         except UNREADABLE:
             return False
 
-    def numbers(self) -> Numbers:
-        channels = channels_of(self.channels)
+    def numbers(self) -> ReadingRows:
+        channels = parse_channels(self.channels)
         columns = codec.expand(
             self.body, 2 + STATISTICS[self.stream.source] * len(channels), self.extent.rows
         )
-        return Numbers(columns[0], columns[1], channels, columns[2:].view(np.float64), self.origin)
+        return ReadingRows(columns[0], columns[1], channels, columns[2:].view(np.float64), self.origin)
 
     def contents(self) -> list[Content]:
         """Return the minutes or records as they stood in their own table."""
@@ -156,16 +158,16 @@ def overlapping(after: int, until: int) -> str:
     return f"last_time BETWEEN {after + 1:d} AND {until + DAY_S:d} AND first_time <= {until:d}"
 
 
-text_of = lru_cache(maxsize=256)(json.dumps)  # of channels, or of a layout
+cached_json = lru_cache(maxsize=256)(json.dumps)  # of channels, or of a layout
 
 
 @lru_cache(maxsize=256)
-def channels_of(text: str) -> tuple[str, ...]:
+def parse_channels(text: str) -> tuple[str, ...]:
     return tuple(json.loads(text))
 
 
 @lru_cache(maxsize=256)
-def layout_of(text: str) -> RowLayout:
+def parse_layout(text: str) -> RowLayout:
     try:
         return {chamber: tuple(channels) for chamber, channels in json.loads(text)}
     except (TypeError, ValueError):  # it was altered, as `chamber verify` will say
@@ -175,19 +177,19 @@ def layout_of(text: str) -> RowLayout:
 def layouts_in_use(db: sqlite3.Connection) -> dict[int, RowLayout]:
     """Return each layout that has rows in `ticks`, by its id."""
     query = "SELECT id, members FROM rosters WHERE EXISTS (SELECT 1 FROM ticks WHERE roster = rosters.id)"
-    return {layout_id: layout_of(text) for layout_id, text in db.execute(query)}
+    return {layout_id: parse_layout(text) for layout_id, text in db.execute(query)}
 
 
-def loose_seconds(db: sqlite3.Connection, condition: str, chamber: str) -> Iterator[tuple[str, Numbers]]:
+def loose_seconds(db: sqlite3.Connection, condition: str, chamber: str) -> Iterator[tuple[str, ReadingRows]]:
     """Yield the seconds in the rows that meet the condition, for one chamber or, with no name, for each."""
     query = f"SELECT last_id, last_time, numbers FROM {LOOSE['seconds']} WHERE roster = ? AND {condition}"
     for layout_id, layout in layouts_in_use(db).items():
         if not chamber or chamber in layout:
             rows = db.execute(f"{query} ORDER BY last_time", (layout_id,)).fetchall()
-            yield from ((name, part) for name, part in tick_numbers(rows, layout) if chamber in ("", name))
+            yield from ((name, part) for name, part in parse_ticks(rows, layout) if chamber in ("", name))
 
 
-def tick_numbers(contents: Sequence[Content], layout: RowLayout) -> Iterator[tuple[str, Numbers]]:
+def parse_ticks(contents: Sequence[Content], layout: RowLayout) -> Iterator[tuple[str, ReadingRows]]:
     """Yield each chamber's seconds from rows of one layout. A row of another shape is left out.
 
     Each second of each chamber has an id. A row carries the last of its ids, and the last of its times.
@@ -206,35 +208,35 @@ def tick_numbers(contents: Sequence[Content], layout: RowLayout) -> Iterator[tup
     ids = np.repeat(last_ids, counts) - (before_last + 1) * len(layout)
     times = np.repeat(last_times, counts) - before_last
     for place, (chamber, channels) in enumerate(layout.items(), 1):
-        yield chamber, Numbers(ids + place, times, channels, values[column : column + len(channels)])
+        yield chamber, ReadingRows(ids + place, times, channels, values[column : column + len(channels)])
         column += len(channels)
 
 
-def minute_numbers(contents: Sequence[Content]) -> Numbers:
+def parse_minutes(contents: Sequence[Content]) -> ReadingRows:
     """Turn rows of minutes into arrays. The rows must share their origin and channels."""
     ids, times, origins, texts, packed = zip(*contents, strict=True)
-    channels = channels_of(texts[0])
+    channels = parse_channels(texts[0])
     values = np.frombuffer(b"".join(packed), DOUBLE).reshape(len(ids), 4 * len(channels)).T
-    return Numbers(np.array(ids, np.int64), np.array(times, np.int64), channels, values, origins[0])
+    return ReadingRows(np.array(ids, np.int64), np.array(times, np.int64), channels, values, origins[0])
 
 
-def minute_contents(minutes: Numbers) -> list[Content]:
+def minute_contents(minutes: ReadingRows) -> list[Content]:
     packed, size = minutes.values.T.astype(DOUBLE, copy=False).tobytes(), 8 * len(minutes.values)
-    channels, places = text_of(minutes.channels), range(0, len(packed), size)
+    channels, places = cached_json(minutes.channels), range(0, len(packed), size)
     return [
         (row_id, time, minutes.origin, channels, packed[place : place + size])
         for row_id, time, place in zip(minutes.ids.tolist(), minutes.times.tolist(), places, strict=True)
     ]
 
 
-def add_seconds(chain: Chain, chamber: str, seconds: Numbers) -> None:
+def add_seconds(chain: Chain, chamber: str, seconds: ReadingRows) -> None:
     stream, times = Stream("seconds", chamber), seconds.times
     breaks = np.flatnonzero(_is_break(times[:-1], times[1:], 0)) + 1
     for start, end in pairwise([0, *breaks.tolist(), len(times)]):
         for first in range(start, end, BLOCK_SECONDS):
             piece = seconds.rows(slice(first, min(first + BLOCK_SECONDS, end)))
             extent = Extent.of(piece.ids, piece.times)._replace(id=chain.next_id())
-            block = Block.of(stream, extent, 0, text_of(piece.channels), codec.compress(piece.columns()))
+            block = Block.of(stream, extent, 0, cached_json(piece.channels), codec.compress(piece.columns()))
             link = chain.link(stream, block.label)
             _insert(chain.db, block.linked(link.previous, link.digest))
 
@@ -245,7 +247,7 @@ def add_rows(db: sqlite3.Connection, stream: Stream, rows: Sequence[Row]) -> Non
     for start, end in pairwise([0, *starts, len(rows)]):
         contents, previous = [row.content for row in rows[start:end]], rows[start].previous
         if stream.source == "minutes":
-            block, previous = _minutes_block(db, stream, minute_numbers(contents), previous)
+            block, previous = _minutes_block(db, stream, parse_minutes(contents), previous)
         else:
             ids, times, _ = zip(*contents, strict=True)
             text = "\n".join([f"{row_id} {time} {body}" for row_id, time, body in contents])
@@ -254,10 +256,10 @@ def add_rows(db: sqlite3.Connection, stream: Stream, rows: Sequence[Row]) -> Non
 
 
 def _minutes_block(
-    db: sqlite3.Connection, stream: Stream, new: Numbers, previous: bytes
+    db: sqlite3.Connection, stream: Stream, new: ReadingRows, previous: bytes
 ) -> tuple[Block, bytes]:
     """Return the block and the digest before it. It takes in the day's block so far, if that is sound."""
-    columns, channels, time = new.columns(), text_of(new.channels), int(new.times[0])
+    columns, channels, time = new.columns(), cached_json(new.channels), int(new.times[0])
     condition = (
         f"{OF_STREAM} AND {overlapping(time - DAY_S, time)} AND digest = ? AND origin = ? AND channels = ?"
     )

@@ -93,9 +93,9 @@ class Database:
     def __init__(self, data_dir: Path, *, is_recording: bool = False) -> None:
         self.data_dir, self.path = data_dir, data_dir / FILE_NAME
         self.write_error = ""
-        self.follows = True  # whether it moves on by itself to a file that takes this one's place
+        self.follows_new_file = True  # whether it moves on by itself to a file that takes this one's place
         self.is_unmigrated = False  # it reads a migrated copy of an older file, which stays as it was
-        self.holds_all = True  # whether it could still read every row if the file were deleted
+        self.survives_deletion = True  # whether it could still read every row if the file were deleted
         self._is_recording = is_recording
         self._files = [data_dir / name for name in FILE_NAMES]
         self._log = data_dir / f"{FILE_NAME}-wal"
@@ -124,10 +124,10 @@ class Database:
 
     def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: object) -> None:
         with closing(self):
-            if explanation := self.explained(error):
+            if explanation := self.error_for_user(error):
                 raise explanation from None
 
-    def explained(self, error: BaseException | None) -> InputError | None:
+    def error_for_user(self, error: BaseException | None) -> InputError | None:
         """Return what to tell the user when the work on the store has ended, with this error or with none."""
         if not self._is_recording and self._mtime_when_opened not in (None, _stat(self.path).st_mtime):
             return InputError(
@@ -140,9 +140,9 @@ class Database:
         if self._reading or self._db.in_transaction:
             return self._reading or self._db
         if not self.write_error:
-            if self.follows and _stat(self.path).st_ino not in (0, self._inodes.get(self.path)):
+            if self.follows_new_file and _stat(self.path).st_ino not in (0, self._inodes.get(self.path)):
                 self.reopen()
-        elif self._is_recording and (self.follows or not self.is_displaced):
+        elif self._is_recording and (self.follows_new_file or not self.is_deleted_or_replaced):
             if time.monotonic() >= self._next_try:
                 self.reopen()
             # A lasting reader that shared the log would keep this whole process from ever writing it.
@@ -150,7 +150,7 @@ class Database:
         return self._db
 
     @property
-    def is_displaced(self) -> bool:
+    def is_deleted_or_replaced(self) -> bool:
         """Say whether a file that this connection has open has been deleted, moved or replaced."""
         return any(inode not in (0, _stat(file).st_ino) for file, inode in self._inodes.items())
 
@@ -180,7 +180,7 @@ class Database:
             raise sqlite3.OperationalError(self.write_error)
         with db:
             db.execute("BEGIN IMMEDIATE")
-            if self.is_displaced:
+            if self.is_deleted_or_replaced:
                 raise sqlite3.OperationalError("the file has been deleted or replaced")
             self._chain = Chain(db)
             try:
@@ -225,7 +225,7 @@ class Database:
             is_busy = getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_BUSY
             if (is_damage(error) or is_busy) and not was_unwritable:
                 raise
-            if not was_unwritable or (self.is_displaced and self.path.exists()):
+            if not was_unwritable or (self.is_deleted_or_replaced and self.path.exists()):
                 self._disconnect()
                 self._open_to_read()
         else:
@@ -238,7 +238,7 @@ class Database:
         self.close()
         self._db, self._inodes = sqlite3.connect("", check_same_thread=False), {}
         self._temp_dir = self._mtime_when_opened = None
-        self._is_placeholder, self.is_unmigrated, self.holds_all = False, False, True
+        self._is_placeholder, self.is_unmigrated, self.survives_deletion = False, False, True
 
     def _open_to_write(self) -> sqlite3.Connection:
         if self._is_recording:
@@ -308,7 +308,7 @@ class Database:
         elif self._is_recording and not self._temp_dir:
             db.close()
             self._db = connect(self.path, "mode=ro&immutable=1")
-            self._is_placeholder, self.holds_all = True, not _stat(self._log).st_size
+            self._is_placeholder, self.survives_deletion = True, not _stat(self._log).st_size
         self._db.execute("PRAGMA query_only = ON")
 
     def _read_only_connection(self) -> sqlite3.Connection:
@@ -352,8 +352,8 @@ def refuse_network_share(data_dir: Path) -> None:
     with suppress(OSError):  # only Linux lists them there
         for line in MOUNTS.read_text(errors="surrogateescape").splitlines():
             _, point, kind, *_ = line.split(" ")
-            kinds[Path(re.sub(r"\\([0-7]{3})", lambda escape: chr(int(escape[1], 8)), point))] = kind
-    kind = next((kinds[each] for each in (folder, *folder.parents) if each in kinds), "")
+            kinds[re.sub(r"\\([0-7]{3})", lambda escape: chr(int(escape[1], 8)), point)] = kind
+    kind = next((kinds[each] for each in map(str, (folder, *folder.parents)) if each in kinds), "")
     if _NETWORK_FILE_SYSTEM.fullmatch(kind) or folder.drive.startswith("\\\\"):
         raise InputError(
             f"data_dir {data_dir} is on a network share ({kind or 'SMB'}), where SQLite's write-ahead log "

@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from chamber.records import Health, Minute, Record, Second
-from chamber.storage.blocks import Numbers
+from chamber.storage.blocks import ReadingRows
 from chamber.storage.schema import KINDS
 from chamber.storage.store import DAEMON, Store
 from forecasting.saving import load
@@ -39,7 +39,7 @@ def read_after(store: Store, table: str, cursor: int, limit: int) -> list[tuple[
         start = bisect_right(window, cursor, key=lambda row: row.id)
         if not (rows := window[start : start + limit - len(found)]):
             break
-        found += store.decoded(lambda row: (row.id, row.chamber, row.read()), rows, table)
+        found += store.decode_each(lambda row: (row.id, row.chamber, row.read()), rows, table)
         cursor = rows[-1].id
     return found
 
@@ -67,14 +67,14 @@ def _next_window(store: Store, table: str, after: int) -> list[UnreadRow]:
 
 
 def _rows(store: Store, table: str, after: int, until: int) -> Iterator[UnreadRow]:
-    condition = f"last_id > {after} AND first_id <= {until} AND NOT {store.left_out.is_withdrawn}"
+    condition = f"last_id > {after} AND first_id <= {until} AND NOT {store.exclusions.is_withdrawn}"
     if table == "records":
         for chamber, kind, row_id, _, body in store.select_records(condition):
             if after < row_id <= until:
                 yield UnreadRow(row_id, chamber, partial(_record, kind, body))
         return
     read = _second if table == "seconds" else _minute
-    for chamber, part in store.select_numbers(table, condition):
+    for chamber, part in store.select_readings(table, condition):
         for place in np.flatnonzero((part.ids > after) & (part.ids <= until)).tolist():
             yield UnreadRow(part.ids.item(place), chamber, partial(read, part, place))
 
@@ -84,10 +84,10 @@ def _record(kind: str, body: str) -> Record | Health:
     return record
 
 
-def _second(part: Numbers, place: int) -> Second:
+def _second(part: ReadingRows, place: int) -> Second:
     return Second(part.times.item(place), part.channels, part.values[:, place].tolist())
 
 
-def _minute(part: Numbers, place: int) -> Minute:
+def _minute(part: ReadingRows, place: int) -> Minute:
     mean, low, high, count = part.values[:, place].reshape(4, -1)
     return Minute(part.times.item(place), part.channels, mean, low, high, count.astype(np.int64))

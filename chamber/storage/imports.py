@@ -51,7 +51,7 @@ def add_history(
     entry = add_entry(store, chamber, "import", by, data, first, time=now)
     stream, values = Stream("minutes", chamber), np.hstack([new.mean, new.low, new.high, new.count])
     for start in range(0, len(new.times), BATCH_MINUTES):
-        batch, channels = slice(start, start + BATCH_MINUTES), blocks.text_of(new.channels)
+        batch, channels = slice(start, start + BATCH_MINUTES), blocks.cached_json(new.channels)
         with store.writing() as chain:
             rows = [
                 chain.link(stream, (chain.next_id(), time, entry.number, channels, numbers.tobytes()))
@@ -69,7 +69,7 @@ def withdraw(store: Store, number: int, by: str) -> Entry:
         found = next((each for each in entries(store, actions=["import"]) if each.number == number), None)
         if found is None:
             raise InputError(f"There is no import {number}. `chamber import CONFIG --list` shows them.")
-        if number in store.left_out.imports:
+        if number in store.exclusions.imports:
             raise InputError(f"Import {number} has been withdrawn already.")
         data = found.data | {"import": number}
         return add_entry(store, found.chamber, "import-withdrawn", by, data, found.effective)

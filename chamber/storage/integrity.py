@@ -39,6 +39,8 @@ DamageKind = Literal["edited", "added", "missing", "cut", "unreadable", "seal", 
 
 
 class Defect(NamedTuple):
+    """A defect is a place where the record is not as it was written."""
+
     fault: DamageKind
     source: str  # seconds, minutes, records, trail and so on
     chamber: str = ""
@@ -129,7 +131,7 @@ def _with_earlier_findings(
     migrated, noted = None, list[Defect]()
     with suppress(sqlite3.DatabaseError):  # which the trail's own chain has shown
         migrated = entry.time if (entry := last_entry(store, DAEMON, "migration")) else None
-        for defects in store.decoded(_defects_in, entries(store, DAEMON, ["damage"]), "trail entries"):
+        for defects in store.decode_each(_defects_in, entries(store, DAEMON, ["damage"]), "trail entries"):
             noted += [each for each in defects if chambers is None or each.chamber in chambers]
     # A loss that was noted before a span began does not tell against it.
     places = {(each.stream, each.first) for each in noted}
@@ -217,7 +219,7 @@ def links_of(
     bounds = [f"+id {sign} {each}" for sign, each in ((">=", low), ("<=", high)) if each is not None]
     condition = " AND ".join(bounds) or "1"
     trims = entries(store, stream.chamber, ["trim"]) if stream.source == "seconds" else []
-    trimmed = set().union(*store.decoded(lambda entry: set(entry.data["blocks"]), trims, "trail entries"))
+    trimmed = set().union(*store.decode_each(lambda entry: set(entry.data["blocks"]), trims, "trail entries"))
     # Sorting whole blocks would hold all their bodies at once.
     rowids = db.execute(f"SELECT rowid FROM blocks WHERE {OF_STREAM} AND {condition} ORDER BY id", stream)
     packed = (

@@ -77,7 +77,7 @@ def _pack(store: Store, chain: Chain, stream: Stream) -> None:
         problems = list(chain_defects(stream, links, GENESIS, chain.head(stream) or GENESIS))
         if problems := problems or ([Defect("unreadable", "ticks")] if rows and not layout else []):
             note_damage(store, BY_DAEMON, problems, store.last_second())
-        for chamber, seconds in blocks.tick_numbers([row.content for row in rows], layout):
+        for chamber, seconds in blocks.parse_ticks([row.content for row in rows], layout):
             blocks.add_seconds(chain, chamber, seconds)
         chain.remove(stream)
     # A row that has been altered stays where it is, for `verify` to find.
@@ -111,7 +111,7 @@ def trim_seconds(store: Store, config: Config, now: int | None = None) -> int:
 def _recorded_before(store: Store, stream: Stream, seconds: float) -> float:
     """Return the latest time after which that many seconds are on record."""
     query = f"""SELECT last_time, count FROM blocks WHERE {OF_STREAM}
-        AND NOT {store.left_out.is_stray} ORDER BY last_time DESC"""
+        AND NOT {store.exclusions.is_stray} ORDER BY last_time DESC"""
     for last_time, count in store.db.execute(query, stream):
         if seconds <= 0:
             return float(last_time)
@@ -125,7 +125,7 @@ def _trim_batch(store: Store, stream: Stream, old_until: float, forwarded: int) 
         runs = [(run.started, run.stopped or FOREVER) for run in list_runs(store, stream.chamber)]
         query = f"""SELECT rowid, id, first_time, last_time, count FROM blocks
             WHERE {OF_STREAM} AND last_time <= ? AND last_id <= ? AND length(body)
-            AND NOT {store.left_out.is_stray} AND NOT EXISTS (SELECT 1 FROM json_each(?)
+            AND NOT {store.exclusions.is_stray} AND NOT EXISTS (SELECT 1 FROM json_each(?)
                 WHERE last_time >= json_extract(value, '$[0]') AND first_time <= json_extract(value, '$[1]'))
             ORDER BY last_time LIMIT {BATCH_BLOCKS}"""
         rows = chain.db.execute(query, (*stream, old_until, forwarded, json.dumps(runs))).fetchall()
@@ -146,7 +146,7 @@ def set_stray_span_aside(store: Store, now: int) -> StraySpan | None:
     """
     with store.writing() as chain:
         pack_seconds(store)
-        shown = f"source = 'seconds' AND NOT {store.left_out.is_stray}"
+        shown = f"source = 'seconds' AND NOT {store.exclusions.is_stray}"
         query = f"SELECT max(last_time) FROM blocks WHERE {shown} AND first_time <= ?"
         (before,) = chain.db.execute(query, (now,)).fetchone()
         query = f"""SELECT chamber, min(first_time), max(last_time), sum(count) FROM blocks

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from chamber.records import Event, Figure, Health, Minute, Record, Second
-from chamber.storage.blocks import DOUBLE, TICK_CHAMBERS, TICK_SECONDS, layout_of, text_of
+from chamber.storage.blocks import DOUBLE, TICK_CHAMBERS, TICK_SECONDS, cached_json, parse_layout
 from chamber.storage.chain import Chain, Stream
 from chamber.storage.database import is_damage, is_store_trouble
 from chamber.storage.schema import KIND_NAMES, time_of
@@ -25,7 +25,7 @@ MOST_HELD = 50_000
 
 
 class AuditEntry(NamedTuple):
-    """An entry that waits to be added to the audit trail."""
+    """This entry waits to be added to the audit trail."""
 
     time: int
     action: str
@@ -34,7 +34,7 @@ class AuditEntry(NamedTuple):
 
 
 class SavedState(NamedTuple):
-    """A piece of working state as JSON. It replaces the one that was saved under the same name."""
+    """This is a piece of working state, as JSON. It replaces the one that was saved under the same name."""
 
     name: str
     body: str
@@ -89,11 +89,11 @@ class Recorder:
             if not is_store_trouble(error):
                 raise
             self.error, self.met_damage = str(error), is_damage(error)
-            self._shed_oldest()
+            self._drop_oldest()
         else:
             self.error, self.met_damage = "", False
             self._clear()
-        seconds = sum(row.seconds * len(layout_of(row.layout)) for row in self._ticks)
+        seconds = sum(row.seconds * len(parse_layout(row.layout)) for row in self._ticks)
         self.unstored = seconds + sum(map(len, self._rows.values())) + len(self._entries)
         return not self.error
 
@@ -114,7 +114,7 @@ class Recorder:
                     numbers = np.concatenate(
                         (record.mean, record.low, record.high, record.count), dtype=DOUBLE
                     )
-                    row = int(record.time), 0, text_of(record.channels), numbers.tobytes()
+                    row = int(record.time), 0, cached_json(record.channels), numbers.tobytes()
                     self._rows["minutes"].append((Stream("minutes", chamber), row))
                 elif isinstance(record, AuditEntry):
                     self._entries.append((chamber, record))
@@ -129,21 +129,16 @@ class Recorder:
         streams = {}
         for layout in dict.fromkeys(row.layout for row in self._ticks):
             known = chain.db.execute("SELECT id FROM rosters WHERE members = ?", (layout,)).fetchone()
-            streams[layout] = Stream(
-                "ticks", part=str(known[0] if known else chain.append(Stream("rosters"), layout))
-            )
+            layout_id = known[0] if known else chain.append(Stream("rosters"), layout)
+            streams[layout] = Stream("ticks", part=str(layout_id))
         for time, seconds, layout, numbers in self._ticks:
-            chain.last_tick += seconds * len(layout_of(layout))
+            chain.last_tick += seconds * len(parse_layout(layout))
             chain.insert(streams[layout], (chain.last_tick, time, numbers))
         for stream, row in concatenated(*self._rows.values()):
             chain.append(stream, *row)
         for (chamber, table), (count, first, last) in self._losses.items():
-            figures: dict[str, Figure] = {
-                "count": count,
-                "error": self.error,
-                "first": iso(first),
-                "last": iso(last),
-            }
+            figures: dict[str, Figure] = {"count": count, "error": self.error}
+            figures |= {"first": iso(first), "last": iso(last)}
             event = self._worded(Event(last, "data-lost", reason=table, figures=figures))
             chain.append(Stream("records", chamber, KIND_NAMES[Event]), last, dump(event))
         for chamber, entry in self._entries:
@@ -151,12 +146,12 @@ class Recorder:
         for stream, body in self._states.items():
             chain.put(stream, body)
 
-    def _shed_oldest(self) -> None:
+    def _drop_oldest(self) -> None:
         held = sum(row.seconds for row in self._ticks)
         while held > MOST_HELD:
             row = self._ticks.popleft()
             held -= row.seconds
-            for chamber in layout_of(row.layout):
+            for chamber in parse_layout(row.layout):
                 self._count_loss(chamber, "seconds", row.seconds, row.time)
         for table, rows in self._rows.items():
             for stream, (time, *_) in rows[:-MOST_HELD]:
@@ -180,24 +175,19 @@ def _tick_rows(seconds: Mapping[str, Sequence[Second]]) -> Iterator[TickRow]:
             members, values = alike[first : first + TICK_CHAMBERS], list[float]()
             for second in concatenated.from_iterable(zip(*[run for _, run in members], strict=True)):
                 values += second.values
-            layout = text_of(tuple([(chamber, run[0].channels) for chamber, run in members]))
+            layout = cached_json(tuple([(chamber, run[0].channels) for chamber, run in members]))
             yield TickRow(time, count, layout, struct.pack(f"<{len(values)}d", *values))
 
 
 def _consecutive_runs(seconds: Sequence[Second]) -> list[list[Second]]:
+    """Cut one chamber's seconds at each gap, at each change of channels, and where a row is full."""
     runs: list[list[Second]] = []
-    last = None
-    for second in seconds:
-        if (
-            last
-            and second.time == last.time + 1
-            and second.channels == last.channels
-            and len(runs[-1]) < TICK_SECONDS
-        ):
+    for last, second in zip([None, *seconds], seconds, strict=False):
+        is_next = last and second.time == last.time + 1 and second.channels == last.channels
+        if is_next and len(runs[-1]) < TICK_SECONDS:
             runs[-1].append(second)
         else:
             runs.append([second])
-        last = second
     return runs
 
 

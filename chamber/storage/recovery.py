@@ -139,7 +139,7 @@ def recover(data_dir: Path, by: str) -> Recovery:
     with _temp_dir(data_dir) as new:
         salvage(data_dir / FILE_NAME, new)
         with Store.create(new.parent) as store:
-            lost = _mend_chains(store)
+            lost = _repair_chains(store)
             if lost:
                 lost = note_damage(store, by, lost, record_time(store))
             pack_seconds(store)
@@ -148,16 +148,16 @@ def recover(data_dir: Path, by: str) -> Recovery:
         return Recovery(tuple(lost), rebuilt, _put_in_place(new, data_dir))
 
 
-def rescue(store: Store) -> None:
+def restore_deleted(store: Store) -> None:
     """Write a deleted file back from the connection that still has it open."""
     with _temp_dir(store.data_dir) as new:
         with closing(sqlite3.connect(new)) as copy:
             store.db.backup(copy)
         with Store.create(new.parent) as rescued:
-            if not store.holds_all:
+            if not store.survives_deletion:
                 lost = Defect("cut", "file", first=rescued.last_second())
                 note_damage(rescued, BY_DAEMON, [lost], record_time(rescued))
-            cause = "deleted" if store.holds_all else "damaged"
+            cause = "deleted" if store.survives_deletion else "damaged"
             add_entry(rescued, DAEMON, "recovery", BY_DAEMON, {"cause": cause})
         _put_in_place(new, store.data_dir)
 
@@ -187,7 +187,7 @@ def _put_in_place(new: Path, data_dir: Path) -> Path | None:
     return folder
 
 
-def _mend_chains(store: Store) -> list[Defect]:
+def _repair_chains(store: Store) -> list[Defect]:
     """Give each chain a head that fits its last link, and return what is lost."""
     # Lost heads are restored first. If the root then agrees with them, no later link was lost.
     with store.db as db:
@@ -196,7 +196,7 @@ def _mend_chains(store: Store) -> list[Defect]:
                 db.execute("INSERT OR REPLACE INTO heads VALUES (?, ?, ?, ?)", (*stream, digest))
         lost = [] if root_is_whole(db) else [Defect("unreadable", "heads")]
         if lost:
-            _make_root(db)
+            _rebuild_root(db)
     with store.writing() as chain:
         # Working state is no part of the record. What is left of it is of use only if it is sound.
         for stream in streams_in(db):
@@ -216,7 +216,7 @@ def _last_digest(store: Store, stream: Stream) -> bytes | None:
     return [None, *(link.digest for link in links_of(store, stream))][-1]
 
 
-def _make_root(db: sqlite3.Connection) -> None:
+def _rebuild_root(db: sqlite3.Connection) -> None:
     heads, old = all_heads(db), Chain(db)
     query = "SELECT max(id), max(CASE source WHEN 'seconds' THEN last_id END) FROM blocks"
     last_id, last_tick = db.execute(query).fetchone()
@@ -295,9 +295,9 @@ def readable_rows(path: Path) -> Iterator[tuple[int, list[Value]]]:
         for number in range(1, pages.count + 1):
             page, start = pages.read(number), 100 if number == 1 else 0
             if len(page) == _PAGE and page[start] == _TABLE_LEAF:
-                for cell in range(min(_number(page, start + 3, 2), _PAGE // 4)):
+                for cell in range(min(_big_endian(page, start + 3, 2), _PAGE // 4)):
                     with suppress(*_GARBLED):
-                        yield _row(pages, page, _number(page, start + 8 + 2 * cell, 2))
+                        yield _parse_row(pages, page, _big_endian(page, start + 8 + 2 * cell, 2))
 
 
 class _Pages:
@@ -309,9 +309,9 @@ class _Pages:
         self.count = file.seek(0, 2) // _PAGE
         salt, pending = log.read(32)[16:24], {}
         while len(frame := log.read(24)) == 24 and frame[8:16] == salt:
-            pending[_number(frame, 0, 4)] = log.tell()
+            pending[_big_endian(frame, 0, 4)] = log.tell()
             log.seek(_PAGE, 1)
-            if count := _number(frame, 4, 4):
+            if count := _big_endian(frame, 4, 4):
                 self._logged |= pending
                 self.count, pending = min(count, self.count + len(self._logged)), {}
 
@@ -324,21 +324,21 @@ class _Pages:
         return b""
 
 
-def _row(pages: _Pages, page: bytes, place: int) -> tuple[int, list[Value]]:
+def _parse_row(pages: _Pages, page: bytes, place: int) -> tuple[int, list[Value]]:
     size, place = _varint(page, place)
     rowid, place = _varint(page, place)
     spilled = _LEAST_LOCAL + (size - _LEAST_LOCAL) % (_PAGE - 4)
     local = size if size <= _MOST_LOCAL else spilled if spilled <= _MOST_LOCAL else _LEAST_LOCAL
-    parts, following = [page[place : place + local]], _number(page, place + local, 4)
+    parts, following = [page[place : place + local]], _big_endian(page, place + local, 4)
     for _ in range(min(-(-(size - local) // (_PAGE - 4)), pages.count)):
         if not (overflow := pages.read(following)):
             raise ValueError("the row's pages break off")
         parts.append(overflow[4:])
-        following = _number(overflow, 0, 4)
-    return rowid, list(_values(b"".join(parts)[:size]))
+        following = _big_endian(overflow, 0, 4)
+    return rowid, list(_parse_values(b"".join(parts)[:size]))
 
 
-def _values(record: bytes) -> Iterator[Value]:
+def _parse_values(record: bytes) -> Iterator[Value]:
     start, place = _varint(record, 0)
     header_end = start
     while place < header_end:
@@ -364,5 +364,5 @@ def _varint(data: bytes, place: int) -> tuple[int, int]:
     raise ValueError("no row of ours is so large")
 
 
-def _number(data: bytes, place: int, size: int) -> int:
+def _big_endian(data: bytes, place: int, size: int) -> int:
     return int.from_bytes(data[place : place + size])

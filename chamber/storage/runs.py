@@ -49,7 +49,7 @@ class Specimen:
 
 @dataclass(frozen=True)
 class Plan:
-    """What a run was started with, besides its target. Nothing edited later changes it.
+    """A plan holds what a run was started with, besides its target. Nothing edited later changes it.
 
     The defaults are the terms of the releases that did not yet store that field.
     """
@@ -147,7 +147,7 @@ def stop_run(
 
 
 def list_runs(store: Store, chamber: str | None = None) -> list[TestRun]:
-    """Return them in the order in which they were started."""
+    """Return the runs in the order in which they were started."""
     return _runs_of(store, entries(store, chamber, (START, STOP, NOTE)))
 
 
@@ -159,6 +159,7 @@ def find_run(store: Store, run_id: int) -> TestRun:
 
 
 def running(store: Store, chamber: str, *, with_notes: bool = True) -> TestRun | None:
+    """Return the chamber's test that has been started and not stopped."""
     start, stop = (last_entry(store, chamber, action) for action in (START, STOP))
     if start is None or (stop and stop.number > start.number):
         return None
@@ -168,7 +169,7 @@ def running(store: Store, chamber: str, *, with_notes: bool = True) -> TestRun |
 
 def _chambers_by_run(store: Store) -> dict[int, str]:
     starts = entries(store, actions=(START,))
-    return dict(store.decoded(lambda entry: (int(entry.data["run"]), entry.chamber), starts, "test runs"))
+    return dict(store.decode_each(lambda entry: (int(entry.data["run"]), entry.chamber), starts, "test runs"))
 
 
 def _open_run(store: Store, chamber: str) -> TestRun:
@@ -180,7 +181,7 @@ def _open_run(store: Store, chamber: str) -> TestRun:
 def _runs_of(store: Store, trail: Iterable[Entry]) -> list[TestRun]:
     runs: dict[int, TestRun] = {}
 
-    def after(entry: Entry) -> TestRun | None:
+    def run_after(entry: Entry) -> TestRun | None:
         data, time, run = entry.data, entry.effective, runs.get(entry.data["run"])
         if entry.action == START:
             texts = {key: data[key] for key in ("sample", "operator", "standard")}
@@ -193,7 +194,7 @@ def _runs_of(store: Store, trail: Iterable[Entry]) -> list[TestRun]:
         return run and replace(run, notes=tuple(sorted(notes, key=lambda note: note.time)))
 
     latest: dict[str, int] = {}
-    for run in filter(None, store.decoded(after, trail, "test runs")):
+    for run in filter(None, store.decode_each(run_after, trail, "test runs")):
         if run.id not in runs:
             # A run that was stopped while the clock was ahead was over when the next one began.
             last = runs.get(latest.get(run.chamber, 0))
@@ -242,7 +243,7 @@ def events_of(store: Store, trail: list[Entry]) -> list[PlannedEvent]:
     """Return the events in one chamber's entries. A withdrawn sampling is no longer one of them."""
     declared = (each for each in trail if each.action == EVENT and each.data.get("kind") != "sampling")
     samplings = (each.event for each in _samplings(store, trail) if not each.withdrawal)
-    events = [*store.decoded(_event_of, declared, "planned events"), *samplings]
+    events = [*store.decode_each(_event_of, declared, "planned events"), *samplings]
     return sorted(events, key=lambda each: each.start)
 
 
@@ -271,7 +272,9 @@ def last_idle_spans(store: Store) -> dict[str, Idle]:
         return entry.chamber, Idle(entry.effective, int(entry.data["until"]), entry.data["reason"], entry.by)
 
     last = {entry.chamber: entry for entry in entries(store, actions=(IDLE, IDLE_END))}
-    return dict(store.decoded(idle_of, (each for each in last.values() if each.action == IDLE), "idle spans"))
+    return dict(
+        store.decode_each(idle_of, (each for each in last.values() if each.action == IDLE), "idle spans")
+    )
 
 
 def _event_of(entry: Entry) -> PlannedEvent:
@@ -291,7 +294,7 @@ def _event_of(entry: Entry) -> PlannedEvent:
 def _samplings(store: Store, trail: Iterable[Entry]) -> list[Sampling]:
     found: dict[int | None, Sampling] = {}  # by the number of the entry that began each
 
-    def after(entry: Entry) -> Sampling | None:
+    def sampling_after(entry: Entry) -> Sampling | None:
         data = entry.data
         if entry.action == EVENT:
             return Sampling(len(found) + 1, _event_of(entry), data.get("is_open", False))
@@ -304,6 +307,6 @@ def _samplings(store: Store, trail: Iterable[Entry]) -> list[Sampling]:
         return replace(sampling, withdrawal=Withdrawal(entry.time, entry.by, data["reason"]))
 
     own = (each for each in trail if each.action != EVENT or each.data.get("kind") == "sampling")
-    for sampling in filter(None, store.decoded(after, own, "samplings")):
+    for sampling in filter(None, store.decode_each(sampling_after, own, "samplings")):
         found[sampling.event.id] = sampling
     return list(found.values())

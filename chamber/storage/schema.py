@@ -14,7 +14,7 @@ import numpy as np
 from chamber import records
 from chamber.alarms.latch import degrees
 from chamber.storage import blocks
-from chamber.storage.blocks import DOUBLE, Numbers
+from chamber.storage.blocks import DOUBLE, ReadingRows
 from chamber.storage.chain import BY_DAEMON, DAEMON, REPLACED, Chain, Content, Stream
 
 # Format 3 has the tables of format 2. A row of `ticks` may hold several seconds, and an engine's saved state
@@ -222,7 +222,7 @@ def _move_seconds(chain: Chain, layouts: dict[int, tuple[str, ...]]) -> None:
         for (chamber, layout), rows in groupby(sorted(chunk, key=itemgetter(0)), itemgetter(0, 1)):
             _, _, ids, times, packed = zip(*rows, strict=True)
             values = np.frombuffer(b"".join(packed), DOUBLE).reshape(len(ids), -1).T
-            seconds = Numbers(np.array(ids), np.array(times), layouts[layout], values)
+            seconds = ReadingRows(np.array(ids), np.array(times), layouts[layout], values)
             blocks.add_seconds(chain, chamber, seconds)
 
 
@@ -238,7 +238,7 @@ def _old_rows(
         yield Stream("requests", chamber), content
     query = "SELECT chamber, layout, id, time, numbers FROM old_minutes ORDER BY id"
     for chamber, layout, row_id, stamp, numbers in db.execute(query):
-        channels = blocks.text_of(layouts[layout])
+        channels = blocks.cached_json(layouts[layout])
         yield Stream("minutes", chamber), (row_id, stamp, origins.get(row_id, 0), channels, numbers)
 
 
@@ -280,14 +280,17 @@ def _upgrade_engine_states(db: sqlite3.Connection) -> None:
             # Otherwise the test in progress would seem new, and what was acknowledged would be raised again.
             query = "SELECT max(id) FROM runs WHERE chamber = ? AND stopped IS NULL"
             (run,) = db.execute(query, (chamber,)).fetchone()
-            new["alarms"] = {"run": run, "latches": [_latch(each) for each in alarms.get("latches", ())]}
+            new["alarms"] = {
+                "run": run,
+                "latches": [_upgraded_latch(each) for each in alarms.get("latches", ())],
+            }
         if steering := old.get("steering"):
-            new["control"] = _control(steering)
+            new["control"] = _upgraded_control(steering)
         query = "UPDATE state SET body = ? WHERE chamber = ? AND name = 'engine'"
         db.execute(query, (json.dumps(new), chamber))
 
 
-def _latch(old: dict[str, Any]) -> dict[str, Any]:
+def _upgraded_latch(old: dict[str, Any]) -> dict[str, Any]:
     """Add the newer aspects to an old alarm's latch, so that those it had all along do not pass for news."""
     told = list(old["told"])
     if old["current"] and old["kind"] in ("sensor_lost", "link_lost"):
@@ -298,7 +301,7 @@ def _latch(old: dict[str, Any]) -> dict[str, Any]:
     return old | {"told": told, "showing": told}
 
 
-def _control(steering: dict[str, Any]) -> dict[str, Any]:
+def _upgraded_control(steering: dict[str, Any]) -> dict[str, Any]:
     interlock = steering["interlock"]
     channel, mode = interlock["channel"], interlock["mode"]
     # The configuration was not stored. The daemon puts the present one in its place.

@@ -79,7 +79,7 @@ def changed_settings(
     """Return the data of a `configuration` entry for the daemon and each chamber whose settings changed."""
     present = {each.name: each.model_dump(mode="json") for each in chambers}
     shared = config.model_dump(mode="json", exclude={"chambers", "data_dir"})
-    present[DAEMON] = without_secrets(shared, _hint)
+    present[DAEMON] = without_secrets(shared, _url_fingerprint)
     changed = {}
     for name, settings in present.items():
         last = last_entry(store, name, CONFIGURATION)
@@ -98,7 +98,7 @@ def without_secrets(value: Any, stand_in: Callable[[str], object], key: str = ""
     return stand_in(value) if isinstance(value, str) and "://" in value and key != PLAIN_URL_KEY else value
 
 
-def _hint(url: str) -> str:
+def _url_fingerprint(url: str) -> str:
     """Return enough to show that the URL has changed, and too little to find it by."""
     return f"{url.partition('://')[0]}://… #{sha256(url.encode()).hexdigest()[:3]}"
 
@@ -113,14 +113,16 @@ def _changes(key: str, old: Any, new: Any) -> Iterator[dict[str, Any]]:
 
 def calibrations(store: Store, chamber: str) -> list[Calibration]:
     """Return the certificates in the order in which they were entered."""
-    return list(store.decoded(_calibration, entries(store, chamber, (CALIBRATION,)), "calibrations"))
+    return list(store.decode_each(_calibration, entries(store, chamber, (CALIBRATION,)), "calibrations"))
 
 
 def probe_checks(store: Store, chamber: str) -> list[ProbeCheck]:
     """Return the checks, oldest first, without those that were mistyped and entered again."""
     found = entries(store, chamber, (CHECK,))
     replaced = {each.data.get("replaces") for each in found}
-    return list(store.decoded(check_of, [each for each in found if each.number not in replaced], "checks"))
+    return list(
+        store.decode_each(check_of, [each for each in found if each.number not in replaced], "checks")
+    )
 
 
 def check_of(entry: Entry) -> ProbeCheck:

@@ -19,7 +19,7 @@ from chamber.readings import MEMORY_S, Readings
 from chamber.records import Health, Request, Status
 from chamber.series import Floats, Integers, Minutes, Series
 from chamber.storage import blocks
-from chamber.storage.blocks import DAY_S, FOREVER, LOOSE, STATISTICS, Numbers, overlapping, select_all
+from chamber.storage.blocks import DAY_S, FOREVER, LOOSE, STATISTICS, ReadingRows, overlapping, select_all
 from chamber.storage.chain import DAEMON, UNREADABLE, Stream, is_sound, loose_rows
 from chamber.storage.database import FILE_NAME, Database
 from chamber.storage.schema import KIND_NAMES, ROUTINE
@@ -38,7 +38,7 @@ _STEP_MINUTES = (1, 2, 3, 5, 10, 15, 20, 30, 60, 120, 180, 240, 360, 480, 720, 1
 _PIECE_S = 14 * DAY_S  # a year at once would take hundreds of megabytes
 
 
-class LeftOut(NamedTuple):
+class Exclusions(NamedTuple):
     """Withdrawn imports and the rows of a wrong clock are kept, but readers pass over them.
 
     Each `is_` field is an SQL condition on blocks, or on loose rows under the same column names.
@@ -50,7 +50,7 @@ class LeftOut(NamedTuple):
     is_stray: str
 
     @classmethod
-    def read(cls, store: Database) -> "LeftOut":
+    def read(cls, store: Database) -> "Exclusions":
         imports, strays = [], []
         query = """SELECT id, action, data FROM trail
             WHERE action = 'import-withdrawn' OR (action = 'clock' AND chamber = '')"""
@@ -86,35 +86,35 @@ class Store(Database):
         """Open the store that is there, and create nothing."""
         return cls(data_dir)
 
-    def explained(self, error: BaseException | None) -> InputError | None:
+    def error_for_user(self, error: BaseException | None) -> InputError | None:
         """Readers take the trail's entries to be as they were written, so an altered one may trip them."""
         if isinstance(error, UNREADABLE) and not isinstance(error, InputError):
             names = self.db.execute("SELECT DISTINCT chamber FROM trail").fetchall()
             rows = (row for (name,) in names for row in loose_rows(self.db, Stream("trail", name)))
             if not all(is_sound("trail", row) for row in rows):
                 return InputError(f"{self.path}: the audit trail was altered. Run `chamber verify`.")
-        return super().explained(error)
+        return super().error_for_user(error)
 
     @property
     def is_simulated(self) -> bool:
         """Say whether lockstep or an accelerated daemon has recorded in this store."""
         return self.db.execute("SELECT 1 FROM trail WHERE action = 'simulation'").fetchone() is not None
 
-    def trail_mark(self) -> object:
+    def trail_version(self) -> object:
         """Return a value that changes whenever the trail does, and so ends any cache of it."""
         return self.db.execute("SELECT digest FROM trail ORDER BY id DESC LIMIT 1").fetchone()
 
     def cached(self, read: Callable[..., Value], *arguments: object) -> Value:
         """Return `read(store, *arguments)`, which reads the trail. It is kept until the trail grows."""
-        inputs = self.trail_mark(), arguments
+        inputs = self.trail_version(), arguments
         if read not in self._cache or self._cache[read][0] != inputs:
             self._cache[read] = inputs, read(self, *arguments)
         value: Value = self._cache[read][1]
         return value
 
     @property
-    def left_out(self) -> LeftOut:
-        return self.cached(LeftOut.read)
+    def exclusions(self) -> Exclusions:
+        return self.cached(Exclusions.read)
 
     def seconds(
         self, chamber: str, after: int | None = None, until: int | None = None, *, stray: bool = False
@@ -144,7 +144,7 @@ class Store(Database):
             if not (last := self._newest(stream, "last_time").fetchone()):
                 return None
             # Blocks may overlap, but the first to begin ends within a day of the first to end.
-            shown = f"{self.left_out.is_shown} AND typeof(last_time) = 'integer'"
+            shown = f"{self.exclusions.is_shown} AND typeof(last_time) = 'integer'"
             (first_end,) = select_all(db, stream, "last_time", shown, "last_time LIMIT 1").fetchone()
             starts = select_all(db, stream, "min(first_time)", f"{shown} AND last_time < {first_end + DAY_S}")
             return min([first_end, *(time for (time,) in starts if isinstance(time, int))]), last[0]
@@ -153,17 +153,17 @@ class Store(Database):
         """Return the time of the newest second of any chamber."""
         with self.reading() as db:
             loose = db.execute("SELECT time FROM ticks ORDER BY id DESC LIMIT 1").fetchall()
-            query = f"""SELECT last_time FROM blocks WHERE source = 'seconds' AND NOT {self.left_out.is_stray}
-                ORDER BY last_id DESC LIMIT 1"""
+            query = f"""SELECT last_time FROM blocks WHERE source = 'seconds'
+                AND NOT {self.exclusions.is_stray} ORDER BY last_id DESC LIMIT 1"""
             times = [time for (time,) in (*loose, *db.execute(query)) if isinstance(time, int)]
         return max(times, default=None)
 
     def channels(self, chamber: str, after: int | None = None, until: int | None = None) -> tuple[str, ...]:
         """Return every channel that the chamber had in the span."""
-        chosen = f"{overlapping(*_span(after, until))} AND {self.left_out.is_shown}"
+        chosen = f"{overlapping(*_span(after, until))} AND {self.exclusions.is_shown}"
         rows = select_all(self.db, Stream("minutes", chamber), "channels, first_time", chosen, "first_time")
         texts = dict.fromkeys(text for text, _ in rows)
-        return _union(self.decoded(blocks.channels_of, texts, f"minutes of {chamber}"))
+        return _union(self.decode_each(blocks.parse_channels, texts, f"minutes of {chamber}"))
 
     def records(
         self, kind: type[Value], chamber: str, after: int | None = None, until: int | None = None
@@ -174,7 +174,7 @@ class Store(Database):
         """
         name, (after, until) = KIND_NAMES[kind], _span(after, until)
         with self.reading():
-            shown = self.left_out.is_shown if name in ROUTINE else "1"
+            shown = self.exclusions.is_shown if name in ROUTINE else "1"
             rows = self.select_records(
                 f"chamber = ? AND part = ? AND {overlapping(after, until)} AND {shown}", chamber, name
             )
@@ -211,7 +211,9 @@ class Store(Database):
     def state(self, kind: type[Value], chamber: str, name: str) -> Value | None:
         query = "SELECT body FROM state WHERE chamber = ? AND name = ?"
         bodies = [body for (body,) in self.db.execute(query, (chamber, name))]
-        return next(self.decoded(lambda body: load(kind, body), bodies, f"state {name} of {chamber}"), None)
+        return next(
+            self.decode_each(lambda body: load(kind, body), bodies, f"state {name} of {chamber}"), None
+        )
 
     def chambers_with_state(self, name: str) -> list[str]:
         rows = self.db.execute("SELECT chamber FROM state WHERE name = ?", (name,))
@@ -232,14 +234,16 @@ class Store(Database):
     def requests(self, after: int) -> list[tuple[int, str, Request]]:
         """Return the id, chamber and content of each request with an id above `after`."""
         rows = self.db.execute("SELECT id, chamber, body FROM requests WHERE id > ? ORDER BY id", (after,))
-        return list(self.decoded(lambda row: (row[0], row[1], load(Request, row[2])), rows, "requests"))
+        return list(self.decode_each(lambda row: (row[0], row[1], load(Request, row[2])), rows, "requests"))
 
     def pending_requests(self, chamber: str) -> list[Request]:
         """Return the chamber's requests that the daemon has not yet carried out."""
         last = self.state(int, DAEMON, "last_request") or 0
         return [request for _, name, request in self.requests(last) if name == chamber]
 
-    def decoded(self, decode: Callable[..., Value], sources: Iterable[object], what: str) -> Iterator[Value]:
+    def decode_each(
+        self, decode: Callable[..., Value], sources: Iterable[object], what: str
+    ) -> Iterator[Value]:
         """Pass over each source that has been damaged or altered beyond reading."""
         for source in sources:
             try:
@@ -249,14 +253,16 @@ class Store(Database):
                     log.warning("%s: unreadable %s left out. Run `chamber verify`.", self.path, what)
                 self.unreadable.add(what)
 
-    def select_numbers(self, source: str, condition: str, chamber: str = "") -> Iterator[tuple[str, Numbers]]:
+    def select_readings(
+        self, source: str, condition: str, chamber: str = ""
+    ) -> Iterator[tuple[str, ReadingRows]]:
         """Yield the seconds or minutes that meet the condition, with their chamber. No chamber means all."""
         own = "chamber = ?1 AND part = ''" if chamber else "?1 = ''"
         what = f"{source} of {chamber or 'a chamber'}"
         packed = blocks.select(
             self.db, f"source = '{source}' AND {own} AND {condition} AND length(body)", [chamber]
         )
-        yield from self.decoded(lambda block: (block.stream.chamber, block.numbers()), packed, what)
+        yield from self.decode_each(lambda block: (block.stream.chamber, block.numbers()), packed, what)
         if source == "seconds":
             yield from blocks.loose_seconds(self.db, condition, chamber)
             return
@@ -264,24 +270,24 @@ class Store(Database):
             FROM {LOOSE[source]} WHERE {own} AND {condition} ORDER BY time"""
         for (name, *_), rows in groupby(self.db.execute(query, [chamber]), itemgetter(0, 1, 2, 3)):
             contents = [content for _, _, _, _, *content in rows]
-            yield from ((name, part) for part in self.decoded(blocks.minute_numbers, [contents], what))
+            yield from ((name, part) for part in self.decode_each(blocks.parse_minutes, [contents], what))
 
     def select_records(self, condition: str, *values: object) -> Iterator[tuple[str, str, int, int, str]]:
         """Yield the chamber, kind, id, time and body of each record whose block or row is selected."""
         for block in blocks.select(self.db, f"source = 'records' AND {condition}", values):
             _, chamber, kind = block.stream
-            for contents in self.decoded(blocks.Block.contents, [block], f"{kind} records of {chamber}"):
+            for contents in self.decode_each(blocks.Block.contents, [block], f"{kind} records of {chamber}"):
                 yield from ((chamber, kind, row_id, time, body) for row_id, time, body in contents)
         query = f"SELECT chamber, kind, id, time, body FROM {LOOSE['records']} WHERE {condition}"
         yield from self.db.execute(query, values)
 
     def _loaded(self, kind: type[Value], chamber: str, bodies: list[str]) -> list[Value]:
         what = f"{KIND_NAMES[kind]} records of {chamber}"
-        return list(self.decoded(lambda body: load(kind, body), bodies, what))
+        return list(self.decode_each(lambda body: load(kind, body), bodies, what))
 
     def _newest(self, stream: Stream, columns: str, until: int | None = None) -> sqlite3.Cursor:
         """Select from the blocks and loose rows that readers see, with the newest first."""
-        condition = f"last_time <= {FOREVER if until is None else int(until)} AND {self.left_out.is_shown}"
+        condition = f"last_time <= {FOREVER if until is None else int(until)} AND {self.exclusions.is_shown}"
         return select_all(self.db, stream, columns, condition, "last_time DESC")
 
     def _joined(
@@ -293,8 +299,8 @@ class Store(Database):
         measured one stands before an imported one, and otherwise the first that was stored.
         """
         with self.reading():
-            chosen = self.left_out.is_stray if stray else self.left_out.is_shown
-            found = self.select_numbers(source, f"{overlapping(*span)} AND {chosen}", chamber)
+            chosen = self.exclusions.is_stray if stray else self.exclusions.is_shown
+            found = self.select_readings(source, f"{overlapping(*span)} AND {chosen}", chamber)
             parts = [part.rows(slice(*part.times.searchsorted(span, "right"))) for _, part in found]
         parts = sorted((part for part in parts if len(part.times)), key=lambda part: part.times[0])
         channels = _union(dict.fromkeys(part.channels for part in parts))
@@ -341,7 +347,7 @@ def last_of_each_step(
         WHERE kind = ? AND chamber = ? AND time > ? AND time <= ? GROUP BY time / ?
     ) USING (id) ORDER BY time"""
     rows = store.db.execute(query, (KIND_NAMES[kind], chamber, after, until, step_s))
-    return list(store.decoded(lambda row: (load(kind, row[0]), row[1]), rows, f"records of {chamber}"))
+    return list(store.decode_each(lambda row: (load(kind, row[0]), row[1]), rows, f"records of {chamber}"))
 
 
 def _span(after: int | None, until: int | None) -> tuple[int, int]:

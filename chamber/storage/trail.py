@@ -73,7 +73,7 @@ def last_entry(store: Store, chamber: str, action: str) -> Entry | None:
 
 def _select(store: Store, condition: str, *values: object) -> list[Entry]:
     query = f"SELECT number, time, chamber, action, author, effective, data FROM trail WHERE {condition}"
-    found = list(store.decoded(_entry, store.db.execute(query, values).fetchall(), "trail entries"))
+    found = list(store.decode_each(_entry, store.db.execute(query, values).fetchall(), "trail entries"))
     if not found:
         return []
     corrections = store.cached(_clock_corrections)

@@ -19,7 +19,7 @@ _HASHER = PasswordHasher(time_cost=2, memory_cost=19 * 1024, parallelism=1)
 
 
 class UserError(InputError):
-    """A refusal. Its text is a key of the catalogue's table `user`."""
+    """A change is refused. The text is a key of the catalogue's table `user`."""
 
     def __init__(self, key: str, **figures: object) -> None:
         super().__init__(key)
@@ -36,7 +36,7 @@ class Users:
 
     def find(self, name: str) -> str | None:
         """Return the name as it was added, however a phone has capitalised it."""
-        return next((each for each in self.hashes if spelling(each) == spelling(name)), None)
+        return next((each for each in self.hashes if normalised_name(each) == normalised_name(name)), None)
 
     def check(self, name: str, password: str) -> str | None:
         """Return the user's name, if the password is theirs. An unknown name takes just as long."""
@@ -51,7 +51,7 @@ class Users:
         return known
 
 
-def spelling(name: str) -> str:
+def normalised_name(name: str) -> str:
     """Return the form in which two names are compared."""
     return unicodedata.normalize("NFKC", name).strip().casefold()
 
@@ -63,7 +63,7 @@ def read_users(store: Store) -> Users:
 def check_new_name(users: Users, name: str) -> None:
     if not 0 < len(name) <= LONGEST_NAME or not name.isprintable() or name != name.strip():
         raise UserError("bad-name", most=LONGEST_NAME)
-    if spelling(name) == BY_DAEMON:
+    if normalised_name(name) == BY_DAEMON:
         raise UserError("reserved", name=BY_DAEMON)
     if known := users.find(name):
         raise UserError("exists", name=known)

@@ -15,7 +15,7 @@ from starlette.responses import PlainTextResponse, Response
 from chamber.config.root import Config
 from chamber.storage.store import DAEMON
 from chamber.storage.trail import BY_DAEMON, add_entry
-from chamber.storage.users import LONGEST_NAME, Users, read_users, spelling
+from chamber.storage.users import LONGEST_NAME, Users, normalised_name, read_users
 from chamber.web import connection
 from chamber.web.forms import Form
 from chamber.web.sessions import Session, Sessions, Throttle
@@ -83,7 +83,7 @@ class AccessControl:
         say = (await self._check_post(request)).say
         form, users = await Form.read(request, say), self._users
         address = connection.client_address(request, self._web)
-        keys = f"address {address}", f"name {spelling(form.text('name'))[:LONGEST_NAME]}"
+        keys = f"address {address}", f"name {normalised_name(form.text('name'))[:LONGEST_NAME]}"
         if wait_s := math.ceil(self._throttle.wait_s(keys, monotonic())):
             message = say("web-refusal.wait", duration=say.duration(wait_s))
             raise HTTPException(429, message, {"Retry-After": str(wait_s)})

@@ -103,7 +103,7 @@ class _Tabs:
         chamber, span = self.chamber, self.span
         runs = [] if chamber.terms.run else list_runs(store, chamber.name)
         last_row = min((store.span(chamber.name) or (0, 0))[1], span.until) // step_for(span.seconds, ROWS)
-        news = crc32(repr(store.trail_mark()).encode())
+        news = crc32(repr(store.trail_version()).encode())
         return {
             "last_test": self._summary(store, runs[-1]) if runs else None,
             # The chart is fetched again whenever this changes.

@@ -52,7 +52,7 @@ class SummaryCache:
         self, store: Store, language: str, only: str | None, deadline: float
     ) -> tuple[dict[str, Terms], dict[str, OpenItems]]:
         now, items = self._board.now(), {}
-        mark = store.trail_mark(), now // 60
+        mark = store.trail_version(), now // 60
         # The board has the terms too, but it learns of an action a second later.
         terms = self._cached(Terms, mark, terms_in_force, store, self._config.chambers)
         # In a large lab the tests take turns, so that only about so many are judged again in each minute.

@@ -9,7 +9,7 @@ from chamber import lockstep
 from chamber.config.load import load_config
 from chamber.forecast.training import MIN_TRAINING_MINUTES
 from chamber.records import Alarm, Event, Forecast, Request, Score, Second, WriteResult
-from chamber.runtime.admission import admit
+from chamber.runtime.admission import check_may_record
 from chamber.runtime.core import Runtime
 from chamber.storage.database import sole_daemon
 from chamber.storage.models import list_versions, models_dir
@@ -147,7 +147,7 @@ def test_a_tick_is_committed_whole_or_not_at_all(tmp_path):
             runtime.step(NAME, {"chamber_rh": 45.0}, {})
             runtime.sync()
             assert (store.last_second() or 0) == runtime.now - 1
-            runtime.hand_over()
+            runtime.queue_records()
         runtime.sync()
         assert store.last_second() == 2
 
@@ -169,7 +169,7 @@ def test_simulated_and_measured_readings_never_share_a_store(tmp_path):
             run(tmp_path / "live", Ramp(), 1)
         assert (store.last_second(), store.is_simulated, entries(store)) == (1, False, [])
     with run(tmp_path, Ramp(), 1) as store, pytest.raises(InputError, match="holds a simulated record"):
-        admit(store, load_config(tmp_path / "chamber.toml"), "live")
+        check_may_record(store, load_config(tmp_path / "chamber.toml"), "live")
 
 
 @pytest.mark.parametrize("outputs", [False, True])

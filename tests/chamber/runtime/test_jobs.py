@@ -75,7 +75,7 @@ def test_a_training_cut_short_by_a_stop_is_due_at_the_next_start(config, store, 
 
     monkeypatch.setattr(jobs, "start_worker", start_and_freeze)
     running = jobs.Jobs(config, lambda: NOW, lambda _, event: events.append(event))
-    running.start()
+    running.start(lambda defects, _: events.extend(defects))
     wait_for(lambda: workers, "training to begin")
     running.stop()
     assert events == []

@@ -7,7 +7,7 @@ import pytest
 from chamber.records import Request
 from chamber.storage import database
 from chamber.storage.integrity import verify
-from chamber.storage.recovery import rescue
+from chamber.storage.recovery import restore_deleted
 from chamber.storage.store import Store
 from forecasting.errors import InputError
 
@@ -66,10 +66,10 @@ def test_one_that_is_deleted_while_it_cannot_be_written_is_rescued_and_any_loss_
     with monkeypatch.context() as patched:
         patched.setattr(database.os, "access", lambda *_: False)
         store = Store.create(folder)
-    store.follows = False
+    store.follows_new_file = False
     shutil.rmtree(folder)
-    assert store.write_error and store.is_displaced
-    rescue(store)
+    assert store.write_error and store.is_deleted_or_replaced
+    restore_deleted(store)
     store.reopen()
     with store:
         assert not store.write_error and len(store.minutes("hall-b").times) == 70

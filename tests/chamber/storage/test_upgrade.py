@@ -18,7 +18,7 @@ from typer.testing import CliRunner
 from chamber.cli.main import app
 from chamber.config.load import load_config
 from chamber.records import Alarm, Command
-from chamber.runtime.admission import admit
+from chamber.runtime.admission import check_may_record
 from chamber.runtime.core import Runtime
 from chamber.storage import feed, schema
 from chamber.storage.database import LOCK_NAME, DamageError
@@ -99,9 +99,9 @@ def test_its_imported_minutes_are_found_out_even_where_the_seconds_have_gone(lab
 def test_it_resumes_with_its_acknowledgement_and_with_control_yielded(lab):
     config = load_config(lab / "chamber.toml")
     with Store.create(config.data_dir) as store:
-        admit(store, config, "accelerated")
+        check_may_record(store, config, "accelerated")
         with pytest.raises(InputError, match="measured"):
-            admit(store, config, "lockstep")
+            check_may_record(store, config, "lockstep")
         end = store.last_second()
         runtime = Runtime(config, config.chambers, store, end, "accelerated")
         for runtime.now in range(end + 1, end + 300):
@@ -141,7 +141,7 @@ def test_a_silence_that_was_acknowledged_is_not_raised_again(lab, kind, subject,
 def test_one_that_ran_in_real_time_takes_no_simulated_readings(lab):
     os.utime(lab / "data" / "chamber.db", (STARTED + 3600, STARTED + 3600))
     with Store.create(lab / "data") as store, pytest.raises(InputError, match="measured"):
-        admit(store, load_config(lab / "chamber.toml"), "accelerated")
+        check_may_record(store, load_config(lab / "chamber.toml"), "accelerated")
 
 
 KILLED = """
