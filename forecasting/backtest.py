@@ -1,24 +1,11 @@
-"""The walk-forward loop: a forecaster meets the rows one by one, and each answer only when it falls due."""
+"""A backtest's forecasts beside their answers, and its scores."""
 
-import math
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
 from forecasting import metrics
 from forecasting.arrays import Flags, Floats, Integers
-
-
-class Estimate(NamedTuple):
-    predicted: float
-    lower: float = math.nan
-    upper: float = math.nan
-
-
-# Is told a row's index and value; gives its forecast for one horizon later, if it has one.
-ForecastFunction = Callable[[int, float], Estimate | None]
 
 
 @dataclass(frozen=True)
@@ -56,31 +43,11 @@ class Backtest:
         }
 
 
-def walk_forward(
-    forecaster: ForecastFunction,
-    values: Floats,
-    horizon: int,
-    first: int,
-    *,
-    warm_from: int | None = None,
-    times: Integers | None = None,
-) -> Backtest:
-    """Keep the forecasts issued from row `first` on. Rows from `warm_from` only let the forecaster calibrate.
+def answers(values: Floats, horizon: int, times: Integers | None = None) -> Floats:
+    """Return each row's value one horizon later, or NaN where there is no such row.
 
     `horizon` counts rows, or the units of `times` where the rows are not evenly spaced.
     """
-    issued: dict[int, Estimate] = {}
-    for row in range(first if warm_from is None else warm_from, len(values)):
-        estimate = forecaster(row, float(values[row]))
-        if estimate is not None and row >= first:
-            issued[row] = estimate
-    rows = np.array(list(issued), dtype=np.int64)
-    predicted, lower, upper = np.array(list(issued.values()), dtype=float).reshape(-1, 3).T
-    return Backtest(rows, predicted, lower, upper, values[rows], answers(values, horizon, times)[rows])
-
-
-def answers(values: Floats, horizon: int, times: Integers | None = None) -> Floats:
-    """Return each row's value one horizon later, or NaN where there is no such row."""
     times = np.arange(len(values)) if times is None else times
     later = np.minimum(np.searchsorted(times, times + horizon), len(times) - 1)
     return np.where(times[later] == times + horizon, values[later], np.nan)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from forecasting.windows import Fold
 
 PAPER_LOWER = (0.1, 0.01)  # C, gamma
 PAPER_UPPER = (100.0, 10.0)
+_LOWER, _UPPER = np.log10(PAPER_LOWER), np.log10(PAPER_UPPER)
 
 Error = Callable[[float, float], float]  # of C and gamma
 
@@ -41,20 +43,16 @@ class Surface:
     optimum, where a rough figure ranks a point just as well, or crowded upon it, where they repeat.
     """
 
-    def __init__(self, error: Error, lower: Floats, upper: Floats, levels: Levels) -> None:
-        self._error = error
-        self._origin = np.log10(lower)
-        self._extent = np.log10(upper) - self._origin
-        self._levels = levels
+    def __init__(self, error: Error, levels: Levels) -> None:
+        self._error, self._levels = error, levels
         self.measured: dict[tuple[float, float], float] = {}
 
-    def __call__(self, points: Floats) -> Floats:
-        offsets = np.log10(points) - self._origin
-        fitness = np.empty(len(points))
-        promising = np.arange(len(points))
+    def __call__(self, logs: Floats) -> Floats:
+        """Return the error at each row of log C and log gamma."""
+        fitness, promising = np.empty(len(logs)), np.arange(len(logs))
         for spacing, margin in self._levels:
-            nodes = np.minimum(np.round(offsets[promising] / spacing) * spacing, self._extent)
-            fitness[promising] = [self._at(c, gamma) for c, gamma in (nodes + self._origin).round(6).tolist()]
+            nodes = np.minimum(_LOWER + np.round((logs[promising] - _LOWER) / spacing) * spacing, _UPPER)
+            fitness[promising] = [self._at(c, gamma) for c, gamma in nodes.round(6).tolist()]
             promising = promising[fitness[promising] <= min(self.measured.values()) * (1 + margin)]
         return fitness
 
@@ -80,8 +78,6 @@ def tune(
     error: Error,
     algorithm: Algorithm = Ipso,
     *,
-    lower: tuple[float, float] = PAPER_LOWER,
-    upper: tuple[float, float] = PAPER_UPPER,
     logarithmic: bool = True,
     levels: Levels = FINE,
     seed: int = 0,
@@ -91,16 +87,9 @@ def tune(
 
     The paper's particles move through C and gamma themselves; `logarithmic` moves them through the decades.
     """
-    surface = Surface(error, np.array(lower), np.array(upper), levels)
+    surface, run = Surface(error, levels), partial(search, algorithm, seed=seed, progress=progress)
     if logarithmic:
-        result = search(
-            algorithm,
-            lambda logs: surface(10**logs),
-            np.log10(lower),
-            np.log10(upper),
-            seed=seed,
-            progress=progress,
-        )
+        result = run(surface, _LOWER, _UPPER)
     else:
-        result = search(algorithm, surface, lower, upper, seed=seed, progress=progress)
+        result = run(lambda points: surface(np.log10(points)), PAPER_LOWER, PAPER_UPPER)
     return Tuning(*surface.best(), result, len(surface.measured))

@@ -9,11 +9,22 @@ from benchmarks.forecast.accuracy import RIVALS, print_accuracy
 from benchmarks.forecast.defaults import print_defaults
 from benchmarks.forecast.intervals import print_intervals
 from benchmarks.forecast.logs import DESIGN_SEED, FIRST_SEED, Log, real_logs, simulate, simulated_logs
+from benchmarks.forecast.parts import print_parts
 from benchmarks.forecast.searches import print_searches
 from benchmarks.forecast.speed import print_costs, print_tuning
 from chamber.series import Series
 
-PARTS = ("held-out", "chosen-on", "simulated", "intervals", "defaults", "searches", "tuning", "costs")
+PARTS = (
+    "held-out",
+    "chosen-on",
+    "simulated",
+    "parts",
+    "intervals",
+    "defaults",
+    "searches",
+    "tuning",
+    "costs",
+)
 
 
 def one_day_logs(*scenarios: str) -> list[tuple[str, Series]]:
@@ -42,6 +53,9 @@ def main() -> None:
                 print_accuracy(f"Measured, {part}", measured(part == "held-out"), arguments.rivals, releases)
         if "simulated" in parts:
             print_accuracy("Simulated", simulated_logs(FIRST_SEED), arguments.rivals, releases)
+        if "parts" in parts:
+            design = {"Measured †": measured(held_out=False), "Simulated †": simulated_logs(DESIGN_SEED)}
+            print_parts(design)
         if "intervals" in parts:
             print_intervals(measured(held_out=True))
         if "defaults" in parts:

@@ -10,9 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from chamber.forecast.history import example_times, rows_of
-from chamber.forecast.rows import SplitLog
+from chamber.forecast.physics import PhysicsForecast, replay
+from chamber.forecast.rows import SplitLog, split_log
+from chamber.forecast.training import MAX_TRAINING_ROWS, issue_times
 from chamber.logs.options import LogOptions
 from chamber.logs.reader import read_log
+from chamber.physics.observer import Observer
+from chamber.physics.priors import ChamberSize
 from chamber.series import Integers, Series
 from simulators import events
 from simulators.plant import CHANNELS
@@ -51,6 +55,23 @@ class Log(NamedTuple):
     name: str
     source: str
     series: Series
+
+
+class Replayed(NamedTuple):
+    """A log from the four days before its split on, with the observer's forecast at every third minute."""
+
+    history: Series
+    physics: PhysicsForecast
+    first: int  # the time at which the first 60% ends
+
+    @classmethod
+    def of(cls, log: Series, rows_after: int | None = None) -> "Replayed":
+        rows = split_log(log, HORIZON)
+        start = max(rows.first - MAX_TRAINING_ROWS["default"], 0)
+        minutes = rows.minutes.rows(slice(start, rows_after and rows.first + rows_after))
+        observer, history = Observer.of(minutes.channels, ChamberSize()), minutes.means()
+        physics = replay(observer, minutes, issue_times(history), HORIZON)
+        return cls(history, physics, int(rows.minutes.times[rows.first]))
 
 
 def scored_times(rows: SplitLog) -> Integers:

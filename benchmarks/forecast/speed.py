@@ -62,7 +62,7 @@ def print_costs() -> None:
     config, log = ForecastConfig(), simulate("mixed", FIRST_SEED, 4, CHANNELS)
     minutes, observer = downsample(log), Observer.of(log.channels, ChamberSize())
     three_days = minutes.rows(slice(4320))
-    training, model = timed(lambda: Candidate(three_days, observer, config, seed=0).fit().finish())
+    training, model = timed(lambda: Candidate(three_days, observer, config, seed=0).fit())
     forecaster = Forecaster(log.channels, config, three_days.means())
     forecaster.adopt(model, 1)
     day = each_minute(minutes.rows(slice(4320, None)))

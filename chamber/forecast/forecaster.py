@@ -9,23 +9,24 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from chamber.channels import DEW_TANK, RH, TEMP
+from chamber.channels import DEW_TANK, DOOR, RH, TEMP
 from chamber.config.forecast import ForecastConfig
 from chamber.forecast.analogues import DAYS
-from chamber.forecast.history import LONG_GAP_MINUTES, RecentMinutes
-from chamber.forecast.model import Model, PhysicsModel, Provenance
+from chamber.forecast.history import LONG_GAP_MINUTES, with_minute
+from chamber.forecast.model import Model, Paths, PhysicsModel, Provenance
 from chamber.forecast.physics import predict
-from chamber.forecast.scores import FadingScores, ForecastTracker, pop_due
+from chamber.forecast.scores import FadingScores, ForecastTracker
 from chamber.forecast.trends import minutes_read
 from chamber.physics.observer import Observer
-from chamber.records import Event, Figure, Forecast, ForecastBasis, Minute, Prediction, Score, Skill
+from chamber.records import Event, Figure, Forecast, ForecastBasis, Minute, Score, Skill
 from chamber.series import Floats, Series
-from chamber.times import Time
+from forecasting.intervals import AdaptiveConformal
 
 _SKILL_MEMORY = 720
 _WATCH_MEMORY = 240
 _WATCH_AT_LEAST = 90  # scores; neighbouring errors are so alike that fewer prove nothing
 _FALL_BACK_ABOVE = 1.1  # of no change's RMSE; the model returns once it has caught up
+_MOVE_SHARE = 0.2  # of the move that it expects is allowed besides, since no change is no refuge in a move
 # A gap that is tiny beside the errors of the model's trial is a lull, in which there is nothing to win.
 _NEGLIGIBLE, _NEGLIGIBLE_SHARE = 0.005, 0.1
 _MODELLED = ("model", "physics")
@@ -48,7 +49,6 @@ class Ledger:
     horizon: int
     still: dict[str, ForecastTracker] = field(default_factory=_tracks)  # the no-change forecasts
     modelled: dict[str, ForecastTracker] = field(default_factory=_tracks)
-    bases: dict[Time, ForecastBasis] = field(default_factory=dict)  # of pending forecasts, by target
     basis: ForecastBasis | None = None
     version: int | None = None
     issued: FadingScores = field(default_factory=lambda: FadingScores(_SKILL_MEMORY))
@@ -68,8 +68,8 @@ class Forecaster:
         self.model: Model | None = None
         self._horizon, self._kind = config.horizon_minutes, config.model
         self._may_fall_back = may_fall_back
-        self._recent = RecentMinutes(channels, history, history_minutes(channels, config))
-        self._negligible = _NEGLIGIBLE
+        self._length = history_minutes(channels, config)
+        self._recent = history.select(tuple(dict.fromkeys((*channels, DOOR))))
         # Errors at one horizon say nothing of another.
         self.ledger = ledger if ledger and ledger.horizon == self._horizon else Ledger(self._horizon)
         if config.model == "physics":
@@ -84,13 +84,11 @@ class Forecaster:
             return  # the configuration has moved on since it was made
         if awaits_refit or ledger.basis == "physics" or isinstance(self.model, PhysicsModel):
             # Errors are remembered in proportion to a scale, and each kind of model has its own.
-            ledger.modelled[RH].forget_errors()
+            ledger.modelled[RH].conformal = AdaptiveConformal()
             ledger.version = None
         self.model = model
         ledger.modelled[RH].calibrate(trial.rh_errors, trial.scales)
         ledger.modelled[TEMP].calibrate(trial.temp_errors)
-        trial_rmse = float(np.sqrt(trial.rh_errors @ trial.rh_errors / max(len(trial.rh_errors), 1)))
-        self._negligible = _NEGLIGIBLE + _NEGLIGIBLE_SHARE * trial_rmse
         if version != ledger.version:
             ledger.version, ledger.watch = version, FadingScores(_WATCH_MEMORY)
 
@@ -98,23 +96,26 @@ class Forecaster:
         self, minute: Minute, observer: Observer, plan: Floats | None = None, disturbed: bool = False
     ) -> list[Score | Forecast | Event]:
         """Score and forecast a minute that the observer has seen. `plan` is control's for the tank."""
-        self._recent.append(minute, disturbed)
+        self._recent = with_minute(self._recent, minute, disturbed, self._length)
         present = {name: minute.readings[name].mean for name in (RH, TEMP) if name in minute.readings}
         records: list[Score | Forecast | Event] = [*self._settle(minute.time, present)]
         if RH not in present:
             return records
-        if (basis := self._choose_basis()) != self.ledger.basis:
-            self.ledger.basis = basis
+        ledger, target, paths = self.ledger, minute.time + 60 * self._horizon, None
+        if self.model:
+            paths = self.model.forecast(self._recent, predict(observer, minute, self._horizon, plan))
+        if (basis := self._choose_basis(paths)) != ledger.basis:
+            ledger.basis = basis
             records.append(self._announcement(minute.time, basis))
 
-        ledger, target = self.ledger, minute.time + 60 * self._horizon
-        ledger.bases[target] = basis
-        issued = {
-            name: ledger.still[name].issue_no_change(target, value, self._horizon)
-            for name, value in present.items()
-        }
-        modelled = self._predict(minute, present, observer, plan)
-        issued |= modelled if basis in _MODELLED else {}
+        flat = np.zeros(self._horizon)
+        issued = {name: ledger.still[name].issue(target, basis, now, flat) for name, now in present.items()}
+        if paths:
+            tracks, scale = ledger.modelled, float(paths.scale[0])
+            modelled = {RH: tracks[RH].issue(target, basis, present[RH], paths.rh[0], scale)}
+            if paths.temp is not None and TEMP in present:
+                modelled[TEMP] = tracks[TEMP].issue(target, basis, present[TEMP], paths.temp[0])
+            issued |= modelled if basis in _MODELLED else {}
         version = ledger.version if basis == "model" else None
         return [*records, Forecast(minute.time, target, basis, version, issued[RH], issued.get(TEMP))]
 
@@ -123,37 +124,30 @@ class Forecaster:
 
     def _settle(self, time: int, present: dict[str, float]) -> list[Score]:
         ledger = self.ledger
-        basis = pop_due(ledger.bases, time)
         for tracks in ledger.still, ledger.modelled:
-            tracks[TEMP].settle(time, present.get(TEMP))
-        still = self._score(ledger.still[RH], time, basis, present.get(RH))
-        if modelled := self._score(ledger.modelled[RH], time, basis, present.get(RH)):
+            tracks[TEMP].settle(time, self._horizon, present.get(TEMP))
+        issued = ledger.still[RH].settle(time, self._horizon, present.get(RH))
+        if modelled := ledger.modelled[RH].settle(time, self._horizon, present.get(RH)):
             ledger.watch.add(modelled)
-        issued = modelled if basis in _MODELLED else still
+            issued = modelled if modelled.basis in _MODELLED else issued
         if issued is None:
             return []
         ledger.issued.add(issued)
         return [issued]
 
-    def _score(
-        self, track: ForecastTracker, time: int, basis: ForecastBasis | None, actual: float | None
-    ) -> Score | None:
-        due = track.settle(time, actual)
-        if due is None or basis is None or actual is None:
-            return None
-        issued = time - 60 * self._horizon
-        return Score(issued, time, basis, due.predicted, *track.interval(due), due.no_change, actual)
-
-    def _choose_basis(self) -> ForecastBasis:
-        if self.model is None:
+    def _choose_basis(self, paths: Paths | None) -> ForecastBasis:
+        if self.model is None or paths is None:
             return "fallback" if self._kind == "no-change" else "warming-up"
         if isinstance(self.model, PhysicsModel):
             return "physics"
         live = self.ledger.watch.skill()
         if not self._may_fall_back or live is None or live.count < _WATCH_AT_LEAST:
             return "model"
-        allowed = 1.0 if self.ledger.basis == "fallback" else _FALL_BACK_ABOVE
-        return "fallback" if live.rmse > allowed * live.no_change_rmse + self._negligible else "model"
+        allowed = live.no_change_rmse
+        if self.ledger.basis != "fallback":
+            allowed = _FALL_BACK_ABOVE * allowed + _MOVE_SHARE * abs(paths.rh[0, -1])
+        negligible = _NEGLIGIBLE + _NEGLIGIBLE_SHARE * self.model.provenance.rmse
+        return "fallback" if live.rmse > allowed + negligible else "model"
 
     def _announcement(self, time: int, basis: ForecastBasis) -> Event:
         figures: dict[str, Figure] = {"version": self.ledger.version or 0}
@@ -162,15 +156,3 @@ class Forecaster:
         return Event(
             time, "forecast", reason="no-change" if self._kind == "no-change" else basis, figures=figures
         )
-
-    def _predict(
-        self, minute: Minute, present: dict[str, float], observer: Observer, plan: Floats | None
-    ) -> dict[str, Prediction]:
-        if self.model is None:
-            return {}
-        tracks, target = self.ledger.modelled, minute.time + 60 * self._horizon
-        paths = self.model.forecast(self._recent.series(), predict(observer, minute, self._horizon, plan))
-        predictions = {RH: tracks[RH].issue(target, present[RH], paths.rh[0], float(paths.scale[0]))}
-        if paths.temp is not None and TEMP in present:
-            predictions[TEMP] = tracks[TEMP].issue(target, present[TEMP], paths.temp[0])
-        return predictions

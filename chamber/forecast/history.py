@@ -45,7 +45,7 @@ def working_channels(history: Series, times: Integers) -> tuple[str, ...]:
 
 
 def door_opened(history: Series, times: Integers, before: int, after: int) -> Flags:
-    """Tells whether a door was open, or an event under way, within so many minutes of each time."""
+    """Tell whether a door was open, or an event under way, within so many minutes of each time."""
     if DOOR not in history.channels:
         return np.zeros(times.shape, dtype=bool)
     opened = history.times[np.abs(history.column(DOOR)) > 0]
@@ -58,9 +58,8 @@ def targets(history: Series, times: Integers, horizon: int, aftermath: int = 0) 
     Times up to `aftermath` minutes after a door or an event are left out too.
     """
     changes = changes_after(history, times, horizon, (RH, TEMP, DEW_TANK_SETPOINT))
-    changes[door_opened(history, times, aftermath, horizon) | (np.abs(changes[:, 2]) > _SETPOINT_MOVED)] = (
-        np.nan
-    )
+    was_reset = np.abs(changes[:, 2]) > _SETPOINT_MOVED
+    changes[was_reset | door_opened(history, times, aftermath, horizon)] = np.nan
     return changes[:, :2]
 
 
@@ -89,38 +88,17 @@ def latest_readings(
 
 @cache
 def _columns(available: tuple[str, ...], wanted: tuple[str, ...]) -> tuple[Flags, Integers]:
-    """Tells which of the wanted channels are available, and gives their columns."""
+    """Tell which of the wanted channels are available, and give their columns."""
     columns = [available.index(name) for name in wanted if name in available]
     return np.isin(wanted, available), np.array(columns, dtype=np.int64)
 
 
-class RecentMinutes:
-    """Keeps at least the last `length` minutes of a running chamber, in a buffer that is seldom moved.
-
-    It always has a door, which also stands open during planned events.
-    """
-
-    def __init__(self, channels: tuple[str, ...], history: Series, length: int) -> None:
-        self._channels = channels = tuple(dict.fromkeys((*channels, DOOR)))
-        self._length = length
-        self._times = np.empty(length + 240, dtype=np.int64)
-        self._values = np.full((len(self._times), len(channels)), np.nan)
-        self._count = min(len(history.times), length)
-        self._times[: self._count] = history.times[-length:]
-        self._values[: self._count] = rows_of(history, slice(-length, None)).select(channels).values
-
-    def append(self, minute: Minute, disturbed: bool) -> None:
-        time = minute.time
-        if self._count and time <= self._times[self._count - 1]:
-            # Imported history can reach beyond the present.
-            self._count = int(np.searchsorted(self._times[: self._count], time))
-        if self._count == len(self._times):
-            self._count = self._length
-            self._times[: self._length] = self._times[-self._length :]
-            self._values[: self._length] = self._values[-self._length :]
-        self._times[self._count], self._values[self._count, : len(minute.mean)] = time, minute.mean
-        self._values[self._count, self._channels.index(DOOR)] = disturbed or bool(minute.value(DOOR))
-        self._count += 1
-
-    def series(self) -> Series:
-        return Series(self._times[: self._count], self._channels, self._values[: self._count])
+def with_minute(history: Series, minute: Minute, disturbed: bool, length: int) -> Series:
+    """Return the last `length` rows, ending with this minute. The door also stands open if `disturbed`."""
+    row = np.full((1, len(history.channels)), np.nan)
+    row[0, : len(minute.mean)] = minute.mean
+    row[0, history.channels.index(DOOR)] = disturbed or bool(minute.value(DOOR))
+    stop = history.times.searchsorted(minute.time)  # imported history can reach beyond the present
+    kept = slice(max(stop + 1 - length, 0), stop)
+    times = np.concatenate([history.times[kept], [minute.time]])
+    return Series(times, history.channels, np.concatenate([history.values[kept], row]))

@@ -26,14 +26,16 @@ class Provenance:
     scales: Floats = field(default_factory=lambda: np.empty(0))
     temp_errors: Floats = field(default_factory=lambda: np.empty(0))
 
+    @property
+    def rmse(self) -> float:
+        return float(np.sqrt(self.rh_errors @ self.rh_errors / max(len(self.rh_errors), 1)))
+
 
 class Model(Protocol):
     provenance: Provenance
 
     def forecast(self, history: Series, physics: PhysicsForecast) -> Paths:
-        """Forecast from the physics' times, which ascend from call to call.
-
-        It may learn as it goes.
+        """Forecast from the physics' times, which ascend from call to call. It may learn as it goes.
 
         Whatever more the history holds, a forecast uses nothing later than its own time.
         """

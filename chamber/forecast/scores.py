@@ -2,19 +2,15 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
-from chamber.records import Prediction, Score, Skill
+from chamber.records import ForecastBasis, Prediction, Score, Skill
 from chamber.series import Floats
 from chamber.times import Time
 from forecasting.intervals import AdaptiveConformal
 
-Value = TypeVar("Value")
-
-_MEMORY = 400  # errors
-_RATE = 0.025  # a miss is known only a horizon late, so a quicker correction would overshoot
 # Neighbouring errors are much alike, so the first few understate those to come.
 _SMALL_SAMPLE_MARGIN = 8
 # An open door spoils a whole horizon of forecasts at once, and says little about the next ones. So a miss
@@ -59,6 +55,7 @@ class FadingScores:
 
 
 class PendingForecast(NamedTuple):
+    basis: ForecastBasis  # of the forecast that was issued in that minute
     predicted: float
     half_width: float | None
     scale: float
@@ -70,9 +67,7 @@ class ForecastTracker:
     """Follows the forecasts of one channel from one source, and gives each its interval."""
 
     bounds: tuple[float, float]
-    conformal: AdaptiveConformal = field(
-        default_factory=lambda: AdaptiveConformal(memory=_MEMORY, rate=_RATE)
-    )
+    conformal: AdaptiveConformal = field(default_factory=AdaptiveConformal)
     pending: dict[Time, PendingForecast] = field(default_factory=dict)  # by target, oldest first
 
     def calibrate(self, errors: Floats, scales: Floats | float = 1.0) -> None:
@@ -80,51 +75,39 @@ class ForecastTracker:
         if self.conformal.half_width() is None:
             self.conformal.remember(errors / scales)
 
-    def forget_errors(self) -> None:
-        self.conformal = ForecastTracker(self.bounds).conformal
-
-    def issue(self, target: int, present: float, changes: Floats, scale: float = 1.0) -> Prediction:
+    def issue(
+        self, target: int, basis: ForecastBasis, present: float, changes: Floats, scale: float = 1.0
+    ) -> Prediction:
         lowest, highest = self._bounds(present)
         path = np.minimum(np.maximum(present + changes, lowest), highest)
+        if (half_width := self.conformal.half_width(scale)) is not None:
+            half_width *= 1 + _SMALL_SAMPLE_MARGIN / len(self.conformal.errors)
         # Digits beyond these mean nothing, and would be a third of the record.
-        return self._issue(target, present, (*path[:-1].round(2).tolist(), round(float(path[-1]), 6)), scale)
+        predicted, earlier = round(float(path[-1]), 6), path[:-1].round(2).tolist()
+        pending = self.pending[target] = PendingForecast(basis, predicted, half_width, scale, present)
+        return Prediction(predicted, *self._interval(pending), present, (*earlier, predicted))
 
-    def issue_no_change(self, target: int, present: float, horizon: int) -> Prediction:
-        return self._issue(target, present, (round(present, 2),) * (horizon - 1) + (round(present, 6),), 1.0)
+    def settle(self, time: int, horizon: int, actual: float | None) -> Score | None:
+        """Score the forecast for this minute, if there is one and a reading, and drop older ones."""
+        due = self.pending.pop(time, None)
+        while self.pending and (oldest := next(iter(self.pending))) < time:
+            del self.pending[oldest]
+        if due is None or actual is None:
+            return None
+        error, issued = abs(actual - due.predicted), time - 60 * horizon
+        if due.half_width is not None:
+            error = min(error, _MARGIN * due.half_width + _RESOLUTION)
+        self.conformal.update(error, due.half_width, due.scale)
+        return Score(issued, time, due.basis, due.predicted, *self._interval(due), due.no_change, actual)
 
-    def interval(self, pending: PendingForecast) -> tuple[float | None, float | None]:
+    def _interval(self, pending: PendingForecast) -> tuple[float | None, float | None]:
         predicted, half_width = pending.predicted, pending.half_width
         if half_width is None:
             return None, None
         lowest, highest = self._bounds(pending.no_change)
         return round(max(predicted - half_width, lowest), 6), round(min(predicted + half_width, highest), 6)
 
-    def settle(self, time: int, actual: float | None) -> PendingForecast | None:
-        """Return the forecast for this minute, if there is one that can be scored, and drop older ones."""
-        due = pop_due(self.pending, time)
-        if due is None or actual is None:
-            return None
-        error = abs(actual - due.predicted)
-        if due.half_width is not None:
-            error = min(error, _MARGIN * due.half_width + _RESOLUTION)
-        self.conformal.update(error, due.half_width, due.scale)
-        return due
-
-    def _issue(self, target: int, present: float, path: tuple[float, ...], scale: float) -> Prediction:
-        if (half_width := self.conformal.half_width(scale)) is not None:
-            half_width *= 1 + _SMALL_SAMPLE_MARGIN / len(self.conformal.errors)
-        pending = self.pending[target] = PendingForecast(path[-1], half_width, scale, present)
-        return Prediction(pending.predicted, *self.interval(pending), present, path)
-
     def _bounds(self, present: float) -> tuple[float, float]:
         # A wet sensor may read over 100 %RH, and then so may its forecast.
         lowest, highest = self.bounds
         return min(lowest, present), max(highest, present)
-
-
-def pop_due(by_target: dict[int, Value], time: int) -> Value | None:
-    """Remove the entries up to this time, which come first, and return the one for the time itself."""
-    due = by_target.pop(time, None)
-    while by_target and (oldest := next(iter(by_target))) < time:
-        del by_target[oldest]
-    return due

@@ -24,7 +24,6 @@ _ANALOGUE_PRIOR, _RETURN_PRIOR = 0.7, 0.6
 # A row's noise grows with the last hour's unrest, which is the mean size of a change in three minutes.
 _CALM_NOISE, _NOISE_PER_UNREST = 0.7, 3.5
 _LARGEST = 8.0  # usual sizes of a scaled feature, which bounds what one wild sensor can do
-_ERROR_PER_MOVE = 0.1
 # In a situation unlike any it has learnt, the SVR is far less accurate than its own variance says.
 _UNCERTAINTY_WEIGHT = 60.0
 
@@ -119,6 +118,5 @@ class SvrModel:
         corrections = unit * walk.predicted.T[..., None] - shapes[..., -1:]
         rh, temp = shapes + corrections * (np.arange(1, horizon + 1) / horizon)
         rh += physics.planned
-        deviation = unit * np.sqrt(walk.noise + _UNCERTAINTY_WEIGHT * walk.uncertainty)
-        scale = np.hypot(deviation, _ERROR_PER_MOVE * rh[:, -1])
+        scale = unit * np.sqrt(walk.noise + _UNCERTAINTY_WEIGHT * walk.uncertainty)
         return Paths(rh, temp if TEMP in self.features.channels else None, scale)

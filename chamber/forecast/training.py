@@ -1,8 +1,6 @@
 """Training a model, trying it on data that it has not seen, and deciding whether it replaces the old."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -20,7 +18,7 @@ from chamber.series import Floats, Integers, Minutes, Series
 from forecasting.intervals import MIN_ERRORS
 from forecasting.metrics import rmse
 from forecasting.optimisers import ALGORITHMS
-from forecasting.optimisers.search import SearchResult
+from forecasting.optimisers.search import Algorithm, SearchResult
 from forecasting.saving import dump, load
 
 KINDS: dict[str, type[SvrModel] | type[PaperModel]] = {"default": SvrModel, "paper": PaperModel}
@@ -76,11 +74,6 @@ def hold_out(history: Series, horizon: int, unseen_after: int = 0) -> tuple[Seri
     raise TooLittleData
 
 
-class Trial(NamedTuple):
-    rmse: float
-    finish: Callable[[], Model]  # gives the model, once it has learnt the whole history
-
-
 class Candidate:
     """Tunes a model on the earlier part of a history and tries it on the rest. It advances the observer."""
 
@@ -97,40 +90,39 @@ class Candidate:
         self.settings: dict[str, float] = {}
         self._config, self._seed = config, seed
 
-    def error(self, paths: Paths, times: Integers) -> float:
-        """Return the RMSE on trial of forecasts that were made from these times."""
-        return rmse(self.changes[:, 0], paths.rh[times.searchsorted(self.times), -1])
+    def fit(self) -> Model:
+        """Return the model once it has learnt the whole history, with the errors of its trial."""
+        algorithm = ALGORITHMS.get(self._config.search)
+        model = self._fit_paper(algorithm) if self._config.model == "paper" else self._fit_svr(algorithm)
+        return load(type(model), dump(model))  # just as the daemon will have it from its file
 
-    def fit(self) -> Trial:
-        paths, whole = self._fit_paper() if self._config.model == "paper" else self._fit_svr()
-        rh, temp = self.changes.T
-        temp_errors: Floats = np.empty(0) if paths.temp is None else temp - paths.temp[:, -1]
-        errors = rh - paths.rh[:, -1], paths.scale, temp_errors[~np.isnan(temp_errors)]
-        provenance = Provenance(self._config.horizon_minutes, int(self.history.times[-1]), *errors)
+    def try_out(self, model: Model) -> Provenance:
+        """Return a model's errors on trial. One that learns as it goes first catches up with the history."""
+        times = self.physics.times
+        times = times[times > min(model.provenance.trained_until, self.times[0] - 1)]
+        return self._errors(model.forecast(self.history, self.physics.at(times)), times)
 
-        def finish() -> Model:
-            model = replace(whole(), provenance=provenance)
-            return load(type(model), dump(model))  # just as the daemon will have it from its file
+    def _errors(self, paths: Paths, times: Integers) -> Provenance:
+        (rh, temp), rows = self.changes.T, times.searchsorted(self.times)
+        temp_errors: Floats = np.empty(0) if paths.temp is None else temp - paths.temp[rows, -1]
+        errors = rh - paths.rh[rows, -1], paths.scale[rows], temp_errors[~np.isnan(temp_errors)]
+        return Provenance(self.physics.horizon, int(self.history.times[-1]), *errors)
 
-        return Trial(self.error(paths, self.times), finish)
-
-    def _fit_svr(self) -> tuple[Paths, Callable[[], SvrModel | PaperModel]]:
+    def _fit_svr(self, algorithm: Algorithm | None) -> Model:
         trainer = SvrTrainer(self.history, self.physics, int(self.earlier.times[-1]))
-        algorithm, self.settings = ALGORITHMS.get(self._config.search), DEFAULT_SETTINGS
+        self.settings = DEFAULT_SETTINGS
         if algorithm and self.history.times[-1] - self.history.times[0] >= 60 * MIN_SEARCH_MINUTES:
             self.settings, self.search = trainer.tune(algorithm, self._seed)
-        (model, paths), rows = trainer.fit(self.settings), self.physics.times.searchsorted(self.times)
-        temp = None if paths.temp is None else paths.temp[rows]
-        return Paths(paths.rh[rows], temp, paths.scale[rows]), lambda: model
+        model, paths = trainer.fit(self.settings)
+        return replace(model, provenance=self._errors(paths, self.physics.times))
 
-    def _fit_paper(self) -> tuple[Paths, Callable[[], SvrModel | PaperModel]]:
-        horizon, algorithm = self._config.horizon_minutes, ALGORITHMS.get(self._config.search)
-        trainer, self.settings = PaperTrainer(self.earlier, horizon), {"c": 1.0, "gamma": 1.0}
+    def _fit_paper(self, algorithm: Algorithm | None) -> Model:
+        trainer, self.settings = PaperTrainer(self.earlier, self.physics.horizon), {"c": 1.0, "gamma": 1.0}
         if algorithm:
             tuning = trainer.tune(algorithm, self._seed)
             self.search, self.settings = tuning.search, {"c": tuning.c, "gamma": tuning.gamma}
-        paths = trainer.fit(**self.settings).forecast(self.history, self.physics.at(self.times))
-        return paths, lambda: PaperTrainer(self.history, horizon).fit(**self.settings)
+        model = PaperTrainer(self.history, self.physics.horizon).fit(**self.settings)
+        return replace(model, provenance=self.try_out(trainer.fit(**self.settings)))
 
 
 def train(
@@ -148,19 +140,14 @@ def train(
     try:
         candidate = Candidate(minutes, observer, config, 0, seen_until)
     except TooLittleData:
-        return (
-            TrainingOutcome(None, "too-soon")
-            if incumbent
-            else TrainingOutcome(None, "too-little", history_needed(horizon))
-        )
-    own, finish = candidate.fit()
-    no_change = rmse(candidate.changes[:, 0], np.zeros(len(candidate.times)))
+        if incumbent:
+            return TrainingOutcome(None, "too-soon")
+        return TrainingOutcome(None, "too-little", history_needed(horizon))
+    model, no_change = candidate.fit(), rmse(candidate.changes[:, 0], np.zeros(len(candidate.times)))
+    own = model.provenance.rmse
     figures: dict[str, Figure] = {"rmse": own, "no_change": no_change, "count": len(candidate.times)}
     if incumbent is None:
         wins = own <= _FIRST_MODEL_ALLOWANCE * no_change + 1e-6
-        return TrainingOutcome(finish() if wins else None, "accepted" if wins else "rejected", figures)
-    # It has gone on learning since it was trained, and does so again here.
-    times = candidate.physics.times
-    since = candidate.physics.at(times[times > min(seen_until, candidate.times[0] - 1)])
-    figures["incumbent"] = rival = candidate.error(incumbent.forecast(candidate.history, since), since.times)
-    return TrainingOutcome(finish() if own < rival else None, "replaced" if own < rival else "kept", figures)
+        return TrainingOutcome(model if wins else None, "accepted" if wins else "rejected", figures)
+    figures["incumbent"] = rival = candidate.try_out(incumbent).rmse
+    return TrainingOutcome(model if own < rival else None, "replaced" if own < rival else "kept", figures)

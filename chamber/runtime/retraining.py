@@ -120,7 +120,7 @@ def _refit(store: Store, chamber: ChamberConfig, current: ModelVersion, old: Out
     config = chamber.forecast.model_copy(update={"model": old.kind, "horizon_minutes": old.horizon})
     minutes = recent_minutes(store, chamber, MAX_TRAINING_ROWS[old.kind], until)
     try:
-        model = Candidate(minutes, new_observer(chamber), config, 0).fit().finish()
+        model = Candidate(minutes, new_observer(chamber), config, 0).fit()
     except TooLittleData:
         models.set_aside_damaged(store, chamber.name)
         make_due(store, chamber.name)

@@ -3,7 +3,6 @@
 from forecasting.optimisers.ga import BinaryGa
 from forecasting.optimisers.ipso import Ipso
 from forecasting.optimisers.pso import Pso
-from forecasting.optimisers.random_search import RandomSearch
-from forecasting.optimisers.search import Algorithm
+from forecasting.optimisers.search import Algorithm, RandomSearch
 
 ALGORITHMS: dict[str, Algorithm] = {"ipso": Ipso, "pso": Pso, "ga": BinaryGa, "random": RandomSearch}

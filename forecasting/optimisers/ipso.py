@@ -6,7 +6,7 @@ The paper's text has lost its equations. The forms of the inertia and the jump f
 import numpy as np
 
 from forecasting.arrays import Floats
-from forecasting.optimisers.pso import Swarm
+from forecasting.optimisers.pso import Pso
 
 TENT_PEAK = 0.7  # at 0.5 binary floats collapse to zero within 60 steps
 JUMP_BALANCE = 0.02  # alpha
@@ -31,11 +31,9 @@ def jump_factor(spread: float, iteration: int) -> float:
     return spread / (spread + JUMP_BALANCE * iteration)
 
 
-class Ipso:
+class Ipso(Pso):
     def __init__(self, dimensions: int, population: int, rng: np.random.Generator) -> None:
-        starts = rng.uniform(0.01, 0.99, dimensions)
-        self._swarm = Swarm(np.column_stack([tent_map(population, start) for start in starts]), rng)
-        self._rng = rng
+        super().__init__(dimensions, population, rng)
         self._iteration = 0
         self._jumpers = np.empty(0, dtype=np.intp)
         self._landings = np.empty((0, dimensions))
@@ -43,27 +41,25 @@ class Ipso:
     def ask(self, spent: float) -> Floats:
         """Return every particle's ordinary move, and then the jumps on trial."""
         if spent:
-            self._iteration += 1
+            self._iteration, self._inertia = self._iteration + 1, inertia(spent)
             self._propose_jumps()
-            self._swarm.move(inertia(spent))
-        return np.vstack([self._swarm.positions, self._landings])
+        return np.vstack([super().ask(spent), self._landings])
 
     def tell(self, fitness: Floats) -> None:
-        population = len(self._swarm.positions)
-        moved, jumped = fitness[:population].copy(), fitness[population:]
+        moved, jumped = np.split(fitness.copy(), [len(self.positions)])
         fitter = jumped < moved[self._jumpers]
-        self._swarm.positions[self._jumpers[fitter]] = self._landings[fitter]
+        self.positions[self._jumpers[fitter]] = self._landings[fitter]
         moved[self._jumpers[fitter]] = jumped[fitter]
-        self._swarm.remember(moved)
+        super().tell(moved)
+
+    def _start(self, population: int, dimensions: int) -> Floats:
+        starts = self._rng.uniform(0.01, 0.99, dimensions)
+        return np.column_stack([tent_map(population, start) for start in starts])
 
     def _propose_jumps(self) -> None:
-        positions = self._swarm.positions
-        spread = float(np.sqrt(((positions - self._swarm.best) ** 2).mean(axis=1)).mean())
-        self._jumpers = np.flatnonzero(
-            jump_factor(spread, self._iteration) < self._rng.random(len(positions))
-        )
+        positions, random = self.positions, self._rng.random
+        spread = float(np.sqrt(((positions - self._best()) ** 2).mean(axis=1)).mean())
+        self._jumpers = np.flatnonzero(jump_factor(spread, self._iteration) < random(len(positions)))
         starts = positions[self._jumpers]
         # x' = x + r (x_random - x)
-        self._landings = starts + self._rng.random((len(starts), 1)) * (
-            self._rng.random(starts.shape) - starts
-        )
+        self._landings = starts + random((len(starts), 1)) * (random(starts.shape) - starts)

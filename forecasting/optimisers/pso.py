@@ -11,48 +11,38 @@ SWARM_PULL = 0.7  # c2
 SPEED_LIMIT = 0.2  # of the box per move; the paper has a limit but does not give it
 
 
-class Swarm:
+class Pso:
     """Holds particles, each of which remembers the best place that it has been."""
 
-    def __init__(self, positions: Floats, rng: np.random.Generator) -> None:
-        self.positions = positions
-        self._rng = rng
-        self._velocities = rng.uniform(-SPEED_LIMIT, SPEED_LIMIT, positions.shape)
-        self._own_best = positions.copy()
-        self._own_fitness = np.full(len(positions), np.inf)
+    def __init__(
+        self, dimensions: int, population: int, rng: np.random.Generator, inertia: float = PAPER_INERTIA
+    ) -> None:
+        self._rng, self._inertia = rng, inertia
+        self.positions = self._start(population, dimensions)
+        self._velocities = rng.uniform(-SPEED_LIMIT, SPEED_LIMIT, self.positions.shape)
+        self._own_best = self.positions.copy()
+        self._own_fitness = np.full(population, np.inf)
 
-    @property
-    def best(self) -> Floats:
-        return np.asarray(self._own_best[self._own_fitness.argmin()])
+    def ask(self, spent: float) -> Floats:
+        if spent:
+            # v = w v + c1 r1 (p - x) + c2 r2 (g - x);  x = x + v
+            own, swarm = self._rng.random((2, *self.positions.shape))
+            velocities = (
+                self._inertia * self._velocities
+                + OWN_PULL * own * (self._own_best - self.positions)
+                + SWARM_PULL * swarm * (self._best() - self.positions)
+            )
+            self._velocities = velocities.clip(-SPEED_LIMIT, SPEED_LIMIT)
+            self.positions = (self.positions + self._velocities).clip(0, 1)
+        return self.positions
 
-    def move(self, inertia: float) -> None:
-        # v = w v + c1 r1 (p - x) + c2 r2 (g - x);  x = x + v
-        own, swarm = self._rng.random((2, *self.positions.shape))
-        velocities = (
-            inertia * self._velocities
-            + OWN_PULL * own * (self._own_best - self.positions)
-            + SWARM_PULL * swarm * (self.best - self.positions)
-        )
-        self._velocities = velocities.clip(-SPEED_LIMIT, SPEED_LIMIT)
-        self.positions = (self.positions + self._velocities).clip(0, 1)
-
-    def remember(self, fitness: Floats) -> None:
+    def tell(self, fitness: Floats) -> None:
         fitter = fitness < self._own_fitness
         self._own_best[fitter] = self.positions[fitter]
         self._own_fitness[fitter] = fitness[fitter]
 
+    def _start(self, population: int, dimensions: int) -> Floats:
+        return self._rng.random((population, dimensions))
 
-class Pso:
-    def __init__(
-        self, dimensions: int, population: int, rng: np.random.Generator, inertia: float = PAPER_INERTIA
-    ) -> None:
-        self._swarm = Swarm(rng.random((population, dimensions)), rng)
-        self._inertia = inertia
-
-    def ask(self, spent: float) -> Floats:
-        if spent:
-            self._swarm.move(self._inertia)
-        return self._swarm.positions
-
-    def tell(self, fitness: Floats) -> None:
-        self._swarm.remember(fitness)
+    def _best(self) -> Floats:
+        return np.asarray(self._own_best[self._own_fitness.argmin()])

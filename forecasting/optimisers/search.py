@@ -26,6 +26,19 @@ Evaluate = Callable[[Floats], ArrayLike]
 Progress = Callable[[int, int, float], object]
 
 
+class RandomSearch:
+    """Tries uniform random points. It is the control that any cleverer search should beat."""
+
+    def __init__(self, dimensions: int, population: int, rng: np.random.Generator) -> None:
+        self._shape, self._rng = (population, dimensions), rng
+
+    def ask(self, spent: float) -> Floats:
+        return self._rng.random(self._shape)
+
+    def tell(self, fitness: Floats) -> None:
+        """It learns nothing."""
+
+
 @dataclass(frozen=True)
 class SearchResult:
     best: Floats

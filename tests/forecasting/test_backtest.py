@@ -5,19 +5,15 @@ import pytest
 from sklearn import metrics as reference
 
 from forecasting import metrics
-from forecasting.backtest import Estimate, answers, walk_forward
+from forecasting.backtest import Backtest, answers
 from forecasting.windows import thin, time_ordered_folds
-from tests.forecasting.calibrated import zero_with_intervals
+from tests.forecasting.calibrated import half_widths
 
 
-def test_a_forecaster_meets_each_row_once_and_in_order():
-    met = []
-    values = np.arange(10.0) * 2
-    result = walk_forward(
-        lambda *row: met.append(row) or Estimate(row[1] + 1), values, 3, first=5, warm_from=2
-    )
-    assert met == [(row, 2.0 * row) for row in range(2, 10)]
-    assert result.rows.tolist() == [5, 6, 7, 8, 9]
+def test_only_the_forecasts_that_have_an_answer_are_scored():
+    values, rows = np.arange(10.0) * 2, np.arange(5, 10)
+    predicted = values[rows] + 1
+    result = Backtest(rows, predicted, predicted, predicted, values[rows], answers(values, 3)[rows])
     assert result.answered().actual.tolist() == [16, 18]
     assert (result.summary()["rmse"], result.summary()["no_change_rmse"]) == (5, 6)
 
@@ -30,10 +26,10 @@ def test_an_answer_is_never_taken_from_across_a_gap():
 def test_intervals_wait_for_their_errors_to_fall_due():
     values = np.random.default_rng(0).normal(size=200)
     altered = np.r_[values[:150], values[150:] + 50]
-    one, other = (walk_forward(zero_with_intervals(5), each, 5, 0) for each in (values, altered))
-    assert np.isnan(one.upper[:13]).all() and not np.isnan(one.upper[13:]).any()
-    np.testing.assert_equal(one.upper[:150], other.upper[:150])
-    assert other.upper[-1] > 10 * one.upper[-1]
+    one, other = (half_widths(each, 5) for each in (values, altered))
+    assert np.isnan(one[:13]).all() and not np.isnan(one[13:]).any()
+    np.testing.assert_equal(one[:150], other[:150])
+    assert other[-1] > 10 * one[-1]
 
 
 def test_metrics_agree_with_scikit_learn():

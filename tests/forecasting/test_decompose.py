@@ -3,12 +3,12 @@ import pytest
 from vmdpy import VMD
 
 from forecasting.decompose import (
-    emd,
-    emd_mode_count,
     ALPHA,
     MOST_MODES,
     TOLERANCE,
     choose_mode_count,
+    emd,
+    emd_mode_count,
     residual_ratios,
     vmd,
     whole_series_vmd,

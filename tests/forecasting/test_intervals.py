@@ -1,10 +1,9 @@
 import numpy as np
 import pytest
 
-from forecasting.backtest import walk_forward
 from forecasting.intervals import AdaptiveConformal
 from forecasting.saving import dump, load
-from tests.forecasting.calibrated import zero_with_intervals
+from tests.forecasting.calibrated import half_widths
 
 RNG = np.random.default_rng(0)
 ERRORS = {
@@ -18,8 +17,8 @@ ERRORS = {
 
 @pytest.mark.parametrize("kind", ERRORS)
 def test_nine_in_ten_are_covered_whatever_the_errors_do(kind):
-    result = walk_forward(zero_with_intervals(20), ERRORS[kind], 20, first=200, warm_from=0)
-    assert result.summary()["coverage"] == pytest.approx(0.9, abs=0.025)
+    held = np.abs(ERRORS[kind][220:]) <= half_widths(ERRORS[kind], 20)[200:-20]
+    assert held.mean() == pytest.approx(0.9, abs=0.025)
 
 
 def test_the_width_is_the_conformal_quantile_times_the_scale():

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from chamber.forecast.history import RecentMinutes, latest_readings, rows_of
+from chamber.forecast.history import latest_readings, rows_of, with_minute
 from chamber.forecast.trends import RecentReadings
 from chamber.records import Minute
 from chamber.series import Series
@@ -45,11 +45,12 @@ def test_a_gap_of_years_is_not_filled_in():
     assert RecentReadings(log, log.times, log.channels, 20).trends()["rh"][:, 0].tolist() == [0, 0, 1]
 
 
-def test_the_buffer_keeps_the_latest_minutes_in_order():
-    recent = RecentMinutes(("door", "chamber_rh"), series(chamber_rh=np.arange(30)), length=10)
-    np.testing.assert_equal(recent.series().values[-1], [NAN, 29])
-    for minute in range(25, 4000):  # it starts inside the history, as after importing a log with a fast clock
+def test_the_latest_minutes_are_kept_in_order():
+    recent = series(chamber_rh=np.arange(30)).select(("door", "chamber_rh"))
+    np.testing.assert_equal(recent.values[-1], [NAN, 29])
+    for minute in range(25, 100):  # it starts inside the history, as after importing a log with a fast clock
         values = np.array([0.0, minute])
-        recent.append(Minute(START + 60 * minute, ("a", "b"), values, values, values, np.ones(2, int)), False)
-        assert (np.diff(recent.series().times) == 60).all()
-    assert recent.series().column("chamber_rh")[-10:].tolist() == list(range(3990, 4000))
+        latest = Minute(START + 60 * minute, ("a", "b"), values, values, values, np.ones(2, int))
+        recent = with_minute(recent, latest, False, length=10)
+        assert np.diff(recent.times).tolist() == [60] * 9
+    assert recent.column("chamber_rh").tolist() == list(range(90, 100))

@@ -76,4 +76,4 @@ def test_a_jump_is_kept_only_if_fitter(jump_fitness, kept):
         swarm.tell(np.ones(20))
         points = swarm.ask(0.5)
     swarm.tell(np.r_[np.ones(20), np.full(len(points) - 20, jump_fitness)])
-    assert (swarm._swarm.positions == points[-1]).all(axis=1).any() == kept
+    assert (swarm.positions == points[-1]).all(axis=1).any() == kept
