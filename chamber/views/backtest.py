@@ -2,7 +2,7 @@
 
 import csv
 import math
-from datetime import datetime, tzinfo
+from datetime import tzinfo
 from itertools import cycle
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ from rich.cells import cell_len
 from chamber.forecast.backtest import ModelBacktest
 from chamber.forecast.rows import SplitLog
 from chamber.times import iso
-from chamber.views.rendering import to_html
+from chamber.views.rendering import axis_times, to_html
 from chamber.wording import Wording
 from forecasting import charts
 from forecasting.charts import Panel
@@ -58,8 +58,8 @@ def as_json(rows: SplitLog, results: list[ModelBacktest], zone: tzinfo | None) -
 
 
 def as_text(report: dict[str, Any], say: Wording) -> str:
-    """Words the JSON form, so that the two cannot disagree."""
-    table = [_headings(say), *_cells(report, say)]
+    """Put the JSON form into words, so that the two cannot disagree."""
+    table = _table(report, say)
     widths = [max(map(cell_len, column)) for column in zip(*table, strict=True)]
     lines = []
     for cells in table:
@@ -88,22 +88,14 @@ def _verdict(report: dict[str, Any], say: Wording) -> str:
     return say("backtest.better" if ratio < 1 else "backtest.worse", percent=100 * abs(ratio - 1))
 
 
-def _headings(say: Wording) -> list[str]:
-    return [say(f"backtest-column.{name}") for name in ("model", *_FORMATS)]
-
-
-def _cells(report: dict[str, Any], say: Wording) -> list[list[str]]:
-    models = report["models"]
-    if models[0]["model"] != "no-change":
-        baseline = {"model": say("backtest.no-change"), "rmse_ratio": 1.0, "large_rmse_ratio": 1.0}
-        models = [*models, baseline | report["no_change"]]
-    return [
-        [
-            each["model"],
-            *("-" if each.get(key) is None else format(each[key], how) for key, how in _FORMATS.items()),
-        ]
-        for each in models
-    ]
+def _table(report: dict[str, Any], say: Wording) -> list[list[str]]:
+    """Return the headings, a row for each model, and one for no change."""
+    rows, models = [[say(f"backtest-column.{name}") for name in ("model", *_FORMATS)]], report["models"]
+    baseline = {"model": say("backtest.no-change"), "rmse_ratio": 1.0, "large_rmse_ratio": 1.0}
+    for each in models if models[0]["model"] == "no-change" else [*models, baseline | report["no_change"]]:
+        scores = ("-" if each.get(key) is None else format(each[key], how) for key, how in _FORMATS.items())
+        rows.append([each["model"], *scores])
+    return rows
 
 
 def write_predictions(path: Path, rows: SplitLog, result: ModelBacktest, zone: tzinfo | None) -> None:
@@ -119,15 +111,15 @@ def write_predictions(path: Path, rows: SplitLog, result: ModelBacktest, zone: t
 
 def write_page(path: Path, log_name: str, rows: SplitLog, results: list[ModelBacktest], say: Wording) -> None:
     report = as_json(rows, results, say.zone)
-    figures = [_forecast_figure(rows, results, say), *_search_figures(results, say)]
+    figures, (headings, *table) = _figures(rows, results, say), _table(report, say)
     page = to_html(
         "backtest.html",
         say,
         title=say("backtest.title", log=log_name),
         verdict=_verdict(report, say),
         introduction=_introduction(report, say),
-        headings=_headings(say),
-        table=_cells(report, say),
+        headings=headings,
+        table=table,
         horizon=rows.horizon,
         script=charts.script(),
         charts=[charts.embed(each, f"chart-{number}") for number, each in enumerate(figures)],
@@ -135,33 +127,23 @@ def write_page(path: Path, log_name: str, rows: SplitLog, results: list[ModelBac
     path.write_text(page, encoding="utf-8")
 
 
-def _forecast_figure(rows: SplitLog, results: list[ModelBacktest], say: Wording) -> charts.Json:
+def _figures(rows: SplitLog, results: list[ModelBacktest], say: Wording) -> list[charts.Json]:
+    """Draw the forecasts, and the fitness curve of each search."""
     main = results[0].backtest
     targets = rows.issued[main.rows] + 60 * rows.horizon
-    # One offset throughout, so that the axis neither doubles back nor jumps when the clocks change.
-    first = datetime.fromisoformat(iso(targets[0], say.zone))
-    times = np.datetime64(first.replace(tzinfo=None)) + (targets - targets[0]).astype("timedelta64[s]")
+    times, zone_name = axis_times(targets, int(targets[0]), say.zone)
     layers = [
         charts.interval(say("backtest.interval"), times, main.lower, main.upper),
         charts.line(say("backtest.no-change"), times, main.no_change, charts.GREY, 1, "dot"),
         charts.line(say("backtest.truth"), times, main.actual, charts.INK),
     ]
-    for result, colour in zip(results, cycle(charts.PALETTE)):
-        layers.append(charts.line(result.name, times, result.backtest.predicted, colour, 1.2))
-    return charts.figure([Panel("%RH", layers, 450)], say("backtest.time", zone=first.tzname()))
-
-
-def _search_figures(results: list[ModelBacktest], say: Wording) -> list[charts.Json]:
     # The default's fitness is a logarithm, so it cannot share an axis with the paper's.
     curves: dict[str, list[charts.Layer]] = {}
     for result, colour in zip(results, cycle(charts.PALETTE)):
+        layers.append(charts.line(result.name, times, result.backtest.predicted, colour, 1.2))
         if found := result.search:
-            fitness = say(
-                "backtest.paper-fitness" if "gamma" in result.settings else "backtest.default-fitness"
-            )
+            fitness = say(f"backtest.{'paper' if 'gamma' in result.settings else 'default'}-fitness")
             spent = np.linspace(0, found.evaluations, len(found.curve) + 1)[1:]
             curves.setdefault(fitness, []).append(charts.line(result.name, spent, found.curve, colour))
-    return [
-        charts.figure([Panel(name, lines, 260)], say("backtest.evaluations"))
-        for name, lines in curves.items()
-    ]
+    others = [charts.figure([Panel(name, curves[name], 260)], say("backtest.evaluations")) for name in curves]
+    return [charts.figure([Panel("%RH", layers, 450)], say("backtest.time", zone=zone_name)), *others]

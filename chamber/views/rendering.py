@@ -3,15 +3,18 @@
 import math
 import re
 from dataclasses import is_dataclass
-from datetime import tzinfo
+from datetime import datetime, tzinfo
 from functools import cache
 from typing import Any
 
+import numpy as np
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
+from numpy.typing import ArrayLike
 from pydantic import BaseModel
 
 from chamber.channels import REFERENCE_OF, RH, TEMP, unit
+from chamber.series import Integers
 from chamber.times import iso
 from chamber.wording import Wording
 
@@ -47,6 +50,13 @@ def _whole_times(text: str) -> Markup:
 
 def _css_text(text: str) -> str:
     return "".join(f"\\{ord(each):06x}" for each in text)
+
+
+def axis_times(times: ArrayLike, first: int, zone: tzinfo | None) -> tuple[Integers, str]:
+    """Return times for a chart, and their zone's name. All take the offset of `first`, so that none jumps."""
+    start = datetime.fromisoformat(iso(first, zone))
+    elapsed = (np.asarray(times, np.int64) - first).astype("timedelta64[s]")
+    return np.asarray(np.datetime64(start.replace(tzinfo=None)) + elapsed), start.tzname() or ""
 
 
 def to_html(template: str, say: Wording, **context: object) -> str:

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from datetime import datetime
 
 import numpy as np
 
@@ -12,8 +11,8 @@ from chamber.conformity.limits import Band, longest_spacing_s
 from chamber.conformity.recording import usual_spacing
 from chamber.minutes import downsample
 from chamber.records import Alarm
-from chamber.series import Integers, Series
-from chamber.views.rendering import to_html
+from chamber.series import Series
+from chamber.views.rendering import axis_times, to_html
 from chamber.wording import Wording
 from forecasting import charts
 
@@ -27,7 +26,7 @@ _PANELS = (
 
 def replay_summary(say: Wording, log: Series, changes: Sequence[Alarm]) -> str:
     counts = Counter(alarm.kind for alarm in changes if alarm.state == "active")
-    kinds = say("common.comma").join(f"{kind} {count}" for kind, count in counts.most_common())
+    kinds = say.listed(f"{kind} {count}" for kind, count in counts.most_common())
     span = say.minutes(int(log.times[-1] - log.times[0]))
     return say("replay.raised" if counts else "replay.quiet", span=span, count=counts.total(), kinds=kinds)
 
@@ -36,19 +35,14 @@ def replay_page(
     say: Wording, name: str, log: Series, bands: Mapping[str, Band], changes: Sequence[Alarm]
 ) -> str:
     raised, minutes = [alarm for alarm in changes if alarm.state == "active"], downsample(log).means()
-    # One offset throughout, so that the axis neither doubles back nor jumps when the clocks change.
-    first = datetime.fromisoformat(say.time(int(minutes.times[0])))
-
-    def dated(times: Integers | list[int]) -> Integers:
-        elapsed = (np.asarray(times, np.int64) - minutes.times[0]).astype("timedelta64[s]")
-        return np.asarray(np.datetime64(first.replace(tzinfo=None)) + elapsed)
-
+    first = int(minutes.times[0])
     gaps = np.flatnonzero(np.diff(minutes.times) > longest_spacing_s(usual_spacing(log.times)) + 60) + 1
-    times = dated(np.insert(minutes.times, gaps, minutes.times[gaps] - 60))
+    times, zone_name = axis_times(np.insert(minutes.times, gaps, minutes.times[gaps] - 60), first, say.zone)
     marks = []
     for key, colour in ("replay.warnings", charts.AMBER), ("replay.alarms", charts.RED):
         own = [alarm for alarm in raised if (alarm.kind in WARNINGS) == (colour == charts.AMBER)]
-        x, texts = dated([each.time for each in own]), [say.alarm(each).replace(". ", ".\n") for each in own]
+        x, _ = axis_times([each.time for each in own], first, say.zone)
+        texts = [say.alarm(each).replace(". ", ".\n") for each in own]
         marks.append(charts.points(say(key), x, texts, None, colour, level=0.5))
     panels = [charts.Panel(None, marks, 30)]
     for group in _PANELS:
@@ -61,6 +55,6 @@ def replay_page(
             values = np.insert(minutes.column(channel), gaps, np.nan)
             layers.append(charts.line(say.term("channel", channel), times, values, colour, 1.2))
         panels += [charts.Panel(say.unit(shown[0]), layers, 220)] if shown else []
-    chart = charts.embed(charts.figure(panels, first.tzname() or ""), "chart")
+    chart = charts.embed(charts.figure(panels, zone_name), "chart")
     summary, script = replay_summary(say, log, changes), charts.script()
     return to_html("replay.html", say, name=name, summary=summary, script=script, chart=chart, raised=raised)

@@ -85,10 +85,9 @@ def _rows(chamber: ChamberView, status: Status, say: Wording) -> Iterator[tuple[
     for channel in chamber.unmeasured:
         limits = say.band(channel, chamber.bands[channel])
         yield say.term("channel", channel), f"{say('terminal.unmeasured')}  ({limits})"
-    if forecast := chamber.forecast:
+    if (forecast := chamber.forecast) and (rh := chamber.predicted_rh):
         basis = say(f"basis.{forecast.basis}", version=forecast.model_version)
-        predicted = say.quantity(RH, forecast.rh.predicted)
-        yield say.horizon(forecast), f"{predicted} · {say.interval(RH, forecast.rh)} · {basis}"
+        yield say.horizon(forecast), f"{say.quantity(RH, rh.predicted)} · {say.interval(RH, rh)} · {basis}"
     else:
         yield say("chart.forecast"), say("forecast.none")
     yield say("terminal.score"), say.skill(status.skill)
