@@ -13,13 +13,12 @@ from random import Random
 import numpy as np
 
 from chamber.channels import RH, TEMP
-from chamber.conformity.doubts import weigh_doubts
 from chamber.conformity.events import PlannedEvent
 from chamber.conformity.excursions import find_excursions
 from chamber.conformity.limits import Policy
 from chamber.conformity.probes import ProbeCheck, ProbeHistory
 from chamber.conformity.recording import recording_of_minutes
-from chamber.conformity.second_opinion import with_second_opinions
+from chamber.conformity.second_opinion import weigh_doubts, with_second_opinions
 from chamber.series import Minutes
 from simulators.events import Door, Load, SensorFault
 from simulators.recording import record_minutes

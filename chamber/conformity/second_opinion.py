@@ -1,9 +1,10 @@
-"""What the record says of each probe, other than through that probe. docs/probes.md states the rules.
+"""What the record says of each probe apart from its own readings, and whether that could hide an excursion.
 
 Only readings, certificates, checks and events enter this. The daemon calls it too, while a test goes on.
+docs/probes.md states the rules.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate, dropwhile, pairwise
 from math import inf
@@ -12,7 +13,9 @@ from operator import attrgetter
 import numpy as np
 
 from chamber.channels import REFERENCE_OF
-from chamber.conformity.limits import Band
+from chamber.conformity.events import interruptions_among, samplings_among
+from chamber.conformity.excursions import Excursion
+from chamber.conformity.limits import Band, Limit, Policy
 from chamber.conformity.probes import (
     REFERENCE_MINUTES,
     Calibration,
@@ -25,6 +28,7 @@ from chamber.conformity.probes import (
 from chamber.conformity.recording import Recording, Track
 from chamber.conformity.supply import PRESENT_S, SUPPLIES, Difference, SupplyOpinion
 from chamber.series import Floats, Integers
+from forecasting.arrays import Flags
 
 CHECK_WITHIN_S = 30 * 86400  # after a test, a check of its probe still says something of it
 AT_THE_END_S = 3600  # a check this soon after a test shows the error that the probe had in it
@@ -273,3 +277,57 @@ def _sustained_errors(times: Integers, errors: Floats, allowed: float) -> Iterat
     for first, after in edges.tolist():
         worst = errors[first + np.abs(errors[first:after]).argmax()]
         yield int(times[first]), int(times[after - 1]) + 1, float(worst)
+
+
+def weigh_doubts(
+    recording: Recording, channel: str, band: Band, policy: Policy, excursions: Iterable[Excursion]
+) -> list[Doubt]:
+    """Return the channel's doubts, each with its outcome. `excursions` are the channel's own."""
+    excusing = {each.event for each in excursions if each.allowed and each.event}
+    loadings = (each for each in recording.events if each.kind == "loading")
+    excusing |= {each for each in loadings if policy.allow_events or policy.is_settling(each.start)}
+    recoveries = [(each.start - 60, each.recovered_by) for each in interruptions_among(excusing)]
+    opinion = recording.opinions.get(channel)
+    weighed = [
+        _with_outcome(recording, each, band, policy.guard_band, recoveries)
+        for each in (opinion.doubts if opinion else ())
+        if each.start < recording.end and each.end > recording.start
+    ]
+    # A changed setting that hides nothing is only an amendment.
+    return [each for each in weighed if each.reason != "setting" or each.outcome == "may-hide"]
+
+
+def _with_outcome(
+    recording: Recording, doubt: Doubt, band: Band, guarded: bool, recoveries: Iterable[tuple[int, int]]
+) -> Doubt:
+    if doubt.outcome != "may-hide" or doubt.reason == "lost":
+        return doubt
+    counted = recording.tracks[doubt.channel].counted
+    track = counted.rows(counted.between(doubt.start, doubt.end))
+    # On its way back from an event, a reading passes close to the limit, whatever its error.
+    is_judged = np.ones(track.times.size, np.bool_)
+    for recovery in recoveries:
+        is_judged[track.between(*recovery)] = False
+    for sampling in samplings_among(recording.events):
+        is_judged[track.between(sampling.start - 59, sampling.end)] = True
+    is_judged[-1:] |= doubt.end >= recording.end  # by the end the climate must be back
+    hidden = track.outside(band, guarded, doubt.error) & ~track.outside(band, guarded) & is_judged
+    if not hidden.any():
+        return replace(doubt, outcome="harmless")
+    if doubt.reason != "reference" and _is_witnessed(recording, doubt.channel, track, band)[hidden].all():
+        return replace(doubt, outcome="witnessed")
+    return doubt
+
+
+def _is_witnessed(recording: Recording, channel: str, probe: Track, band: Band) -> Flags:
+    """Flag the readings with which a reference probe agrees, while it is itself within the limits."""
+    apart = probe.mean - recording.reference(channel).at(probe.times)
+    both = np.isfinite(apart)
+    if not both.any() or recording.is_its_own_reference(channel):
+        return np.zeros(both.size, np.bool_)
+    # A reference that is slower than the main probe speaks for the minutes between its readings too.
+    near = np.convolve(both, np.ones(21))[10:-10] > 0
+    apart = np.interp(probe.times, probe.times[both], apart[both])
+    limit, reference = Limit(*band), probe.mean - apart
+    is_inside = ~limit.beyond(reference, 1) & ~limit.beyond(reference, -1)
+    return np.asarray(near & is_inside & (np.abs(apart) <= recording.agreement(channel)))

@@ -7,7 +7,6 @@ from typing import Literal
 
 import numpy as np
 
-from chamber.conformity.doubts import weigh_doubts
 from chamber.conformity.emission import Sampling
 from chamber.conformity.events import samplings_among
 from chamber.conformity.excursions import (
@@ -22,6 +21,7 @@ from chamber.conformity.gaps import Gap, calibration_spans, find_gaps
 from chamber.conformity.limits import Band, Limit, Policy, narrowed
 from chamber.conformity.probes import Doubt
 from chamber.conformity.recording import Recording, Track
+from chamber.conformity.second_opinion import weigh_doubts
 from chamber.conformity.series import ChannelSeries
 
 Verdict = Literal["pass", "fail", "inconclusive"]

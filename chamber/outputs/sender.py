@@ -36,7 +36,7 @@ class Sender(Worker):
         assert config.notify is not None
         super().__init__(destination.name, now, config.speed)
         self.destination, self.outbox = destination, outbox
-        self.is_refused = False
+        self.is_refused = False  # the server has said that it will not take messages
         self._say = Wording.of(config)
         self._record = record
         self._check_s = 60 * config.notify.check_minutes

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterable, Iterator, Sequence
 
-from chamber.conformity.events import RECOVERY_MINUTES
 from chamber.conformity.excursions import Excursion, total_s
 from chamber.conformity.gaps import SHORTEST_GAP_S, Gap
 from chamber.conformity.incidents import Incident
@@ -206,8 +205,6 @@ class Findings:
         if allowed := _using_allowance(result, policy):
             kind = "events" if policy.allow_events and all(each.event for each in allowed) else "excursions"
             yield say(f"finding.allowed-{kind}", **figures, **self._totals(allowed))
-            if policy.allow_events and (late := [each for each in allowed if _is_slow_to_recover(each)]):
-                yield say("finding.long-recovery", **figures, **self._totals(late))
         if count := len([each for each in result.gaps if each.allowed]):
             yield say("finding.allowed-gaps", **figures, count=count, duration=say.duration(used.gaps_s))
         if _passes_on_low_coverage(result):
@@ -298,13 +295,6 @@ def loading_remarks(say: Wording, run: TestRun) -> list[str]:
 
 def _total_duration(say: Wording, gaps: Sequence[Gap]) -> str:
     return say.duration(sum(each.duration_s for each in gaps))
-
-
-def _is_slow_to_recover(excursion: Excursion) -> bool:
-    """Return whether its event was given a longer recovery time than usual, and needed it."""
-    event = excursion.event
-    usual_minutes = RECOVERY_MINUTES["loading" if event and event.kind == "loading" else "door"]
-    return event is not None and excursion.end > event.end + 60 * usual_minutes
 
 
 def _passes_on_low_coverage(result: ChannelResult) -> bool:

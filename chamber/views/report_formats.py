@@ -23,6 +23,7 @@ from chamber.views.report_probes import correction_text
 from chamber.wording import Wording
 
 JSON_FORMAT = 1
+_VERSION = version("chamber-companion")
 _DOUBT_KEYS = "channel reason start end error confirmed_by outcome"
 
 
@@ -38,7 +39,7 @@ def report_html(report: Report, language: str) -> str:
         curve=emission_curve(report),
         cells=_cell_writer(say),
         correction_text=correction_text,
-        version=version("chamber-companion"),
+        version=_VERSION,
     )
 
 
@@ -93,7 +94,7 @@ def report_json(report: Report) -> Any:
         "seal": report.seal and report.seal.text,
         "verified": report.seal and not report.seal.problems,
         "made": report.made,
-        "version": version("chamber-companion"),
+        "version": _VERSION,
         "disclaimer": say("report.disclaimer"),
     }
     return to_plain(content, report.zone)

@@ -1,6 +1,6 @@
 """The report on a run, or on any span of the record. It reads minutes only, so trimming changes nothing."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cache
 from itertools import pairwise
@@ -11,14 +11,14 @@ from chamber.channels import REFERENCE_OF
 from chamber.config.root import Config
 from chamber.config.standards import standard_of
 from chamber.conformity.limits import Band, hides_excursions
-from chamber.conformity.probes import ProbeHistory, in_force
+from chamber.conformity.probes import ProbeHistory
 from chamber.conformity.recording import Recording, recording_of_minutes
 from chamber.conformity.second_opinion import with_second_opinions
 from chamber.records import Alarm, Command, WriteResult
 from chamber.series import Minutes
 from chamber.storage.integrity import Defect, verify
 from chamber.storage.runs import TestRun, declared_events, find_run, list_runs, samplings_in, samplings_of
-from chamber.storage.settings import calibrations, probe_checks, settings_over_time
+from chamber.storage.settings import Settings, calibrations, probe_checks, settings_over_time
 from chamber.storage.store import DAEMON, FOREVER, Store
 from chamber.storage.trail import entries, record_time
 from chamber.views.report import Criteria, Report, Seal
@@ -53,22 +53,28 @@ def report_on_test(store: Store, config: Config, run_id: int) -> Report:
 
 def judge_span(store: Store, config: Config, chamber: str, run: TestRun | None, criteria: Criteria) -> Report:
     """Judge what the criteria ask for, as quickly as `judge_run` does."""
-    evidence = _Evidence(store, config, chamber, *_span(store, config, chamber, run, criteria))
-    start, end, bands, settings = evidence.start, evidence.end, criteria.bands, evidence.settings
+    (start, end), bands = _span(store, config, chamber, run, criteria), criteria.bands
+    # Only whole minutes are judged, since one that is partly outside the span may hold a door opening.
+    first = start + -start % 60
+    last = max(end // 60 * 60, first)
+    minutes = _minutes_around(store, chamber, first, last)
+    imported = minutes.imported[(first < minutes.times) & (minutes.times <= last)]
     other_runs = [each.id for each in list_runs(store, chamber) if _is_related(each, run, start, end)]
-    if run is None and not other_runs and evidence.imported.size and evidence.imported.all():
+    if run is None and not other_runs and imported.size and imported.all():
         # With nothing measured beside them and no test to their name, they are just a log.
         criteria = replace(criteria, policy=replace(criteria.policy, accept_imports=True))
-    recording = evidence.recording(bands, criteria.policy.accept_imports)
+    settings = settings_over_time(store, config, chamber, start, end)
+    history_of = _probe_histories(store, config, chamber, bands, settings, end)
+    events, policy = declared_events(store, chamber, first - _LOOK_BACK_S, last), criteria.policy
+    recording = recording_of_minutes(minutes, bands, first, last, events, history_of, policy.accept_imports)
+    recording = with_second_opinions(recording, bands, history_of).within(first, last)
     if run:  # a test's samplings keep their numbers in a report on a part of it
-        first, last = criteria.span(run.started, FOREVER)
-        samplings = [each for each in samplings_of(store, run) if first <= each.event.start < last]
+        asked = range(*criteria.span(run.started, FOREVER))
+        samplings = [each for each in samplings_of(store, run) if each.event.start in asked]
     else:
         samplings = samplings_in(store, chamber, start, end)
-    own = [each for each in evidence.calibrations if each.channel in recording.tracks]
-    applied = [change for name in recording.tracks for change in ProbeHistory(name, own).applied]
-    applied.sort(key=lambda change: change[0])
-    later = [each for time, each in applied if recording.start < time < recording.end]
+    histories = [history_of(name) for name in recording.tracks]
+    later = [each for history in histories for time, each in history.applied if first < time < last]
     patchy = [name for name in REFERENCE_OF if name in bands and (recording.tracks[name].share < 1).any()]
     return Report(
         subject=chamber,
@@ -78,7 +84,7 @@ def judge_span(store: Store, config: Config, chamber: str, run: TestRun | None, 
         run=run,
         span=(start, end),
         samplings=samplings,
-        calibrations=[*in_force(own, recording.start).values(), *later],
+        calibrations=[*filter(None, (each.in_force(first) for each in histories)), *later],
         narrow_ranges=[
             name
             for name in patchy
@@ -86,7 +92,7 @@ def judge_span(store: Store, config: Config, chamber: str, run: TestRun | None, 
         ],
         offsets={name: offset for name in bands if (offset := settings[-1].channel(name).get("offset"))},
         periods={name: max(each.period_s(name) for each in settings) for name in bands},
-        imported_minutes=int(evidence.imported.sum()),
+        imported_minutes=int(np.count_nonzero(imported)),
         simulated=store.is_simulated,
         other_runs=other_runs,
     )
@@ -98,8 +104,10 @@ def report_on_store(
     """Judge what the criteria ask for, and add all else that the record says of that span."""
 
     def recording_of(start: int, end: int) -> Recording:
-        return _Evidence(store, config, chamber, start, end).recording(criteria.bands, accept_imports=True)
+        return judge_span(store, config, chamber, None, replace(criteria, start=start, end=end)).recording
 
+    if not (run or store.span(chamber)):
+        raise InputError(Wording.of(config)("refusal.nothing-recorded", chamber=chamber))
     with store.reading():  # so that the seal is that of what was judged
         report = judge_span(store, config, chamber, run, criteria)
         start, end = report.span
@@ -118,64 +126,45 @@ def report_on_store(
         )
 
 
-class _Evidence:
-    """This reads from the store all that the verdict on a span rests on."""
+def _probe_histories(
+    store: Store, config: Config, chamber: str, bands: Mapping[str, Band], settings: list[Settings], end: int
+) -> Callable[[str], ProbeHistory]:
+    """Return a function that gives each channel's history, for a span with those settings and that end."""
+    certificates, checks = calibrations(store, chamber), probe_checks(store, chamber)
+    all_settings = settings_over_time(store, config, chamber, -FOREVER, FOREVER)
+    may_hold_entries = ("trail", chamber), ("file", DAEMON), ("heads", DAEMON)
+    losses = [
+        entry.time
+        for entry in entries(store, DAEMON, ("damage",))
+        for lost in entry.data["problems"]
+        if (lost["source"], lost["chamber"]) in may_hold_entries and (lost["first"] or 0) <= end
+    ]
 
-    def __init__(self, store: Store, config: Config, chamber: str, start: int, end: int) -> None:
-        self.store, self.config, self.chamber, self.start, self.end = store, config, chamber, start, end
-        # Only whole minutes are judged, since one that is partly outside the span may hold a door opening.
-        self.first = start + -start % 60
-        self.last = max(end // 60 * 60, self.first)
-        self.settings = settings_over_time(store, config, chamber, start, end)
-        self.calibrations = calibrations(store, chamber)
-        self.minutes = minutes = self._minutes_around()
-        self.imported = minutes.imported[(self.first < minutes.times) & (minutes.times <= self.last)]
+    @cache
+    def history_of(channel: str) -> ProbeHistory:
+        middle, rewirings = sum(bands.get(channel, ())) / 2, []
+        for old, new in pairwise(each for each in all_settings if each.channel(channel)):
+            before, after = old.channel(channel), new.channel(channel)
+            if any(before[key] != after[key] for key in before.keys() & after.keys() - _NOT_WIRING):
+                rewirings.append((new.since, new.reading_of(channel, middle, old) - middle))
+        periods = [(each.since, each.period_s(channel)) for each in settings]
+        return ProbeHistory(channel, certificates, checks, rewirings, periods, max(losses, default=0))
 
-    def recording(self, bands: Mapping[str, Band], accept_imports: bool) -> Recording:
-        store, chamber, first, last = self.store, self.chamber, self.first, self.last
-        checks, lost_at = probe_checks(store, chamber), self._trail_lost_at()
-        all_settings = settings_over_time(store, self.config, chamber, -FOREVER, FOREVER)
+    return history_of
 
-        @cache
-        def history_of(channel: str) -> ProbeHistory:
-            middle, rewirings = sum(bands.get(channel, ())) / 2, []
-            for old, new in pairwise(each for each in all_settings if each.channel(channel)):
-                before, after = old.channel(channel), new.channel(channel)
-                if any(before[key] != after[key] for key in before.keys() & after.keys() - _NOT_WIRING):
-                    rewirings.append((new.since, new.reading_of(channel, middle, old) - middle))
-            periods = [(each.since, each.period_s(channel)) for each in self.settings]
-            return ProbeHistory(channel, self.calibrations, checks, rewirings, periods, lost_at)
 
-        events = declared_events(store, chamber, first - _LOOK_BACK_S, last)
-        recording = recording_of_minutes(self.minutes, bands, first, last, events, history_of, accept_imports)
-        return with_second_opinions(recording, bands, history_of).within(first, last)
-
-    def _minutes_around(self) -> Minutes:
-        """Return the span's minutes and those around it. If a probe was still all day, look further back."""
-        minutes = self.store.minutes(self.chamber, self.first - _LOOK_BACK_S, self.last + _LOOK_AHEAD_S)
-        before = minutes.select(tuple(REFERENCE_OF)).rows(slice(minutes.times.searchsorted(self.first) + 30))
-        if (np.fmin.reduce(before.low, initial=np.inf) == np.fmax.reduce(before.high, initial=-np.inf)).any():
-            return self.store.minutes(self.chamber, self.first - _LONG_LOOK_BACK_S, self.last + _LOOK_AHEAD_S)
-        return minutes
-
-    def _trail_lost_at(self) -> int:
-        """Return when entries that were made before the span's end were last found to be damaged, or 0."""
-        may_hold_entries = ("trail", self.chamber), ("file", DAEMON), ("heads", DAEMON)
-        times = [
-            entry.time
-            for entry in entries(self.store, DAEMON, ("damage",))
-            for lost in entry.data["problems"]
-            if (lost["source"], lost["chamber"]) in may_hold_entries and (lost["first"] or 0) <= self.end
-        ]
-        return max(times, default=0)
+def _minutes_around(store: Store, chamber: str, first: int, last: int) -> Minutes:
+    """Return the span's minutes and those around it. If a probe was still all day, look further back."""
+    minutes = store.minutes(chamber, first - _LOOK_BACK_S, last + _LOOK_AHEAD_S)
+    before = minutes.rows(slice(minutes.times.searchsorted(first) + 30)).select(tuple(REFERENCE_OF))
+    if (np.fmin.reduce(before.low, initial=np.inf) == np.fmax.reduce(before.high, initial=-np.inf)).any():
+        return store.minutes(chamber, first - _LONG_LOOK_BACK_S, last + _LOOK_AHEAD_S)
+    return minutes
 
 
 def _span(store: Store, config: Config, name: str, run: TestRun | None, asked: Criteria) -> tuple[int, int]:
     """Return the start and the end of what is asked for, within the run or that chamber's record."""
-    say, stored = Wording.of(config), store.span(name)
-    if not (run or stored):
-        raise InputError(say("refusal.nothing-recorded", chamber=name))
-    first_minute, last = stored or (0, 0)
+    say, (first_minute, last) = Wording.of(config), store.span(name) or (0, 0)
     first = run.started if run else first_minute - 60
     if run:
         now = record_time(store)  # the daemon takes a moment to store a minute

@@ -149,15 +149,11 @@ class Wording(Figures):
     def stability(self, status: Status) -> tuple[str, str]:
         """Return a headline, and a line with the time behind it."""
         if (since := status.stable_since) is not None:
-            return (
-                self("stability.for", duration=self.minutes(status.time - since)),
-                self("stability.since", time=self.time(since)),
-            )
+            headline = self("stability.for", duration=self.minutes(status.time - since))
+            return headline, self("stability.since", time=self.time(since))
         if (ready := status.ready_at) is not None:
-            return (
-                self("stability.ready-in", duration=self.minutes(ready - status.time)),
-                self("stability.ready-at", time=self.time(ready)),
-            )
+            headline = self("stability.ready-in", duration=self.minutes(ready - status.time))
+            return headline, self("stability.ready-at", time=self.time(ready))
         return self("stability.unstable"), self("stability.no-estimate")
 
     def standing_alarm(self, alarm: Alarm, now: int) -> str:

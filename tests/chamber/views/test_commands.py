@@ -1,28 +1,19 @@
 """`chamber report`, `test` and `status`."""
 
 import json
-from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import pytest
 from typer.testing import CliRunner
 
 from chamber import lockstep
 from chamber.cli.main import app
 from chamber.config.load import load_config
-from chamber.config.standards import find_standard
-from chamber.conformity.events import PlannedEvent
-from chamber.conformity.limits import Policy
-from chamber.conformity.recording import recording_of_log
 from chamber.records import Command, Second, WriteResult
-from chamber.series import Series
 from chamber.storage.database import sole_daemon
 from chamber.storage.packing import trim_seconds
 from chamber.storage.store import Store
 from chamber.times import iso
-from chamber.views.report import Criteria, Report
-from chamber.views.report_formats import report_summary
 from forecasting.errors import InputError
 from tests.chamber.views import lab
 from tests.chamber.views.lab import NOW, START
@@ -299,14 +290,3 @@ def test_a_pass_on_fewer_readings_than_usual_is_marked():
     Path("thin.csv").write_text("\n".join(["time,rh,temp", *rows]))
     printed = chamber("report", "thin.csv", "--standard", "en717-1", "--min-coverage", 50).stdout
     assert printed.startswith("PASS (with allowances)")
-
-
-def test_a_long_recovery_stands_beside_the_verdict():
-    times, door = START + 600 * np.arange(144), PlannedEvent("door", START, START + 43200, 86400, "Li")
-    values = np.tile([45.0, 23.0], (144, 1)) + np.random.default_rng(0).normal(0, 0.05, (144, 2))
-    values[72:92, 0] += 10
-    criteria = Criteria(find_standard("en717-1"), Policy(allow_events=True, cap=0.25))
-    recording = recording_of_log(Series(times, ("chamber_rh", "chamber_temp"), values), criteria.bands)
-    printed = report_summary(Report("hall-a", None, criteria, replace(recording, events=[door])), "en")
-    assert printed.startswith("PASS")
-    assert "only because a longer recovery time was declared" in printed
