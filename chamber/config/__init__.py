@@ -1,1 +1,1 @@
-"""The configuration file, one module per table."""
+"""Declares and reads the configuration file. Start at `load.load_config`."""

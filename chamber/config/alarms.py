@@ -1,6 +1,8 @@
-"""The `[chamber.alarms]` table: one sub-table for each kind of alarm, named after the kind."""
+"""Declares `[chamber.alarms]`, which has a table for each kind of alarm."""
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from typing import Any
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, field_validator
 
 from chamber.config.table import ConfigTable
 
@@ -25,13 +27,11 @@ class BandRule(Rule):
 
 
 class ForecastRule(BandRule):
-    clear_minutes: PositiveInt = 15
     lead_minutes: int = Field(default=30, ge=1, le=240)
     """How far ahead to warn."""
 
 
 class CondensationRule(Rule):
-    delay_minutes: NonNegativeInt = 2
     margin: NonNegativeFloat = 0.5
     """K from the dew point to the coldest surface."""
     hysteresis: NonNegativeFloat = 0.3
@@ -44,30 +44,9 @@ class LostRule(Rule):
     clear_minutes: PositiveInt = 2
 
 
-class PastRule(Rule):
-    """This rule is for something that is over by the time it is known."""
-
-    clear_minutes: PositiveInt = 60
-
-
-class StillSensorRule(Rule):
-    delay_minutes: NonNegativeInt = 180
-    clear_minutes: PositiveInt = 1
-
-
-class ReminderRule(Rule):
-    delay_minutes: NonNegativeInt = 60
-    clear_minutes: PositiveInt = 1
-
-
 class SetpointRule(BandRule):
-    delay_minutes: NonNegativeInt = 10
     allowed: PositiveFloat = 0.25
     """As a share of the tolerance."""
-
-
-class ControlRule(Rule):
-    delay_minutes: NonNegativeInt = 2
 
 
 class BacklogRule(Rule):
@@ -87,22 +66,28 @@ class DiskRule(Rule):
 class AlarmConfig(ConfigTable):
     fault: Rule = Rule()
     out_of_tolerance: BandRule = BandRule()
-    forecast_excursion: ForecastRule = ForecastRule()
-    condensation: CondensationRule = CondensationRule()
+    forecast_excursion: ForecastRule = ForecastRule(clear_minutes=15)
+    condensation: CondensationRule = CondensationRule(delay_minutes=2)
     sensor_lost: LostRule = LostRule()
-    sensor_steady: StillSensorRule = StillSensorRule()
+    sensor_steady: Rule = Rule(delay_minutes=180, clear_minutes=1)
     link_lost: LostRule = LostRule()
-    downtime: PastRule = PastRule()
-    test_at_risk: PastRule = PastRule()
+    downtime: Rule = Rule(clear_minutes=60)
+    test_at_risk: Rule = Rule(clear_minutes=60)
     calibration_due: Rule = Rule()
-    sampling_due: ReminderRule = ReminderRule()
-    setpoint_differs: SetpointRule = SetpointRule()
-    control_stopped: ControlRule = ControlRule()
+    sampling_due: Rule = Rule(delay_minutes=60, clear_minutes=1)
+    setpoint_differs: SetpointRule = SetpointRule(delay_minutes=10)
+    control_stopped: Rule = Rule(delay_minutes=2)
     influx_backlog: BacklogRule = BacklogRule()
     disk_low: DiskRule = DiskRule()
     store_failed: Rule = Rule()
-    clock_wrong: PastRule = PastRule()
+    clock_wrong: Rule = Rule(clear_minutes=60)
     output_failed: Rule = Rule()
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _keep_other_defaults(cls, table: object, info: Any) -> object:
+        default = cls.model_fields[info.field_name].default
+        return default.model_dump(exclude_unset=True) | table if isinstance(table, dict) else table
 
 
 KINDS = tuple(AlarmConfig.model_fields)

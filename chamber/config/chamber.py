@@ -1,4 +1,4 @@
-"""One [[chamber]] table."""
+"""Declares one `[[chamber]]` table."""
 
 from collections.abc import Mapping
 from typing import Annotated, Any, Self

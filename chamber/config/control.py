@@ -1,4 +1,4 @@
-"""The `[chamber.control]` table: which set point to steer, and the limits that every write obeys."""
+"""Declares `[chamber.control]`: which set point to steer, and the limits that every write obeys."""
 
 from typing import Literal, Self
 

@@ -1,4 +1,4 @@
-"""The [chamber.devices] and [chamber.channels] tables, whose keys depend on the protocol."""
+"""Declares `[chamber.devices]` and `[chamber.channels]`, whose keys depend on the protocol."""
 
 import re
 from functools import cache
@@ -33,7 +33,7 @@ S7_TYPES = {1: ("uint8", "int8"), 2: ("int16", "uint16"), 4: ("float32", "int32"
 
 
 class DeviceSettings(ConfigTable):
-    """A controller, probe or broker."""
+    """Every controller, probe or broker has these keys."""
 
     url: str
     """Where it is. The part before :// chooses the protocol."""
@@ -56,7 +56,7 @@ class DeviceSettings(ConfigTable):
 
 
 class PolledSettings(DeviceSettings):
-    """A device that answers requests."""
+    """A device that answers requests has these keys."""
 
     preset: str | None = None
     """A known model, which brings its usual settings and channels."""
@@ -65,7 +65,7 @@ class PolledSettings(DeviceSettings):
 
 
 class StreamSettings(PolledSettings):
-    """A device that takes one request at a time."""
+    """A device that takes one request at a time has these keys."""
 
     pause: float = Field(default=0.0, ge=0, le=5)
     """Seconds of silence that the device needs between requests."""
@@ -74,7 +74,7 @@ class StreamSettings(PolledSettings):
 
 
 class LineSettings(StreamSettings):
-    """A device that may be on a serial port."""
+    """A device that may be on a serial port has these keys."""
 
     baud: int = Field(default=9600, ge=300, le=4_000_000)
     """Serial ports only: the speed, the same for every device on the port."""
@@ -91,7 +91,7 @@ class LineSettings(StreamSettings):
 
 
 class ChannelSettings(ConfigTable):
-    """Where a reading comes from, and how to turn it into °C or %RH."""
+    """Says where a reading comes from, and how to turn it into °C or %RH."""
 
     device: str
     """The name of its table under [chamber.devices]."""
@@ -165,7 +165,7 @@ class ModbusSettings(LineSettings):
 
 
 class Flag(ConfigTable):
-    """True while a register or coil, of the same kind as the channel's, holds a given value."""
+    """A flag is true while a register or coil, of the same kind as the channel's, holds a given value."""
 
     address: Word
     """As on the wire, from 0."""

@@ -1,4 +1,4 @@
-"""How a chamber's humidity is forecast, and how often the model is retrained."""
+"""Declares `[chamber.forecast]`: how humidity is forecast, and how often the model is retrained."""
 
 from typing import Literal
 

@@ -1,4 +1,4 @@
-"""The `[lab]` table: who issues the reports, and by what policy."""
+"""Declares `[lab]`: who issues the reports, and by what policy."""
 
 from pydantic import Field
 

@@ -1,4 +1,4 @@
-"""Where a device or broker is, and how to log in to a broker."""
+"""Parses the URL of a device or a broker, and declares the keys for logging in to a broker."""
 
 import re
 from typing import NamedTuple, Self

@@ -1,4 +1,4 @@
-"""The [influxdb], [mqtt] and [notify] tables."""
+"""Declares `[influxdb]`, `[mqtt]` and `[notify]`."""
 
 from collections.abc import Sequence
 from datetime import time

@@ -1,4 +1,4 @@
-"""Known devices, from presets.toml, and how they enter a chamber's table."""
+"""Fills in a chamber's table from the known devices in presets.toml."""
 
 import tomllib
 from functools import cache
@@ -22,11 +22,11 @@ def expand_presets(chamber: Raw) -> Raw:
     devices, channels = chamber.get("devices", {}), chamber.get("channels", {})
     if not (_holds_tables(devices) and _holds_tables(channels)):
         return chamber  # the schema has better words for this
-    chosen = {name: _find(name, device) for name, device in devices.items() if "preset" in device}
+    chosen = {name: _preset_of(name, device) for name, device in devices.items() if "preset" in device}
     channels = channels | _offered_channels(chosen, channels)
     return chamber | {
         "devices": devices | {name: preset["device"] | devices[name] for name, preset in chosen.items()},
-        "channels": {name: _channel(name, channel, chosen) for name, channel in channels.items()},
+        "channels": {name: _with_point(name, channel, chosen) for name, channel in channels.items()},
     }
 
 
@@ -34,7 +34,7 @@ def _holds_tables(table: object) -> bool:
     return isinstance(table, dict) and all(isinstance(entry, dict) for entry in table.values())
 
 
-def _find(name: str, device: Raw) -> Raw:
+def _preset_of(name: str, device: Raw) -> Raw:
     """Return the device's preset, with the part that is particular to its kind of link folded in."""
     preset = presets().get(str(device["preset"]))
     if preset is None:
@@ -69,7 +69,7 @@ def _offered_channels(chosen: dict[str, Raw], written: dict[str, Raw]) -> dict[s
     return offered
 
 
-def _channel(name: str, channel: Raw, chosen: dict[str, Raw]) -> Raw:
+def _with_point(name: str, channel: Raw, chosen: dict[str, Raw]) -> Raw:
     if "point" not in channel:
         return channel
     preset = chosen.get(str(channel.get("device")))
@@ -77,10 +77,7 @@ def _channel(name: str, channel: Raw, chosen: dict[str, Raw]) -> Raw:
         raise ValueError(f"channel {name} names a point, so its device needs a preset")
     point = preset["points"].get(str(channel["point"]))
     if point is None:
-        offer = (
-            f"the points {', '.join(preset['points'])}"
-            if preset["points"]
-            else "no fixed map: give an address"
-        )
+        points = ", ".join(preset["points"])
+        offer = f"the points {points}" if points else "no fixed map: give an address"
         raise ValueError(f"channel {name}: the {preset['title']} has {offer}")
     return {**point, **{key: value for key, value in channel.items() if key != "point"}}

@@ -1,4 +1,4 @@
-"""The top level of the configuration."""
+"""Declares the top level of the configuration."""
 
 from collections import Counter
 from pathlib import Path

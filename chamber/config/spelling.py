@@ -17,19 +17,19 @@ _OTHER_FORMS = {
     "ambient": ("amb",),
     "dew": ("dewpoint",),
 }
-_PADDING = ("degc", "celsius", "pct", "percent", "pv")
+_IGNORED_WORDS = ("degc", "celsius", "pct", "percent", "pv")
 _OWN_NAMES = ("odor", "tanktemp", "tankt", "tanktemperature")  # a smell, and some other tank
 
 
 def likely_channel(name: str, present: Collection[str] = ()) -> str | None:
     """Return the known channel that `name` was meant to be. One that is `present` as well was not meant."""
-    return next((known for known in _near(name) if known not in present), None)
+    return next((known for known in _similar_channels(name) if known not in present), None)
 
 
 @cache
-def _near(name: str) -> list[str]:
+def _similar_channels(name: str) -> list[str]:
     words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
-    words = [word for word in words if word not in _PADDING]
+    words = [word for word in words if word not in _IGNORED_WORDS]
     # A number makes it one of several, as chamber_temp_2 is.
     if name in KNOWN or "".join(words) in _OWN_NAMES or re.search(r"\d", name):
         return []

@@ -1,4 +1,4 @@
-"""Profiles, each a test procedure: the built-in ones in standards.toml, and a lab's own."""
+"""Declares and finds profiles. Each is a test procedure, from standards.toml or from the lab's own file."""
 
 import re
 import tomllib
@@ -28,7 +28,8 @@ _MEASURED_BY = {
 
 
 def _in_order(band: Band) -> Band:
-    if not 0 <= band[0] <= band[1]:
+    low, high = band
+    if not 0 <= low <= high:
         raise ValueError("give the lowest value first, and neither below 0")
     return band
 
@@ -92,8 +93,8 @@ class Standard(Target):
         for condition, band in (AIR_CHANGE, self.air_change), (AIR_SPEED, self.air_speed):
             for channel in channels:
                 if band and channel not in statistics and _measures(channel, condition):
-                    low, high = limits.get(channel, band)
-                    limits[channel] = max(low, band[0]), min(high, band[1])
+                    lows, highs = zip(limits.get(channel, band), band, strict=True)
+                    limits[channel] = max(lows), min(highs)
         return limits
 
     def left_unassessed(self, judged: Collection[str], recorded: Collection[str]) -> list[str]:
@@ -127,22 +128,17 @@ def built_in() -> dict[str, Standard]:
 
 def find_standard(name: str, own: Mapping[str, Standard] | None = None) -> Standard:
     """Find a profile however its name is spelt, such as "GB/T 17657". A lab's own comes first."""
-    own = own or {}
-    # An exact name first, or a lab's "dry-2.5" would find its "dry-25".
-    candidates = sorted(
-        (built_in() | dict(own)).items(), key=lambda item: (item[0] not in own, item[0] != name)
-    )
-    for known, standard in candidates:
-        if _spelling(known) == _spelling(name):
-            title = standard.title or known
-            return standard.model_copy(
-                update={"title": title + CHANGED if _is_disguised(title, standard) else title}
-            )
-    if _spelling(name).startswith("gb18580"):
+    standards = built_in() | dict(own or {})
+    if alike := [known for known in standards if _folded(known) == _folded(name)]:
+        # An exact name wins, or a lab's "dry-2.5" would find its "dry-25".
+        found = max(alike, key=lambda known: (known in (own or {}), known == name))
+        title = standards[found].title or found
+        suffix = CHANGED if _is_looser_than_namesakes(title, standards[found]) else ""
+        return standards[found].model_copy(update={"title": title + suffix})
+    if _folded(name).startswith("gb18580"):
         raise InputError(f'"{name}" sets limit values, and takes its method from GB/T 17657. Use gbt17657.')
-    names = ", ".join(built_in() | dict(own))
     raise InputError(
-        f'There is no standard "{name}". Use one of {names}, '
+        f'There is no standard "{name}". Use one of {", ".join(standards)}, '
         "or define it in a [standards.NAME] table of the configuration."
     )
 
@@ -159,15 +155,15 @@ def standard_of(target: Target, name: str | None, own: Mapping[str, Standard]) -
 
 def _measures(channel: str, condition: str) -> bool:
     pattern = _MEASURED_BY.get(condition, f"^{re.escape(condition.replace(' ', '_'))}$")
-    return bool(re.search(pattern, channel, re.IGNORECASE)) and "setpoint" not in _spelling(channel)
+    return bool(re.search(pattern, channel, re.IGNORECASE)) and "setpoint" not in _folded(channel)
 
 
-def _is_disguised(title: str, standard: Standard) -> bool:
+def _is_looser_than_namesakes(title: str, standard: Standard) -> bool:
     """Return whether a lab's profile has a built-in one's name, but looser limits than any of that name."""
     namesakes = [
         other.bands()
         for name, other in built_in().items()
-        if any(_spelling(each) in _spelling(title) for each in (name, other.title.partition("(")[0]))
+        if any(_folded(each) in _folded(title) for each in (name, other.title.partition("(")[0]))
     ]
     return bool(namesakes) and not any(_is_within(standard.bands(), bands) for bands in namesakes)
 
@@ -175,10 +171,10 @@ def _is_disguised(title: str, standard: Standard) -> bool:
 def _is_within(bands: Mapping[str, Band], outer: Mapping[str, Band]) -> bool:
     """Return whether whatever meets `bands` meets `outer` too."""
     return all(
-        name in bands and low <= bands[name][0] and bands[name][1] <= high
+        name in bands and all(low <= end <= high for end in bands[name])
         for name, (low, high) in outer.items()
     )
 
 
-def _spelling(name: str) -> str:
+def _folded(name: str) -> str:
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).casefold())

@@ -1,4 +1,4 @@
-"""The files that a new installation starts from."""
+"""Writes the files that a new installation starts from."""
 
 import json
 import os

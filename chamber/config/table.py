@@ -1,4 +1,4 @@
-"""What every table of the configuration shares."""
+"""Declares what the tables of the configuration share: their base class, paths and secrets."""
 
 import os
 from pathlib import Path

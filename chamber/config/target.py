@@ -1,4 +1,4 @@
-"""The conditions that a chamber should hold."""
+"""Declares the conditions that a chamber should hold."""
 
 from typing import Self
 

@@ -1,4 +1,4 @@
-"""The `[web]` table: where the page listens, and who may use it."""
+"""Declares `[web]`: where the page listens, and who may use it."""
 
 from typing import Self
 

@@ -1,1 +1,1 @@
-"""Reading and writing real devices. `fleet` is the daemon's way in, and names each protocol's driver."""
+"""Reads and writes real devices. Start at `fleet`, which names each protocol's driver."""

@@ -1,4 +1,4 @@
-"""A connection to an MQTT broker that keeps coming back, and can say why it is down."""
+"""Keeps a connection to an MQTT broker, reconnects it, and says why it is down."""
 
 import asyncio
 import socket

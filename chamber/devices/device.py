@@ -1,4 +1,4 @@
-"""The one interface behind which every protocol sits, and the ways in which a device can fail."""
+"""Defines the interface that every protocol has, and the ways in which a device can fail."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
@@ -25,7 +25,7 @@ class UnreachableError(DeviceError):
 
 
 class MalformedReplyError(DeviceError):
-    """An answer of the wrong length or shape, which may have been meant for another request."""
+    """The answer has the wrong length or shape, and may have been meant for another request."""
 
 
 class RefusalError(DeviceError):
@@ -55,7 +55,7 @@ def combined(problems: Iterable[Problem]) -> Problem | None:
 
 @dataclass
 class ChannelInspection:
-    """One channel, read once for a person."""
+    """Holds what one reading of a channel showed, for `chamber check`."""
 
     channel: str
     source: str
@@ -68,7 +68,7 @@ class ChannelInspection:
 
 
 class Device(ABC):
-    """One controller, probe or broker. A driver that must ask for its readings extends `PolledDevice`."""
+    """Stands for a controller, probe or broker. A driver that sends requests extends `PolledDevice`."""
 
     @abstractmethod
     def problem(self) -> Problem | None:

@@ -1,4 +1,4 @@
-"""Every device of every chamber, as the daemon sees them."""
+"""Gives the daemon one object for all the devices of all the chambers."""
 
 import asyncio
 import ipaddress

@@ -1,4 +1,4 @@
-"""One connection or serial line. It carries one request at a time, and never repeats one."""
+"""Runs one connection or serial line, which carries one request at a time and never repeats one."""
 
 import asyncio
 import errno
@@ -19,7 +19,7 @@ _MAY_BE_BUSY = "a device that takes only one client does this while busy with an
 
 
 class UnitSettings(NamedTuple):
-    """What a link must know of one device on it. Durations are in seconds."""
+    """Holds what a link must know of one device on it. Durations are in seconds."""
 
     id: int | None
     timeout: float
@@ -89,7 +89,7 @@ class Link(ABC):
 
 
 class Stream(asyncio.BufferedProtocol):
-    """One open connection. A serial port calls `data_received` itself."""
+    """Collects the bytes of one open connection. A serial port calls `data_received` itself."""
 
     transport: asyncio.Transport
 
@@ -131,7 +131,7 @@ class Stream(asyncio.BufferedProtocol):
 
 
 class StreamLink(Link):
-    """A link whose replies must be picked out of a stream of bytes."""
+    """This link's replies must be picked out of a stream of bytes."""
 
     # A peer that lost power leaves a connection that looks open for many minutes.
     silences_before_reconnect = 2

@@ -1,4 +1,4 @@
-"""Modbus TCP and RTU: registers, their bits, coils and discrete inputs, and writes with a read-back.
+"""Reads registers, bits and coils over Modbus TCP and RTU, and writes with a read-back.
 
 pymodbus builds the frames. Its client is not used: it cannot tell an echo from a reply, hides why a reply
 was dropped, and costs more CPU.

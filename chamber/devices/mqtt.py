@@ -1,4 +1,4 @@
-"""A device that publishes its readings to an MQTT broker, and may take set points from it."""
+"""Reads a device that publishes to an MQTT broker, and publishes its set points."""
 
 import threading
 import time
@@ -113,7 +113,7 @@ class Sample(NamedTuple):
 
 
 class Reader:
-    """One channel. It sees every message on its topic, as some senders give each key a message of its own."""
+    """Reads one channel from every message on its topic, as some senders send each key by itself."""
 
     def __init__(self, channel: MqttChannel, max_age: float, config: Config) -> None:
         self.channel = channel
@@ -226,9 +226,8 @@ class MqttDevice(Device):
         broker, reader, timeout = self._broker, self._readers[channel], self._settings.max_age
         await wait_until(lambda: broker.connected or broker.problem, timeout)
         before, topic = reader.latest, str(reader.channel.write_topic)
-        if problem := await broker.deliver(
-            topic, f"{reader.scaling.raw(value):.12g}", self._settings.timeout
-        ):
+        payload = f"{reader.scaling.raw(value):.12g}"
+        if problem := await broker.deliver(topic, payload, self._settings.timeout):
             raise DeviceError(*problem)
 
         def answered() -> bool:

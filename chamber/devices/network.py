@@ -1,4 +1,4 @@
-"""Host names, their look-up, and the reasons for which a connection fails."""
+"""Compares and looks up host names, and says why a connection failed."""
 
 import ipaddress
 import os

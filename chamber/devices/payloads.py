@@ -1,4 +1,4 @@
-"""Numbers and times out of MQTT payloads."""
+"""Reads numbers and times out of MQTT payloads."""
 
 import json
 import re

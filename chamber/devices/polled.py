@@ -1,4 +1,4 @@
-"""Devices that are asked for their readings, and how they take turns on a shared link."""
+"""Polls the devices that must be asked for their readings, and shares a link among them."""
 
 import asyncio
 import time
@@ -31,7 +31,7 @@ _RETRY_BESIDE_ANONYMOUS_S = 30.0
 
 
 class AddressRange(NamedTuple):
-    """Addresses that are read in one request. A text command is an area of its own, with one address."""
+    """These addresses are read in one request. A text command is an area of its own, with one address."""
 
     area: str
     address: int = 0
@@ -63,7 +63,7 @@ def plan_blocks(
 
 
 class Source(ABC):
-    """One channel of a polled device."""
+    """Says where one channel of a polled device is, and decodes it."""
 
     where: str  # for a person
     span: AddressRange
@@ -267,12 +267,12 @@ class Bus:
             dead = [each for each in self._devices if each.is_dead and time.monotonic() >= self._retry_at]
             for device in self._devices.copy():
                 if not device.is_dead:
-                    await self._ask(device)
+                    await self._poll_device(device)
             for device in dead:
-                if not await self._ask(device):
+                if not await self._poll_device(device):
                     break
 
-    async def _ask(self, device: PolledDevice) -> bool:
+    async def _poll_device(self, device: PolledDevice) -> bool:
         """Poll one device. Return False if that failed, and so used up this round's spare time."""
         try:
             await device.poll()

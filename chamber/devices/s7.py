@@ -1,4 +1,4 @@
-"""Siemens S7-200 SMART, S7-1200 and S7-1500, read through python-snap7."""
+"""Reads a Siemens S7-200 SMART, S7-1200 or S7-1500 through python-snap7."""
 
 import asyncio
 import logging

@@ -1,4 +1,4 @@
-"""Controllers that answer in lines of text: Weiss and Vötsch SimServ, and ESPEC's P300 and SCP-220.
+"""Reads controllers that answer in lines of text: Weiss and Vötsch SimServ, and ESPEC's P300 and SCP-220.
 
 The commands here only read, and no configuration can send any other.
 """

@@ -1,4 +1,4 @@
-"""Mistakes that show only when devices and channels are laid side by side, above all around writes."""
+"""Finds the mistakes that show only when channels are compared, such as two that write to one register."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -27,7 +27,7 @@ _LOOK_UP_TIMEOUT_S = 2.0
 
 
 class Place(NamedTuple):
-    """A register or topic that a channel uses."""
+    """Names a register or topic that a channel uses."""
 
     key: str  # the channel's key that names it
     name: str

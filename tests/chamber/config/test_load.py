@@ -42,6 +42,13 @@ def test_a_file_saved_by_notepad_is_the_same(tmp_path):
     assert load(tmp_path, MINIMAL, encoding="utf-8-sig", newline="\r\n") == load(tmp_path, MINIMAL)
 
 
+def test_one_key_of_an_alarm_leaves_that_kinds_other_defaults(tmp_path):
+    alarms = (
+        load(tmp_path, MINIMAL + "[chamber.alarms.sensor_steady]\nclear_minutes = 9").chamber(None).alarms
+    )
+    assert (alarms.sensor_steady.delay_minutes, alarms.sensor_steady.clear_minutes) == (180, 9)
+
+
 def test_a_standard_supplies_the_target(tmp_path):
     config = load(tmp_path, MINIMAL.replace(TARGET, 'standard = "iso12460-1"'))
     assert config.chamber("hall-a").target.bands()["chamber_rh"] == (47, 53)
