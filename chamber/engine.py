@@ -67,7 +67,7 @@ class Engine:
         for minute in minutes:
             self._observe(minute)
         # These minutes teach what is usual. They are no evidence for a fault, or against one.
-        self.diagnosis.keep_only(standing)
+        self.diagnosis.faults = standing
 
     def reopen_minute(self, seconds: Series) -> list[Minute]:
         """Take back the stored seconds that no minute held yet when the daemon last stopped."""

@@ -17,30 +17,25 @@ class Disturbance:
     """
 
     last_cause: Time = 0
+    may_be_loading: bool = False
     review_at: Time | None = None
     recovery_s: int = 0
 
-    @property
-    def may_be_loading(self) -> bool:
-        return self.review_at is not None
-
-    def note(self, time: int, air_minutes: float, may_leave_load: bool = True) -> None:
+    def note(self, time: int, air_minutes: float, may_leave_load: bool) -> None:
         """Note a door, a load or a move in this minute."""
         self.last_cause, self.recovery_s = time, max(round(60 * _RECOVERY * air_minutes), _SHORTEST_S)
-        if may_leave_load and not self.may_be_loading:
-            self.review_at = time + self.recovery_s
-
-    def is_recovering(self, time: int) -> bool:
-        return time - self.last_cause < self.recovery_s
+        self.may_be_loading = may_leave_load or self.may_be_loading
+        self.review_at = self.review_at or time + self.recovery_s
 
     def is_mixing(self, time: int) -> bool:
         """Return whether the last cause is so recent that the air has not yet mixed, nor a loop caught up."""
         return time - self.last_cause < _MIXING * self.recovery_s
 
-    def start_review(self, time: int) -> bool:
-        """Return whether it is time to judge what the disturbance has left, and plan the next such time."""
-        if self.review_at is None or time < self.review_at:
-            return False
-        end = self.last_cause + self.recovery_s
-        self.review_at = end if end > time else None
-        return True
+    def is_due(self, time: int) -> bool:
+        return self.review_at is not None and time >= self.review_at
+
+    def advance(self, time: int) -> None:
+        """Once a review has been made, plan the next one or end the disturbance."""
+        if self.is_due(time):
+            end = self.last_cause + self.recovery_s
+            self.review_at, self.may_be_loading = (end, self.may_be_loading) if end > time else (None, False)

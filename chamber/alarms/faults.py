@@ -5,23 +5,23 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from chamber import channels as ch
-from chamber.alarms.diagnosis import Diagnosis, Fault
+from chamber.alarms.diagnosis import Diagnosis
 from chamber.alarms.latch import UNKNOWN, Finding, degrees
-from chamber.alarms.loops import LOOPS, RH_LOOP, TEMP_LOOP, output_of
+from chamber.alarms.loops import LOOPS, output_of
 from chamber.conformity.limits import Limit
 from chamber.physics.observer import WORKING_TEMPS, Observer
 from chamber.physics.psychrometrics import saturation_pressure
 from chamber.physics.residuals import GENERATOR, MOISTURE
 from chamber.physics.response import MINUTES
 
-PARTS = (ch.DEW_TANK, ch.TEMP_TANK, GENERATOR, MOISTURE, TEMP_LOOP, RH_LOOP)  # upstream first
+PARTS = (ch.DEW_TANK, ch.TEMP_TANK, GENERATOR, MOISTURE, *LOOPS)  # upstream first
 _SETPOINTS = {ch.DEW_TANK: ch.DEW_TANK_SETPOINT, ch.TEMP_TANK: ch.TEMP_TANK_SETPOINT}
 # A fault is listed under an earlier one that would cause it. The two tanks often share a chiller.
 _CAUSED_BY = {
     ch.DEW_TANK: (ch.TEMP_TANK,),
     ch.TEMP_TANK: (ch.DEW_TANK,),
-    TEMP_LOOP: (ch.TEMP_TANK,),
-    RH_LOOP: (ch.DEW_TANK, GENERATOR, MOISTURE),
+    "temp_loop": (ch.TEMP_TANK,),
+    "rh_loop": (ch.DEW_TANK, GENERATOR, MOISTURE),
 }
 _LOOK_AHEAD = 360  # minutes
 _GROWING = 0.002  # K in a minute
@@ -29,17 +29,13 @@ _GROWING = 0.002  # K in a minute
 
 def likely_cause(diagnosis: Diagnosis) -> str:
     """Return the faulty part that lies furthest upstream, or "" if there is none."""
-    faults = diagnosis.faults
-    return next((part for part in PARTS if part in faults and faults[part].evidence != "stuck"), "")
+    return next((part for part in PARTS if diagnosis.evidence(part) not in (None, "stuck")), "")
 
 
 def fault_findings(
     diagnosis: Diagnosis, observer: Observer, limits: Mapping[str, Limit], raised: set[str]
 ) -> Iterator[tuple[str, Finding]]:
-    """Yield a finding for each fault, with its consequences grouped under it.
-
-    `raised` holds the subjects that already have an alarm, which they keep.
-    """
+    """Yield a finding for each fault, with its consequences. Those already `raised` keep their own alarms."""
     leads: dict[str, list[str]] = {}
     for subject, fault in diagnosis.faults.items():
         is_own = subject in raised or fault.evidence == "stuck"
@@ -47,30 +43,36 @@ def fault_findings(
         leads.setdefault(causes[0] if causes else subject, []).extend([subject] if causes else [])
     for subject, consequences in leads.items():
         fault = diagnosis.faults[subject]
-        finding = _describe(subject, fault, diagnosis, observer, limits)
+        is_ending = fault.calm_minutes and subject not in raised
+        finding = UNKNOWN if is_ending else _describe(subject, diagnosis, observer, limits)
         yield subject, finding._replace(since=fault.since, consequences=tuple(consequences))
 
 
-def _describe(
-    subject: str, fault: Fault, diagnosis: Diagnosis, observer: Observer, limits: Mapping[str, Limit]
-) -> Finding:
+def _describe(subject: str, diagnosis: Diagnosis, observer: Observer, limits: Mapping[str, Limit]) -> Finding:
+    fault = diagnosis.faults[subject]
     readings, error = observer.readings, fault.size
-    if subject in LOOPS:
-        return _describe_loop(subject, fault, readings)
+    if fault.evidence == "output":
+        side = 1 if error > 0 else -1
+        output, usual = (max(side * output_of(each), 0) for each in (fault.usual + error, fault.usual))
+        return Finding(
+            "bad", f"{subject}-{'raising' if side > 0 else 'lowering'}", {"output": output, "usual": usual}
+        )
+    if fault.evidence == "setpoint":
+        if not {(loop := LOOPS[subject]).channel, loop.setpoint} <= readings.keys():
+            return UNKNOWN
+        details = {"reading": readings[loop.channel], "setpoint": readings[loop.setpoint]}
+        return Finding("bad", f"{subject}-{'above' if error > 0 else 'below'}", details)
     if fault.evidence != "residual":
         if (still := diagnosis.stillness.get(subject)) is None and fault.evidence == "stuck":
             return UNKNOWN
         details = {"size": abs(error), "error": error} | ({"value": still.high} if still else {})
         return Finding("bad", fault.evidence, details, aspects=(fault.evidence,))
     if subject in _SETPOINTS:
-        if not {subject, _SETPOINTS[subject]} <= readings.keys():
+        error = readings.get(subject, np.nan) - readings.get(_SETPOINTS[subject], np.nan)
+        if not error * fault.size > 0:  # it is not known, or the water has just come back
             return UNKNOWN
-        error = readings[subject] - readings[_SETPOINTS[subject]]
-    rate = fault.rate if fault.rate * np.sign(error) > _GROWING else 0.0
-    details, expected = (
-        {"size": abs(error), "error": error, "rate": 60 * rate, "growing": 1 if rate else 0},
-        None,
-    )
+    rate, expected = fault.rate if fault.rate * np.sign(error) > _GROWING else 0.0, None
+    details = {"size": abs(error), "error": error, "rate": 60 * rate, "growing": 1 if rate else 0}
     if leaving := _leaving(subject, rate, observer, limits):
         minutes, channel = leaving
         details |= {"minutes": minutes, "by_temp": 1 if channel == ch.TEMP else 0}
@@ -80,28 +82,12 @@ def _describe(
     return Finding("bad", f"{subject}-{'high' if error > 0 else 'low'}", details, expected, aspects)
 
 
-def _describe_loop(subject: str, fault: Fault, readings: Mapping[str, float]) -> Finding:
-    loop = LOOPS[subject]
-    if fault.evidence == "output":
-        output, usual = output_of(fault.usual + fault.size), output_of(fault.usual)
-        side = 1 if fault.size > 0 else -1
-        details = {"output": max(side * output, 0), "usual": max(side * usual, 0)}
-        return Finding("bad", f"{subject}-{'raising' if side > 0 else 'lowering'}", details)
-    if not {loop.channel, loop.setpoint} <= readings.keys():
-        return UNKNOWN
-    details = {"reading": readings[loop.channel], "setpoint": readings[loop.setpoint]}
-    return Finding("bad", f"{subject}-{'above' if fault.size > 0 else 'below'}", details)
-
-
 def _leaving(
     part: str, rate: float, observer: Observer, limits: Mapping[str, Limit]
 ) -> tuple[int, str] | None:
     """Return in how many minutes which channel leaves its band, if the fault goes on at this rate."""
-    readings = {name: observer.readings[name] for name in (ch.RH, ch.TEMP) if name in observer.readings}
-    watched = {name: limits[name] for name in readings.keys() & limits.keys()}
-    if not observer.moisture.started or not all(
-        limit.holds(readings[name], readings[name]) for name, limit in watched.items()
-    ):
+    now = {name: observer.readings[name] for name in observer.readings.keys() & limits & {ch.RH, ch.TEMP}}
+    if not observer.moisture.started or not all(limits[name].holds(each, each) for name, each in now.items()):
         return None
     drift, response = rate * MINUTES[:_LOOK_AHEAD], observer.response(_LOOK_AHEAD)
     if part == ch.TEMP_TANK:
@@ -114,7 +100,7 @@ def _leaving(
         )
     paths = {ch.RH: rh, ch.TEMP: temps}
     outside = {
-        name: limit.beyond(paths[name], 1) | limit.beyond(paths[name], -1) for name, limit in watched.items()
+        name: limits[name].beyond(paths[name], 1) | limits[name].beyond(paths[name], -1) for name in now
     }
     return min(
         ((int(flags.argmax()) + 1, name) for name, flags in outside.items() if flags.any()), default=None

@@ -7,8 +7,8 @@ from functools import cache
 import numpy as np
 import pytest
 
-from chamber.alarms.cusum import Cusum
 from chamber.alarms.diagnosis import SCALES
+from chamber.alarms.ewma import ChangeDetector
 from chamber.conformity.events import PlannedEvent
 from chamber.conformity.frozen import frozen_spans
 from chamber.conformity.probes import ProbeCheck
@@ -312,8 +312,9 @@ def test_a_supply_that_fits_the_air_only_by_chance_is_no_witness():
 
 
 def test_a_load_that_has_partly_faded_between_two_reviews_is_still_excused():
-    detector, scale = Cusum.at(0.0), SCALES["moisture"]
+    detector, scale = ChangeDetector.at(0.0), SCALES["moisture"]
     for level in -22.0, -6.0:
         detector.level = level
-        assert detector.settle(scale) == 0
+        detector.accept(2 * abs(level - detector.baseline))
+        assert detector.unexplained(level) == 0
     assert not any(detector.update(Residual(-6.0), 1, scale) for _ in range(1440))

@@ -88,9 +88,16 @@ def made_up(minutes, **columns):
     return [(minute, alarm.reason) for minute, alarm in raised if alarm.kind == "fault"]
 
 
-def test_a_large_daily_swing_of_an_output_is_learnt_after_its_first_day():
-    output = 55 - 22 * np.cos(2 * np.pi * np.arange(3 * 1440) / 1440)
+@pytest.mark.parametrize("shape", [np.positive, np.sign], ids=["sun", "lamps"])
+def test_a_large_daily_swing_of_an_output_is_learnt_after_its_first_day(shape):
+    output = 55 - 22 * shape(np.cos(2 * np.pi * np.arange(3 * 1440) / 1440))
     assert [minute // 1440 for minute, _ in made_up(3 * 1440, chamber_rh=45, rh_output=output)] == [0]
+
+
+def test_an_output_that_creeps_up_over_days_is_not_learnt():
+    output = np.linspace(30, 95, 4 * 1440)
+    ((minute, reason),) = made_up(4 * 1440, chamber_rh=45, rh_output=output)
+    assert reason == "rh_loop-raising" and output[minute] < 90
 
 
 def test_a_loop_that_never_reaches_its_set_point_has_lost_it():
