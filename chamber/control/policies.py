@@ -83,7 +83,9 @@ class TankPolicy(TankAdviser):
         observer, margin, air = now.observer, now.config.condensation_margin, now.observer.temp
         measured = min(air, observer.readings.get(ch.TEMP_TANK, air))
         bridge = _COLD_BRIDGE * max(air - observer.readings.get(ch.AMBIENT_TEMP, air), 0)
-        guessed = air - bridge - _SURFACE_LAG * abs(observer.trend())
+        trailing = _SURFACE_LAG * observer.trend()
+        # A surface that trails warming air is no colder than that air has been.
+        guessed = air - bridge - max(min(trailing, air - min(observer.temps, default=air)), -trailing)
         # Those surfaces meet only the chamber's own air, so the drier that is, the wetter the supply may be.
         wettest = max(float(dew_point(max(observer.moisture.air, 1.0))), steady)
         guessed += max(guessed - margin - wettest, 0)
