@@ -3,14 +3,13 @@
 from collections.abc import Collection, Mapping
 
 from chamber.alarms.latch import UNKNOWN, Finding, degrees
-from chamber.channels import DEW_POINT, DEW_TANK, RH, RH_SETPOINT, TEMP, TEMP_SETPOINT, TEMP_TANK
+from chamber.channels import DEW_POINT, DEW_TANK, RH, TEMP, TEMP_TANK
 from chamber.config.alarms import BandRule, CondensationRule, SetpointRule
 from chamber.conformity.limits import ROUNDING, Band, Limit
 from chamber.physics.priors import USUAL_TEMP
 from chamber.physics.psychrometrics import dew_point, vapour_pressure
 from chamber.records import Reading
 
-SETPOINT_OF = {RH: RH_SETPOINT, TEMP: TEMP_SETPOINT}
 # Hysteresis stops chatter. It must not keep a chamber that runs near a limit in alarm for ever.
 LONGEST_HYSTERESIS_S = 3600
 

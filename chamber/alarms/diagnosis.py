@@ -36,8 +36,7 @@ SCALES = {
 }
 WITNESSES = {ch.TEMP: HEAT, ch.RH: MOISTURE}  # the residual that speaks for each probe
 _NEEDS = {  # the channels that can end a fault, by its subject and evidence, if not just the subject
-    (ch.DEW_TANK, "residual"): {ch.DEW_TANK, ch.DEW_TANK_SETPOINT},
-    (ch.TEMP_TANK, "residual"): {ch.TEMP_TANK, ch.TEMP_TANK_SETPOINT},
+    **{(name, "residual"): {name, ch.SETPOINT_OF[name]} for name in (ch.DEW_TANK, ch.TEMP_TANK)},
     (GENERATOR, "residual"): {ch.DEW_TANK, ch.DEW_POINT},
     (MOISTURE, "residual"): {ch.RH},  # it doubts the probe, so it stands until a check
     **{(name, "output"): {loop.output} for name, loop in LOOPS.items()},
@@ -69,7 +68,7 @@ class Diagnosis:
     residuals: Residuals = field(default_factory=Residuals)
     detectors: dict[str, ChangeDetector] = field(default_factory=dict)  # by subject and evidence
     step_finders: dict[str, StepFinder] = field(default_factory=dict)
-    own_loops: Loops = field(default_factory=Loops)
+    loops: Loops = field(default_factory=Loops)
     disturbance: Disturbance = field(default_factory=Disturbance)
     suspected_since: dict[str, Time] = field(default_factory=dict)
     vouched_for: set[str] = field(default_factory=set)  # the probes that agree with their reference
@@ -140,7 +139,7 @@ class Diagnosis:
         stuck = {name for name, stillness in self.stillness.items() if stillness.is_stuck}
         readings = {name: value for name, value in observer.readings.items() if name not in stuck}
         residuals = self.residuals.update(observer, readings, minute.channels, self.spacing)
-        if is_new_climate := self.own_loops.follow(readings, self.spacing):
+        if is_new_climate := self.loops.follow(readings, self.spacing):
             self.detectors |= {key: ChangeDetector() for key in self.detectors if "_loop" in key}
         steps = self._find_steps(minute, observer, residuals, door)
         # A load needs a move, a door that stood open for a while or, with no contact, a large step.
@@ -153,7 +152,7 @@ class Diagnosis:
         is_stepping = any(each.step and each.step.is_brief for each in self.step_finders.values())
         for part, residual in residuals.items():
             if part not in WITNESSES.values():
-                self._watch(part, "residual", residual, SCALES[part])
+                self._watch(part, residual, SCALES[part])
             elif not is_stepping or self.disturbance.is_due(self.time):
                 self._watch_air(part, residual, door)
         self.disturbance.advance(self.time)
@@ -205,7 +204,7 @@ class Diagnosis:
         elif part == HEAT:  # it only bears witness to jumps, since cold boards and the weather move it too
             detector.update(residual, self.spacing, scale)
         elif not (self.disturbance.may_be_loading or self.disturbance.is_mixing(self.time)):
-            self._watch(part, "residual", residual, scale, _UNSEEN_DOOR_S if door == "unknown" else 0)
+            self._watch(part, residual, scale, _UNSEEN_DOOR_S if door == "unknown" else 0)
         elif not self.disturbance.is_due(self.time) or not detector.is_ready or part in self.faults:
             detector.follow(residual.value, self.spacing)
         else:
@@ -219,30 +218,20 @@ class Diagnosis:
         for name, loop in LOOPS.items():
             # A faulty loop is watched even if its limits have gone with the test, so that its fault can end.
             fallback = Limit(-loop.same_climate, loop.same_climate) if name in self.faults else None
-            if loop.channel in readings:
-                limit = limits.get(loop.channel, fallback)
-                for evidence, residual, scale in self.own_loops.residuals(loop, readings, limit):
-                    # A loop rings, and works hard after a door, so then only a lasting change counts.
-                    may_ring = evidence == "setpoint" or self.disturbance.review_at is not None
-                    self._watch(name, evidence, residual, scale, _CONFIRMING_S if may_ring else 0)
+            for residual, scale in self.loops.residuals(loop, readings, limits.get(loop.channel, fallback)):
+                # A loop rings, and works hard after a door, so then only a lasting change counts.
+                may_ring = scale.evidence == "setpoint" or self.disturbance.review_at is not None
+                self._watch(name, residual, scale, _CONFIRMING_S if may_ring else 0)
 
-    def _watch(
-        self,
-        part: str,
-        evidence: FaultEvidence,
-        residual: Residual,
-        scale: ResidualScale,
-        patience_s: int = 0,
-    ) -> None:
+    def _watch(self, part: str, residual: Residual, scale: ResidualScale, patience_s: int = 0) -> None:
         """Raise, follow or end the fault that one residual shows."""
+        evidence = scale.evidence
         detector, key = self._detector(part, evidence), f"{part} {evidence}"
         chart = detector.update(residual, self.spacing, scale)
         if self._has_lasted(key, chart is not None, patience_s) and chart:
             usual = detector.anchor if evidence == "output" else detector.baseline
-            if (
-                chart.span == 1 and part not in self.faults
-            ):  # the level has yet to catch up with a sudden change
-                detector.level = residual.value
+            if chart.span == 1 and part not in self.faults:
+                detector.level = residual.value  # it had yet to catch up with so sudden a change
             self._accuse(part, Fault(evidence, self.suspected_since[key], usual=usual))
         if self.evidence(part) == evidence and detector.is_ready:
             fault = self.faults[part]

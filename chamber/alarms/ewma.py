@@ -9,7 +9,7 @@ The baseline follows day and night, but only near where it first stood. So a slo
 
 import math
 from dataclasses import dataclass, field
-from typing import NamedTuple, Self
+from typing import Literal, NamedTuple, Self
 
 from chamber.physics.residuals import Residual, clip, ewma
 
@@ -28,6 +28,7 @@ class ResidualScale(NamedTuple):
     minutes: float  # a shift that has lasted only this long must be twice as large
     wander: float  # how far the baseline may go from where it first stood
     furthest: float  # from zero, while all is well
+    evidence: Literal["residual", "output", "setpoint"] = "residual"  # that a fault then rests on
     baseline_minutes: float = 120  # by which the baseline trails the residual
     must_start_well: bool = False  # a first level beyond `furthest` is a fault, and is not waited out
     may_start_loaded: bool = False  # most of the first level may be a load that will fade

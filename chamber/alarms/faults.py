@@ -15,7 +15,6 @@ from chamber.physics.residuals import GENERATOR, MOISTURE
 from chamber.physics.response import MINUTES
 
 PARTS = (ch.DEW_TANK, ch.TEMP_TANK, GENERATOR, MOISTURE, *LOOPS)  # upstream first
-_SETPOINTS = {ch.DEW_TANK: ch.DEW_TANK_SETPOINT, ch.TEMP_TANK: ch.TEMP_TANK_SETPOINT}
 # A fault is listed under an earlier one that would cause it. The two tanks often share a chiller.
 _CAUSED_BY = {
     ch.DEW_TANK: (ch.TEMP_TANK,),
@@ -52,11 +51,9 @@ def _describe(subject: str, diagnosis: Diagnosis, observer: Observer, limits: Ma
     fault = diagnosis.faults[subject]
     readings, error = observer.readings, fault.size
     if fault.evidence == "output":
-        side = 1 if error > 0 else -1
+        side, way = (1, "raising") if error > 0 else (-1, "lowering")
         output, usual = (max(side * output_of(each), 0) for each in (fault.usual + error, fault.usual))
-        return Finding(
-            "bad", f"{subject}-{'raising' if side > 0 else 'lowering'}", {"output": output, "usual": usual}
-        )
+        return Finding("bad", f"{subject}-{way}", {"output": output, "usual": usual})
     if fault.evidence == "setpoint":
         if not {(loop := LOOPS[subject]).channel, loop.setpoint} <= readings.keys():
             return UNKNOWN
@@ -67,14 +64,14 @@ def _describe(subject: str, diagnosis: Diagnosis, observer: Observer, limits: Ma
             return UNKNOWN
         details = {"size": abs(error), "error": error} | ({"value": still.high} if still else {})
         return Finding("bad", fault.evidence, details, aspects=(fault.evidence,))
-    if subject in _SETPOINTS:
-        error = readings.get(subject, np.nan) - readings.get(_SETPOINTS[subject], np.nan)
+    if subject in ch.SETPOINT_OF:
+        error = readings.get(subject, np.nan) - readings.get(ch.SETPOINT_OF[subject], np.nan)
         if not error * fault.size > 0:  # it is not known, or the water has just come back
             return UNKNOWN
     rate, expected = fault.rate if fault.rate * np.sign(error) > _GROWING else 0.0, None
     details = {"size": abs(error), "error": error, "rate": 60 * rate, "growing": 1 if rate else 0}
-    if leaving := _leaving(subject, rate, observer, limits):
-        minutes, channel = leaving
+    minutes, channel = min(_crossings(subject, rate, observer, limits), default=(0, ""))
+    if minutes:
         details |= {"minutes": minutes, "by_temp": 1 if channel == ch.TEMP else 0}
         expected = observer.time + 60 * minutes
     # Only a probe in doubt gets worse in silence. Any other fault shows in the climate's own alarms.
@@ -82,26 +79,20 @@ def _describe(subject: str, diagnosis: Diagnosis, observer: Observer, limits: Ma
     return Finding("bad", f"{subject}-{'high' if error > 0 else 'low'}", details, expected, aspects)
 
 
-def _leaving(
+def _crossings(
     part: str, rate: float, observer: Observer, limits: Mapping[str, Limit]
-) -> tuple[int, str] | None:
-    """Return in how many minutes which channel leaves its band, if the fault goes on at this rate."""
-    now = {name: observer.readings[name] for name in observer.readings.keys() & limits & {ch.RH, ch.TEMP}}
-    if not observer.moisture.started or not all(limits[name].holds(each, each) for name, each in now.items()):
-        return None
+) -> Iterator[tuple[int, str]]:
+    """Yield in how many minutes each channel is outside its band, if the fault goes on at this rate."""
+    if not observer.moisture.started:
+        return
     drift, response = rate * MINUTES[:_LOOK_AHEAD], observer.response(_LOOK_AHEAD)
     if part == ch.TEMP_TANK:
         temps = observer.temps_following(observer.temp_tank.temp + drift)
         rh = response.unaided() * saturation_pressure(response.temps) / saturation_pressure(temps)
     else:
-        temps, rh = (
-            response.temps,
-            response.following(np.clip(observer.dew_tank.temp + drift, *WORKING_TEMPS)),
-        )
-    paths = {ch.RH: rh, ch.TEMP: temps}
-    outside = {
-        name: limits[name].beyond(paths[name], 1) | limits[name].beyond(paths[name], -1) for name in now
-    }
-    return min(
-        ((int(flags.argmax()) + 1, name) for name, flags in outside.items() if flags.any()), default=None
-    )
+        temps = response.temps
+        rh = response.following(np.clip(observer.dew_tank.temp + drift, *WORKING_TEMPS))
+    for name in limits.keys() & observer.readings.keys() & {ch.RH, ch.TEMP}:
+        path = np.append(observer.readings[name], rh if name == ch.RH else temps)
+        if (is_outside := limits[name].beyond(path, 1) | limits[name].beyond(path, -1)).any():
+            yield int(is_outside.argmax()), name

@@ -7,7 +7,7 @@ is one. Some controllers show only their heaters, so the loop's error is watched
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from chamber import channels as ch
 from chamber.alarms.ewma import ResidualScale
@@ -28,7 +28,7 @@ LOOPS = {
 }
 # A shift in effort is a share of the capacity that was left.
 _EFFORT_SCALE = ResidualScale(
-    shift=0.2, minutes=8, wander=0.9, furthest=1.7, baseline_minutes=720, may_switch=True
+    shift=0.2, minutes=8, wander=0.9, furthest=1.7, evidence="output", baseline_minutes=720, may_switch=True
 )
 _BUSY, _SATURATED = 45.0, 90.0  # percent of output; less than the first is never a fault
 _FULL_SCALE = 110.0  # a little over 100, so that a saturated output has a finite effort
@@ -68,17 +68,18 @@ class Loops:
 
     def residuals(
         self, loop: Loop, readings: Mapping[str, float], limit: Limit | None
-    ) -> Iterator[tuple[Literal["output", "setpoint"], Residual, ResidualScale]]:
+    ) -> Iterator[tuple[Residual, ResidualScale]]:
         """Yield the loop's effort, and its error if a `limit` says how large an error matters."""
+        if loop.channel not in readings:
+            return
         setpoint = readings.get(loop.setpoint, self.climate[loop.channel])
         quick, slow = (abs(means[loop.channel] - setpoint) for means in (self.quick, self.slow))
         if slow - quick > _RECOVERING * loop.same_climate:  # it is right to work hard meanwhile
             return
         if loop.output in readings:
-            effort = effort_of(self.quick[loop.output])
-            yield "output", Residual(effort, harmless=effort_of(_BUSY)), _EFFORT_SCALE
+            yield Residual(effort_of(self.quick[loop.output]), harmless=effort_of(_BUSY)), _EFFORT_SCALE
         if loop.setpoint in readings and limit:
             # A loop with no integral action may rest off its set point, anywhere within the limits.
             furthest, third = max(abs(each - setpoint) for each in limit.raw), limit.tolerance / 3
-            scale = ResidualScale(third, _SLOW_MINUTES, third, furthest, must_start_well=True)
-            yield "setpoint", Residual(readings[loop.channel] - setpoint, harmless=third), scale
+            scale = ResidualScale(third, _SLOW_MINUTES, third, furthest, "setpoint", must_start_well=True)
+            yield Residual(readings[loop.channel] - setpoint, harmless=third), scale

@@ -267,7 +267,7 @@ def _check_settings(config: ChamberConfig, evidence: AlarmInputs) -> KeyedFindin
     steered = config.written_channels
     for channel, band in (terms.target.bands() if terms.target else {}).items():
         # Under control, the chamber's own RH set point is either the daemon's or drives nothing.
-        if (name := climate.SETPOINT_OF[channel]) in config.channels and not (steered and channel == ch.RH):
+        if (name := ch.SETPOINT_OF[channel]) in config.channels and not (steered and channel == ch.RH):
             yield "setpoint_differs", name, climate.setpoint(readings.get(name), band, rules.setpoint_differs)
     for surface, finding in climate.condensation(
         config.channels, evidence.minute.means(), rules.condensation
