@@ -141,9 +141,8 @@ class Engine:
             self.observer.update(minute, disturbed=True)
             return
         diagnosis.screen(minute, terms)
-        # A probe that has jumped would teach wrong constants, so nothing is learnt until a step is explained.
-        is_disturbed |= diagnosis.is_undecided
-        self.observer.update(minute, diagnosis.unreliable_channels(), is_disturbed, diagnosis.faults)
+        doubted = diagnosis.unreliable_channels()
+        self.observer.update(minute, doubted, is_disturbed, diagnosis.faults, diagnosis.is_undecided)
         is_declared = any(each.is_disturbance and each.covers(time) for each in terms.events)
         diagnosis.update(minute, self.observer, terms, is_declared or terms.is_idle(time - 60))
 

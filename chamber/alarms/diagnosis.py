@@ -13,7 +13,7 @@ from chamber import channels as ch
 from chamber.alarms.disturbance import Disturbance
 from chamber.alarms.ewma import ChangeDetector, ResidualScale
 from chamber.alarms.loops import LOOPS, Loops
-from chamber.alarms.steps import BY_DOOR, LEAST_JUMPS, DoorState, Step, StepFinder
+from chamber.alarms.steps import BY_DOOR, LEAST_JUMPS, DoorState, StepFinder
 from chamber.conformity.events import LONGEST_OPENING_S
 from chamber.conformity.frozen import Stillness, can_stick
 from chamber.conformity.limits import Limit, Terms
@@ -141,13 +141,12 @@ class Diagnosis:
         residuals = self.residuals.update(observer, readings, minute.channels, self.spacing)
         if is_new_climate := self.loops.follow(readings, self.spacing):
             self.detectors |= {key: ChangeDetector() for key in self.detectors if "_loop" in key}
-        steps = self._find_steps(minute, observer, residuals, door)
-        # A load needs a move, a door that stood open for a while or, with no contact, a large step.
+        self._find_steps(observer, residuals, door)
+        # A load needs a move, or a door that stood open for a while.
         may_load = is_declared or self.residuals.is_moving or (is_new_climate and not residuals)
         may_load |= door == "open" and (minute.value(ch.DOOR) or 0) > _LOADING_SHARE
-        may_load |= any(step.door == "unknown" and abs(step.size) > step.least_jump for step in steps)
-        if may_load or steps or door == "open":
-            self.disturbance.note(self.time, observer.moisture.constants.air_minutes, may_load)
+        if may_load or door == "open":
+            self.disturbance.note(observer, may_load)
 
         is_stepping = any(each.step and each.step.is_brief for each in self.step_finders.values())
         for part, residual in residuals.items():
@@ -173,26 +172,23 @@ class Diagnosis:
             return "open"
         return "unknown" if contact is None or ch.DOOR in self.faults else "open" if is_open else "shut"
 
-    def _find_steps(
-        self, minute: Minute, observer: Observer, residuals: Mapping[str, Residual], door: DoorState
-    ) -> list[Step]:
-        """Raise a fault for any probe that has jumped. Return the steps that a door has just explained."""
-        by_door = []
+    def _find_steps(self, observer: Observer, residuals: Mapping[str, Residual], door: DoorState) -> None:
+        """Raise a fault for any probe that has jumped, and note any step that a door explains."""
         for name, part in WITNESSES.items():
             detector, residual = self._detector(part), residuals.get(part)
             witness = residual._replace(value=residual.value - detector.level) if residual else None
             finder = self.step_finders.get(name) or self.step_finders.setdefault(name, StepFinder(name))
-            step = finder.add(minute, self.spacing, door, observer, witness if detector.is_ready else None)
+            step = finder.add(observer, self.spacing, door, witness if detector.is_ready else None)
             if step and step.is_jump:
                 fault = self.faults.setdefault(name, Fault("jumped", step.began, usual=detector.level))
                 fault.size, detector.level = fault.size + step.size, detector.level + step.size
                 if fault.evidence == "jumped" and abs(fault.size) < max(step.least_jump, abs(step.size) / 4):
                     detector.level = self.faults.pop(name).usual  # it has jumped back
             elif step and step.door != "shut" and step.is_brief:
-                by_door.append(step)
+                is_large = abs(step.size) > step.least_jump  # with no contact, only that shows a loading
+                self.disturbance.note(observer, is_large and step.door == "unknown")
         if door == "unknown" and all(finder.step for finder in self.step_finders.values()):
             self.unseen_door_at = self.time
-        return by_door
 
     def _watch_air(self, part: str, residual: Residual, door: DoorState) -> None:
         """Judge a residual of the air in each calm minute, and at each review of a disturbance."""

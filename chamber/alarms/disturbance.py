@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from chamber.physics.observer import Observer
 from chamber.times import Time
 
 _RECOVERY = 2.0  # time constants of the chamber's air
@@ -21,11 +22,11 @@ class Disturbance:
     review_at: Time | None = None
     recovery_s: int = 0
 
-    def note(self, time: int, air_minutes: float, may_leave_load: bool) -> None:
+    def note(self, observer: Observer, may_leave_load: bool) -> None:
         """Note a door, a load or a move in this minute."""
-        self.last_cause, self.recovery_s = time, max(round(60 * _RECOVERY * air_minutes), _SHORTEST_S)
-        self.may_be_loading = may_leave_load or self.may_be_loading
-        self.review_at = self.review_at or time + self.recovery_s
+        self.recovery_s = max(round(60 * _RECOVERY * observer.moisture.constants.air_minutes), _SHORTEST_S)
+        self.last_cause, self.may_be_loading = observer.time, may_leave_load or self.may_be_loading
+        self.review_at = self.review_at or observer.time + self.recovery_s
 
     def is_mixing(self, time: int) -> bool:
         """Return whether the last cause is so recent that the air has not yet mixed, nor a loop caught up."""

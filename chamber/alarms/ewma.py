@@ -58,7 +58,7 @@ class Chart:
 
 @dataclass(slots=True)
 class ChangeDetector:
-    minutes: int = 0  # that it has learnt from, less those in which the residual made no sense
+    minutes: int = 0  # that the baseline rests on, less those in which the residual made no sense
     level: float = 0.0  # the residual of the last few minutes
     baseline: float = 0.0  # the residual of the last few hours, kept near the anchor
     anchor: float = 0.0  # where the residual first stood
@@ -114,7 +114,7 @@ class ChangeDetector:
         That does not add to the last load, or a door now and then would hide a drift.
         """
         self.load = clip(_LOAD_GROWTH * (self.level - self.anchor), max(abs(self.load), most))
-        self.baseline = self.level
+        self.baseline, self.minutes = self.level, min(self.minutes, _SMALL_SAMPLE_MINUTES)
         self.charts = [Chart(each.span, peak=each.peak) for each in self.charts]
 
     def _move_baseline(self, residual: Residual, minutes: int, scale: ResidualScale) -> None:

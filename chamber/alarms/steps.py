@@ -5,14 +5,12 @@ gives. After a jump of the probe, the reading stays where it went, so the supply
 """
 
 from dataclasses import dataclass, field
-from math import inf
 from statistics import fmean
 from typing import Literal
 
 from chamber import channels as ch
 from chamber.physics.observer import Observer
 from chamber.physics.residuals import Residual, ewma
-from chamber.records import Minute, Reading
 from chamber.times import Time
 
 DoorState = Literal["open", "shut", "unknown"]
@@ -22,7 +20,7 @@ _LEAST_PACE = 0.15  # in a minute; an opening that no contact shows can be as sl
 _SIGMAS, _MEMORY_MINUTES = 5.0, 200  # of the reading's usual change in a minute
 _ENDED = 1 / 3  # a step is over when its pace falls to this share of its fastest
 _JUMP_MINUTES = 3  # over which a sensor's own lag spreads a jump
-_LONGEST_MINUTES = {"shut": _JUMP_MINUTES, "unknown": 10, "open": inf}  # of a jump or a door
+_LONGEST_MINUTES = {"shut": _JUMP_MINUTES, "unknown": 10}  # of a jump or a door
 _WATCHED_MINUTES = 15  # after a step, in which the residual's noise averages out
 _JUMP_SHARES = 0.7, 1.6  # of the step, between which the residual stays after a jump
 BY_DOOR = 6  # least jumps; no load keeps so large a change just where a door left it
@@ -42,7 +40,7 @@ class Step:
     @property
     def is_brief(self) -> bool:
         """Return whether it is short enough for a door or a jump, unlike a leak, a load or a move."""
-        return self.minutes <= _LONGEST_MINUTES[self.door]
+        return self.door == "open" or self.minutes <= _LONGEST_MINUTES[self.door]
 
     @property
     def may_be_jump(self) -> bool:
@@ -69,28 +67,26 @@ class StepFinder:
     channel: str
     last: float | None = None
     variance: float = 0.0  # of a minute's change
-    ripple: float = 0.0  # the usual range of the readings within a minute
     minutes: int = 0
     step: Step | None = None
 
-    def add(
-        self, minute: Minute, spacing: int, door: DoorState, observer: Observer, witness: Residual | None
-    ) -> Step | None:
+    def add(self, observer: Observer, spacing: int, door: DoorState, witness: Residual | None) -> Step | None:
         """Take in a minute, `spacing` after the last. Return a step that has just been explained, if any."""
-        reading, step = minute.readings.get(self.channel), self.step
-        last, self.last = self.last, reading.mean if reading else None
-        if reading is None or last is None:
+        last, self.last, step = self.last, observer.readings.get(self.channel), self.step
+        if self.last is None or last is None:
             self.step = None
             return None
         coarseness = 1.5 * observer.resolution if self.channel == ch.RH else 0  # one digit is no step
         # With the door known to be shut, only a jump needs telling from a leak, and a jump is quick.
         least = coarseness + (LEAST_JUMPS[self.channel] / 2 if door == "shut" else _LEAST_PACE)
-        is_sudden = self._is_sudden(reading, last, spacing, least + (2 * abs(witness.flow) if witness else 0))
+        is_sudden = self._is_sudden(
+            self.last - last, spacing, least + 2 * abs(witness.flow if witness else 0)
+        )
         is_opening = step is not None and step.door == "open" and not step.is_over
         if (door == "open" and not is_opening) or (is_sudden and step is None):
-            step = Step(minute.time - 60 * spacing, door, LEAST_JUMPS[self.channel] + coarseness)
+            step = Step(observer.time - 60 * spacing, door, LEAST_JUMPS[self.channel] + coarseness)
         if step and not step.is_over:
-            step.extend(reading.mean - last, spacing, door)
+            step.extend(self.last - last, spacing, door)
         elif step and witness:
             step.after.append(witness.value)
         self.step = step
@@ -100,12 +96,8 @@ class StepFinder:
                 self.step = None
         return None if self.step else step
 
-    def _is_sudden(self, reading: Reading, last: float, minutes: int, least: float) -> bool:
-        change, ripple = abs(reading.mean - last), reading.high - reading.low
-        most_change = max(least * minutes, _SIGMAS * self.variance**0.5)
-        # A step late in a minute hardly moves that minute's mean, but it shows in its range.
-        most_ripple = 2 * (self.ripple + least)
+    def _is_sudden(self, change: float, minutes: int, least: float) -> bool:
+        most = max(least * minutes, _SIGMAS * self.variance**0.5)
         self.minutes = min(self.minutes + minutes, _MEMORY_MINUTES)
-        self.variance = ewma(self.variance, min(change, most_change) ** 2, minutes, self.minutes)
-        self.ripple = ewma(self.ripple, min(ripple, most_ripple), minutes, self.minutes)
-        return self.minutes > _WATCHED_MINUTES and (change > most_change or ripple > most_ripple)
+        self.variance = ewma(self.variance, min(abs(change), most) ** 2, minutes, self.minutes)
+        return self.minutes > _WATCHED_MINUTES and abs(change) > most

@@ -24,6 +24,7 @@ from chamber.series import Floats
 
 LOST_AFTER = 2  # minutes without a reading
 _LONGEST_UNANSWERED = 45  # minutes off target, for a probe that has not moved since the start
+_LEAST_ANSWER = 0.5  # %RH by which a doubted probe must move, once control holds, to show that it is alive
 _SETTLED_MINUTES = 20  # on target, before a holding value is learnt
 _HOLDING_MEMORY = 60  # minutes
 _CHECKED_S = 6 * 3600  # long enough to learn the offset that a check has borne out, and no later one
@@ -62,6 +63,7 @@ class Controller:
     settled: SettledState | None = None
     silent_minutes: dict[str, int] = field(default_factory=dict)
     unanswered_minutes: int = 0
+    rh_when_doubted: float | None = None  # until the reading has moved away from it
     wiring_checked: bool = False
     wired_as: str = ""  # where and how the set point was written
     inputs_as: str = ""  # and RH and temperature were read
@@ -124,9 +126,7 @@ class Controller:
         still = diagnosis.stillness.get(ch.RH)
         proven = still is not None and still.has_just_moved
         stalled = ch.DEW_TANK in diagnosis.faults
-        check = terms.checks.get(ch.RH)
-        is_checked = check is not None and check.agrees and time - check.time < _CHECKED_S
-        vouched_for = is_checked or ch.RH in diagnosis.vouched_for
+        vouched_for = _is_vouched_for(diagnosis, terms, time)
         can_advise = (
             ch.RH in observer.readings
             and not observer.misled
@@ -174,12 +174,9 @@ class Controller:
     def _obstacle(
         self, observer: Observer, diagnosis: Diagnosis, terms: Terms, latest: Mapping[str, float]
     ) -> tuple[str, str]:
-        """Why control cannot go on, if it cannot, and the channel concerned."""
-        steers_tank, config, target = (
-            self.channel == ch.DEW_TANK_SETPOINT,
-            self.interlock.config,
-            _as_read(terms),
-        )
+        """Return why control cannot go on, if it cannot, and the channel concerned."""
+        config, target = self.interlock.config, _as_read(terms)
+        steers_tank = self.channel == ch.DEW_TANK_SETPOINT
         inputs = ch.RH, observer.sources["temp"], observer.sources["tank"] if steers_tank else None
         away = terms.calibrating(observer.time)
         heard = {name: name in observer.readings for name in inputs if name and name != away}
@@ -191,29 +188,44 @@ class Controller:
             if wrong := miswiring(config, target, {**latest, **observer.readings}):
                 return wrong.reason, wrong.channel
             self.wiring_checked = all(heard.values())
+        rh_doubt = self._doubt_about_rh(observer, diagnosis, terms, target)
         for doubt in diagnosis.doubts():
             if doubt.channel in heard:
                 return doubt.reason, doubt.channel
-        # A load is compensated until the probe has been checked. Any other unexplained error is not followed.
-        check = terms.checks.get(ch.RH)
-        if ch.RH in terms.unchecked and ((check and not check.agrees) or not diagnosis.could_be_loaded()):
-            return "drift", ch.RH
+        if rh_doubt:
+            return rh_doubt, ch.RH
         if suspect := next((name for name in heard if name in diagnosis.unreliable_channels()), None):
             return "stuck", suspect
-        # A probe that has never moved has no past to be judged by, so only its failure to answer can tell.
-        still, rh = diagnosis.stillness.get(ch.RH), observer.readings.get(ch.RH)
-        is_off_target = (
-            target is not None and rh is not None and abs(rh - target.rh) > target.rh_tolerance / 3
-        )
-        has_never_moved = still is not None and not still.rows_seen
-        self.unanswered_minutes = self.unanswered_minutes + 1 if is_off_target and has_never_moved else 0
-        if self.unanswered_minutes >= _LONGEST_UNANSWERED:
-            return "stuck", ch.RH
         # Once holding, it takes a reading of every input to go on, even just after a restart.
         patience = 1 if self.interlock.mode == "holding" else LOST_AFTER
         if lost := [name for name, minutes in self.silent_minutes.items() if minutes >= patience]:
             return "no-reading", lost[0]
         return "no-target" if target is None else "", ""
+
+    def _doubt_about_rh(
+        self, observer: Observer, diagnosis: Diagnosis, terms: Terms, target: Target | None
+    ) -> str:
+        """Return any reason not to steer by the RH probe that needs no standing fault."""
+        still, rh = diagnosis.stillness.get(ch.RH), observer.readings.get(ch.RH)
+        check = terms.checks.get(ch.RH)
+        # Holding takes the supply back, which ends a moisture fault even if the probe is dead.
+        if self.rh_when_doubted is None and any(each.reason == "drift" for each in diagnosis.doubts()):
+            self.rh_when_doubted = rh if self.interlock.mode == "auto" else None
+        elif self.rh_when_doubted is not None and rh is not None:
+            has_answered = abs(rh - self.rh_when_doubted) > _LEAST_ANSWER
+            if has_answered or _is_vouched_for(diagnosis, terms, observer.time):
+                self.rh_when_doubted = None
+        # A load is compensated until the probe has been checked. Any other unexplained error is not followed.
+        is_wrong = ch.RH in terms.unchecked and (
+            (check and not check.agrees) or not diagnosis.could_be_loaded()
+        )
+        # A probe that has never moved has no past to be judged by, so only its failure to answer can tell.
+        is_off_target = target and rh is not None and abs(rh - target.rh) > target.rh_tolerance / 3
+        has_never_moved = still is not None and not still.rows_seen
+        self.unanswered_minutes = self.unanswered_minutes + 1 if is_off_target and has_never_moved else 0
+        if is_wrong or self.rh_when_doubted is not None:
+            return "drift"
+        return "stuck" if self.unanswered_minutes >= _LONGEST_UNANSWERED else ""
 
     def _learn_holding(
         self, now: Situation, diagnosis: Diagnosis, bounds: Bounds, temp_ahead: float
@@ -255,6 +267,13 @@ class Controller:
         return ControlStep(
             [advice], advice, ready_with if interlock.mode == "auto" else ready_without, decision.tank
         )
+
+
+def _is_vouched_for(diagnosis: Diagnosis, terms: Terms, time: int) -> bool:
+    """Return whether the RH probe agrees with its reference, or did so with a recent check."""
+    check = terms.checks.get(ch.RH)
+    is_checked = check is not None and check.agrees and time - check.time < _CHECKED_S
+    return is_checked or ch.RH in diagnosis.vouched_for
 
 
 def _inputs(chamber: ChamberConfig) -> str:

@@ -124,12 +124,13 @@ class Observer:
         doubted: Collection[str] = (),
         disturbed: bool = False,
         faulty: Collection[str] = (),
+        may_have_jumped: bool = False,
     ) -> None:
         """Take in one minute of readings.
 
         A `doubted` reading is left out or, if it is of the air itself, followed but not learnt from. Nothing
-        is learnt while the chamber is `disturbed` or its door is open. A tank whose channel is `faulty` does
-        not learn its offset.
+        is learnt while the chamber is `disturbed`, its door is open, or a probe `may_have_jumped`. A tank
+        whose channel is `faulty` does not learn its offset.
         """
         readings = {
             name: value
@@ -150,7 +151,7 @@ class Observer:
             self.moisture.stop()  # or the walls would seem to give back water that they never took
         if disturbed or readings.get(ch.DOOR):
             self.disturbed_at = minute.time
-        may_learn = self.disturbed_at != minute.time and not self.misled
+        may_learn = self.disturbed_at != minute.time and not (self.misled or may_have_jumped)
 
         self.dew_tank.advance(tank, setpoint, self.sources["tank"] in faulty)
         self.temp_tank.advance(jacket, inputs.get("jacket setpoint"), self.sources["jacket"] in faulty)

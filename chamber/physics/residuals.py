@@ -79,10 +79,8 @@ class Residuals:
 
     def _water(self, part: str, error: float, cause: float, harmless: float) -> Residual:
         """Return the residual of water that follows `cause`. After a move it coasts on, and then settles."""
-        key = f"{part} coasting"
         coasting = max(abs(self._change(part, cause, _COASTING_MINUTES)) - _RIPPLE, 0)
-        self.means[key] = max(coasting, self._trail(key, 0, _QUICK_MINUTES))
-        slack = self.means[key] + _GAIN_ERROR * abs(self._change(part, cause, _STORAGE_MINUTES))
+        slack = coasting + _GAIN_ERROR * abs(self._change(part, cause, _STORAGE_MINUTES))
         rate = self._change(part, error, _QUICK_MINUTES) / _QUICK_MINUTES
         return Residual(error, slack, self._spread(part, cause), rate, harmless=harmless)
 

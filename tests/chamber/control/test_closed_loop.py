@@ -166,6 +166,7 @@ def test_a_stuck_sensor_never_takes_the_chamber_out_of_its_band(reading, flicker
     # A reading that still flickers is not stuck to look at, so it is held for having jumped or drifted.
     assert flicker or "stuck" in messages(rig)[0]
     assert np.abs(np.subtract(trace.rh, 45)).max() < 3
+    assert rig.interlock.mode == "holding" and "Control is back." not in messages(rig)
 
 
 def test_a_sensor_stuck_from_the_first_reading_never_drives_the_tank_to_a_limit():
