@@ -118,7 +118,8 @@ class SupplyOpinion:
 
     def present(self, time: int) -> float | None:
         """Return the difference over the last hour before `time` in which the door was shut."""
-        last = self._door_shut.times[: self._door_shut.times.searchsorted(time)].max(initial=0)
+        earlier = self._door_shut.times[: self._door_shut.times.searchsorted(time)]
+        last = earlier[-1] if earlier.size else 0
         return self._door_shut.median(last - PRESENT_S, last + 1) if time - last < _LEVEL_S else None
 
     def is_usable(self, start: int, end: int) -> bool:

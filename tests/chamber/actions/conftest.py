@@ -1,6 +1,15 @@
+from functools import cache
+
 import pytest
 
+from chamber.config import load
 from tests.chamber.actions.scripted import Lab
+
+
+@pytest.fixture(autouse=True)
+def parse_each_configuration_once(monkeypatch):
+    """Each command of a test would otherwise parse the same text again."""
+    monkeypatch.setattr(load, "parse_config", cache(load.parse_config))
 
 
 @pytest.fixture

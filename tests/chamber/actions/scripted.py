@@ -3,7 +3,9 @@
 import io
 import json
 import random
+import sqlite3
 from contextlib import redirect_stderr, redirect_stdout
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -19,6 +21,7 @@ from chamber.storage.recorder import record_now
 from chamber.storage.store import Store
 from chamber.storage.trail import add_entry
 from chamber.times import iso
+from chamber.views import report_formats
 from tests.chamber.logs.judging import CHAMBER
 
 NAME, START = "hall-a", lockstep.FIRST_START
@@ -70,6 +73,7 @@ class Lab:
     def __init__(self, folder, seed=0, has_daemon=True, **settings):
         self.folder, self.config, self.plant = folder, folder / "chamber.toml", Script(seed)
         self.now, self._settings, self.has_daemon = START, {}, has_daemon
+        self._connection = None
         self.configure(**settings)
 
     def configure(self, **settings):
@@ -99,6 +103,13 @@ class Lab:
             self.now += round(60 * minutes)
         elif minutes:
             self.store_minutes(minutes)
+        self._keep_the_store_open()
+
+    def _keep_the_store_open(self):
+        """Hold a connection as a running daemon does, so that no command has to set up the log anew."""
+        if self._connection is None and (path := self.folder / "data" / "chamber.db").exists():
+            self._connection = sqlite3.connect(path, check_same_thread=False)
+            self._connection.execute("PRAGMA user_version")
 
     def store_minutes(self, minutes):
         """Store the settings and the minutes that the daemon would have, which is much faster without it."""
@@ -116,6 +127,7 @@ class Lab:
                 store.drop_state(chamber.name, ENGINE)  # which has seen none of these minutes
             record_now(store, chamber.name, [*each_minute(downsample(Series(times, names, values))), *last])
         self.now += 60 * minutes
+        self._keep_the_store_open()
 
     def ago(self, minutes):
         return iso(self.now - 60 * minutes)
@@ -133,9 +145,11 @@ class Lab:
         return self.do("test start", "--sample", sample, "--operator", "Li", *options)
 
     def stop(self, *options):
-        """The report that follows."""
-        self.printed = self.do("test stop", *options)
-        return self.report()
+        """Stop the test, and return as JSON the report that the command sums up."""
+        with patch.object(report_formats, "report_summary", wraps=report_formats.report_summary) as summary:
+            self.printed = self.do("test stop", *options)
+        report, _ = summary.call_args.args
+        return report_formats.report_json(report)
 
     def event(self, kind, minutes, *options):
         return self.do("test event", "--kind", kind, "--minutes", minutes, "--by", "Li", *options)

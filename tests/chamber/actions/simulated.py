@@ -1,5 +1,8 @@
 """A lab whose chamber is the simulator, which knows the true climate."""
 
+import pickle
+from functools import cache
+
 import numpy as np
 
 from simulators.recording import record_seconds
@@ -8,6 +11,12 @@ from tests.chamber.actions.scripted import NAME, REFERENCE, RH, TEMP, Lab
 
 WIRED = (RH, TEMP, "temp_tank", "dew_tank", "dew_point", "dew_tank_setpoint", "temp_tank_setpoint", "door")
 CONTROL = '[chamber.control]\nmode = "auto"\nchannel = "dew_tank_setpoint"\nmin = 4\nmax = 20\nmax_step = 16'
+
+
+@cache
+def settled_plant(*arguments, **keywords):
+    """Most tests start from the same plant, and a copy is far quicker than letting it settle again."""
+    return pickle.dumps(make_plant(*arguments, **keywords))
 
 
 class Watched:
@@ -46,7 +55,7 @@ class SimulatedLab(Lab):
         self.wired, self.control = wired, CONTROL if is_controlled else ""
         super().__init__(folder)
         mode = "tanks" if is_controlled else "climate"
-        self.plant = Watched(make_plant(scenario, seed, mode=mode, **plant))
+        self.plant = Watched(pickle.loads(settled_plant(scenario, seed, mode=mode, **plant)))
         self.store_minutes(1)
 
     def configure(self, chamber="", extra=""):

@@ -49,7 +49,8 @@ def test_an_incident_is_one_row_with_its_alarms_acknowledgement_and_notes(lab):
 
 def test_an_issued_report_is_headed_numbered_sealed_and_entered(lab):
     lab.configure(top=LAB)
-    report = spoilt(lab)
+    spoilt(lab)
+    report = lab.report()
     page = lab.page("--author", "Zhao", "--authoriser", "Qian")
     for text in "Holz Lab", "1 Mill Road", "Acme", ">1-1<", "Zhao", "Qian", report["version"], report["seal"]:
         assert text in page

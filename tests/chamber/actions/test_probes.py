@@ -1,14 +1,17 @@
 """Calibrations, guard bands and probes in doubt."""
 
 import json
+import re
 from zipfile import ZipFile
 
 import numpy as np
 import pytest
 
 from chamber.config.load import load_config
+from chamber.conformity.limits import Policy
 from chamber.conformity.recording import recording_of_log
 from chamber.conformity.second_opinion import with_second_opinions
+from chamber.conformity.verdict import assess
 from chamber.series import Series
 from chamber.terms import limits_over_time, terms_in_force
 from forecasting.errors import InputError
@@ -22,7 +25,7 @@ def test_a_correction_is_applied_by_alarms_and_verdict_and_the_readings_stay_raw
     lab.calibrate(correction=1.0)
     lab.start()
     lab.run(12, chamber_rh=47.5)
-    assert "48.5" in lab.do("status")
+    assert re.search(r"Humidity +48\.[45]\d %RH(.|\n)*in 20 min +48\.[45]\d %RH", lab.do("status"))
     report = lab.stop()
     assert (report["verdict"], report["amendments"]) == ("fail", [])
     assert report["channels"][RH]["statistics"]["mean"] == pytest.approx(48.5, abs=0.01)
@@ -315,6 +318,16 @@ def test_a_constant_maximum_beyond_the_limit_is_no_plain_pass(lab):
     log = judging.write(lab.folder, "time,temp,RH,RH max", *(f"{row},55.3" for row in judging.rows()))
     report = judged_log(lab, log)
     assert report["verdict"] != "pass" and "55.3" in said(report)
+
+
+@pytest.mark.parametrize(("reference", "outcome"), [(45, "witnessed"), (np.nan, "may-hide")])
+def test_a_reference_probe_that_agrees_lifts_the_doubt_that_the_supply_raises(reference, outcome):
+    times, noise = START + 60 * np.arange(720), np.random.default_rng(0).normal(0, 0.05, (720, 5))
+    dew_point = np.repeat([10.4, 8.4], 360)
+    values = np.column_stack([np.tile([45, 23, reference], (720, 1)), dew_point, dew_point]) + noise
+    log, bands = Series(times, (RH, TEMP, REFERENCE, "dew_point", "dew_tank"), values), {RH: (42, 48)}
+    assessment = assess(with_second_opinions(recording_of_log(log, bands), bands), bands, Policy())
+    assert [(each.reason, each.outcome) for each in assessment.doubts] == [("drift", outcome)]
 
 
 def test_a_supply_that_stops_and_starts_is_no_witness():

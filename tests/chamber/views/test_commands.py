@@ -1,13 +1,14 @@
 """`chamber report`, `test` and `status`."""
 
+import io
 import json
+from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
-from typer.testing import CliRunner
 
 from chamber import lockstep
-from chamber.cli.main import app
 from chamber.config.load import load_config
 from chamber.records import Command, Second, WriteResult
 from chamber.storage.database import sole_daemon
@@ -15,15 +16,17 @@ from chamber.storage.packing import trim_seconds
 from chamber.storage.store import Store
 from chamber.times import iso
 from forecasting.errors import InputError
+from tests.chamber.logs.judging import CHAMBER
 from tests.chamber.views import lab
 from tests.chamber.views.lab import NOW, START
 from tests.hil.rig import chamber as process
 
 
 def chamber(*arguments):
-    result = CliRunner().invoke(app, [str(argument) for argument in arguments], catch_exceptions=False)
-    assert result.exit_code == 0, result.output
-    return result
+    with redirect_stdout(io.StringIO()) as out, redirect_stderr(io.StringIO()) as errors:
+        status = CHAMBER.main([str(argument) for argument in arguments], standalone_mode=False)
+    assert not status, errors.getvalue()
+    return SimpleNamespace(stdout=out.getvalue(), stderr=errors.getvalue())
 
 
 def report(*arguments):
