@@ -8,7 +8,7 @@ demo: .venv/product-installed
 	$(BIN)/chamber demo $(ARGS)
 
 test: .venv/tools-installed
-	$(BIN)/python -m pytest --numprocesses auto --dist worksteal $(ARGS)
+	$(BIN)/python -m pytest --numprocesses auto $(ARGS)
 
 lint: .venv/tools-installed
 	$(BIN)/ruff check .

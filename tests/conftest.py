@@ -23,18 +23,24 @@ settings.load_profile("seeded")
 
 pytest_plugins = ["tests.servers", "tests.influx_server"]
 
-# Their tests wait on real time. Begun first, they wait while the other workers compute.
-WAITING = ("tests/hil/", "tests/chamber/devices/", "tests/deploy/")
+# These tests mostly wait on real time. They begin first, so that others can compute meanwhile.
+WAITING = (
+    "tests/hil/",
+    "tests/chamber/web/test_with_the_daemon.py",
+    "tests/deploy/",
+    "tests/docs/",
+    "tests/chamber/devices/",
+)
 
 
 @pytest.hookimpl(optionalhook=True)
 def pytest_xdist_auto_num_workers():
-    """One more than there are cores, since one worker is mostly waiting."""
-    return os.cpu_count() + 1
+    """Use two workers more than there are cores, since about two are waiting at any time."""
+    return os.cpu_count() + 2
 
 
 def pytest_collection_modifyitems(items):
-    items.sort(key=lambda item: not item.nodeid.startswith(WAITING))
+    items.sort(key=lambda item: [not item.nodeid.startswith(path) for path in WAITING])
     gc.freeze()  # what has been imported need never be swept again
 
 

@@ -14,6 +14,12 @@ WARNING = "[hall-a] Warning: forecast_excursion (chamber_rh)"
 EXCURSION = "[hall-a] Alarm: out_of_tolerance (chamber_rh)"
 
 
+def has_excursion(store):
+    return ("out_of_tolerance", "chamber_rh") in [
+        (each.kind, each.subject) for each in store.records(Alarm, "hall-a")
+    ]
+
+
 def test_the_warning_then_the_excursion_then_a_failed_report(tmp_path):
     with HttpPeer() as webhook, simulator(tmp_path, scenario="test-28d", seed=SEED, speed=SPEED) as healthy:
 
@@ -29,6 +35,8 @@ def test_the_warning_then_the_excursion_then_a_failed_report(tmp_path):
             with simulator(tmp_path, healthy.port, seed=SEED, speed=SPEED, **fault) as failing:
                 wait_for(lambda: EXCURSION in titles(), "the excursion at the webhook", 180)
                 assert failing.writes() == 0
+            # A test on a simulated record stops at its last stored second, and a notice may be ahead of that.
+            daemon.wait_for(has_excursion, "the excursion on record")
             chamber("test", "stop", daemon.config)
 
     assert titles().index(WARNING) < titles().index(EXCURSION)
