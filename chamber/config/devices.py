@@ -118,11 +118,12 @@ class ChannelSettings(ConfigTable):
 
     @model_validator(mode="after")
     def _numbers_make_sense(self) -> Self:
+        (lowest, highest), (low, high) = self.valid_range or (0, 1), self.limits or (0, 1)
         if self.scale == 0:
             raise ValueError("scale must not be 0")
-        if self.valid_range and self.valid_range[0] >= self.valid_range[1]:
+        if lowest >= highest:
             raise ValueError("write valid_range as [lowest, highest]")
-        if self.limits and self.limits[0] > self.limits[1]:
+        if low > high:
             raise ValueError("write limits as [low, high]")
         return self
 

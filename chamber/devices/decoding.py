@@ -32,7 +32,7 @@ _FAULT = "the device reports a fault instead of a value"
 
 
 class Scaling:
-    """value = raw x scale / 10**decimals + offset, then from °F if need be."""
+    """Computes raw x scale / 10**decimals + offset, and then converts from °F if need be."""
 
     def __init__(self, channel: ChannelSettings, decimals: int = 0, fahrenheit: bool = False) -> None:
         self._invert, self._fault_codes = channel.invert, channel.fault_codes
@@ -45,7 +45,7 @@ class Scaling:
 
     def value(self, raw: float) -> float:
         if self._invert:
-            raw = int(not raw)
+            raw = 0 if raw else 1
         if isinstance(raw, int):
             return (raw * self._gain + self._shift) / self._denominator
         top, bottom = Decimal(repr(raw)).as_integer_ratio()

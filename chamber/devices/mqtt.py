@@ -71,7 +71,8 @@ class Subscriber(Broker):
 
     def on_login(self) -> None:
         self.client.on_message, self.client.on_subscribe = self._on_message, self._on_suback
-        self._asked = {self.client.subscribe(topic.subscription)[1]: topic for topic in self._topics.values()}
+        requests = ((self.client.subscribe(topic.subscription), topic) for topic in self._topics.values())
+        self._asked = {request_id: topic for (_, request_id), topic in requests}
 
     def _on_suback(self, _client: Client, _: object, mid: int, codes: list[ReasonCode], __: object) -> None:
         topic = self._asked.pop(mid, None)

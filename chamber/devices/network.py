@@ -57,7 +57,7 @@ def reset_on_close(connection: socket.socket | None, reset: bool = True) -> None
     """Make a close discard queued data, which the kernel would otherwise try to deliver for minutes."""
     if connection is not None:
         with suppress(OSError):  # it is closed already
-            connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", reset, 0))
+            connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", int(reset), 0))
 
 
 def diagnose(error: object) -> Problem:

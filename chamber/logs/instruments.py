@@ -42,7 +42,7 @@ class SeriesSplitter:
         cells, times, chosen = file.cells, file.wall, []
         for wanted, names in self._wanted.items():
             header = require_header(wanted, list(cells.columns), "--only")
-            kept = _rows_of(cells[header], names)
+            kept = _rows_named(cells[header], names)
             file.notes.append(note("only", header=header, names=listed(names), count=int((~kept).sum())))
             cells = cells[kept]
             chosen.append(header)
@@ -73,7 +73,7 @@ class SeriesSplitter:
         # Columns of text come first, since a name tells the user more than a number.
         for header in sorted(kinds, key=lambda header: kinds[header] != "O"):
             names: dict[str, None] = {}
-            if names_instrument(header) and _identifies(cells[header]):
+            if names_instrument(header) and _holds_names(cells[header]):
                 names = self._seen.setdefault((series, header), {})
             elif kinds[header] not in "Oi" or not _separates_series(header, cells[header], times):
                 continue
@@ -112,7 +112,7 @@ def _names(column: "pd.Series[Any]") -> "pd.Series[Any]":
     return column.map({cell: _name(cell) for cell in column.dropna().unique() if not is_blank(str(cell))})
 
 
-def _rows_of(column: "pd.Series[Any]", wanted: Sequence[str]) -> Flags:
+def _rows_named(column: "pd.Series[Any]", wanted: Sequence[str]) -> Flags:
     names = _names(column)
     present = list(names.dropna().unique())
     if not any(_name(name) in present for name in wanted):
@@ -122,7 +122,7 @@ def _rows_of(column: "pd.Series[Any]", wanted: Sequence[str]) -> Flags:
     return names.isin(map(_name, wanted)).to_numpy()
 
 
-def _identifies(column: "pd.Series[Any]") -> bool:
+def _holds_names(column: "pd.Series[Any]") -> bool:
     """Say whether most rows have a name or a whole number, and not a reading, a row number or an event."""
     if column.count() <= len(column) / 2 or column.nunique() > max(len(column) / 2, 1):
         return False
@@ -138,10 +138,10 @@ def _separates_series(header: str, column: "pd.Series[Any]", times: "pd.Series[f
     """Say whether a column tells series apart, whatever its header. A number must show it in two ways."""
     if column.dtype.kind == "O":
         has_names = 1 < column.nunique() <= len(column) / 4 and not parse_column(column, ".")
-        return has_names and (_tells_times_apart(column, times) or _alternate(column, times))
+        return has_names and (_tells_times_apart(column, times) or _names_interleave(column, times))
     first = column.iloc[:100]
     few = 1 < first.nunique() <= len(first) / 4 and not re.match(r"(?i)ms|milli|sec|毫?秒", header)
-    return few and _tells_times_apart(first, times) and _alternate(column, times)
+    return few and _tells_times_apart(first, times) and _names_interleave(column, times)
 
 
 def _tells_times_apart(names: "pd.Series[Any]", times: "pd.Series[float]") -> bool:
@@ -149,7 +149,7 @@ def _tells_times_apart(names: "pd.Series[Any]", times: "pd.Series[float]") -> bo
     return bool(rows["time"].duplicated().sum() - rows.duplicated().sum() > len(rows) / 3)
 
 
-def _alternate(column: "pd.Series[Any]", times: "pd.Series[float]") -> bool:
+def _names_interleave(column: "pd.Series[Any]", times: "pd.Series[float]") -> bool:
     """Say whether the two commonest names each keep a steady pace of their own, over the same time."""
     commonest = column.value_counts().index[:2]
     first, second = (np.sort(times.loc[column.index[column == name]].dropna()) for name in commonest)

@@ -18,18 +18,18 @@ from forecasting.tables.headers import distinct, without_brackets
 from forecasting.tables.wording import Note, listed, note
 
 JUDGED = (channels.RH, channels.TEMP)
-REFERENCES = channels.REFERENCE_OF
 _CLIMATE = (channels.RH, *channels.TEMPERATURES, channels.AMBIENT_RH, channels.RH_SETPOINT)
-CLIMATE = tuple(dict.fromkeys((*_CLIMATE, *REFERENCES.values())))
+CLIMATE = tuple(dict.fromkeys((*_CLIMATE, *channels.REFERENCE_OF.values())))
 KNOWN = (*CLIMATE, *channels.OUTPUTS)
 
 _MEANING = {piece: meaning for meaning, pieces in vocabulary.PIECES.items() for piece in pieces.split()}
 _PIECE = re.compile("|".join(sorted(_MEANING, key=len, reverse=True)))
-_ROLES = ("setpoint", "ambient", "reference", "")
 _NOT_THE_AIR = {"other", "output", "humidifier", "heater", "loop"}
+_QUANTITIES = {"humidity": channels.RH, "temperature": channels.TEMP}
 _BY_ROLE = {
-    "humidity": (channels.RH_SETPOINT, channels.AMBIENT_RH, REFERENCES[channels.RH], channels.RH),
-    "temperature": (channels.TEMP_SETPOINT, channels.AMBIENT_TEMP, REFERENCES[channels.TEMP], channels.TEMP),
+    "setpoint": {channels.RH: channels.RH_SETPOINT, channels.TEMP: channels.TEMP_SETPOINT},
+    "ambient": {channels.RH: channels.AMBIENT_RH, channels.TEMP: channels.AMBIENT_TEMP},
+    "reference": channels.REFERENCE_OF,
 }
 
 
@@ -88,7 +88,7 @@ def _guesses(headers: Sequence[str]) -> dict[str, tuple[str, _Rank]]:
         if (
             re.search(r"(?i)(?:[%％]|percent|pct)(?:\W|smp|avg)*$", header)
             and unknown <= shared
-            and not _meanings(header) & {*_NOT_THE_AIR, "elsewhere", *_ROLES}
+            and not _meanings(header) & {*_NOT_THE_AIR, "elsewhere", *_BY_ROLE}
         ):
             guesses.setdefault(header, (channels.RH, _Rank.PERCENT_ALONE))
     if any(header in headers for header in "Tt"):
@@ -122,10 +122,10 @@ def _extreme_name(header: str, means: Mapping[str, str]) -> str | None:
     """Name a minimum or maximum after its mean: "RH max" beside "RH avg" is chamber_rh_max."""
     # A rate, such as "Temp (°C/min)", is no minimum.
     text = "".join(_words(header.replace("/min", " rate")))
-    for side, word in enumerate(vocabulary.EXTREME_WORDS):
+    for word in vocabulary.EXTREME_WORDS:
         rest, found = re.subn(word, "", text)
         if found and (channel := means.get(_stem(rest))):
-            return extreme_columns(channel)[side]
+            return dict(zip(vocabulary.EXTREME_WORDS, extreme_columns(channel), strict=True))[word]
     return None
 
 
@@ -175,6 +175,7 @@ def _words(header: str) -> list[str]:
 
 @lru_cache(maxsize=1024)
 def _meanings(header: str) -> frozenset[str]:
+    """Return the groups of vocabulary.PIECES that the words belong to. Any other word adds "unknown"."""
     meanings = set()
     # This names the instrument, as in "TempHum1 Humidity".
     header = re.sub(r"(?i)temp(?:erature)?[ _/&]*(?:and[ _])?hum[a-z]*|温湿度", " ", header)
@@ -213,7 +214,7 @@ def _guess(header: str) -> tuple[str, _Rank] | None:
     name = "_".join(_words(bare))
     meanings = _meanings(header)
     # "Chamber RH (SV)" is not what its name says.
-    qualified = (meanings - _meanings(bare)) & {*_NOT_THE_AIR, *_ROLES}
+    qualified = (meanings - _meanings(bare)) & {*_NOT_THE_AIR, *_BY_ROLE}
     # "Dew Point" is a logger's own, and "RH output (mV)" a signal, so those names must be spelt exactly.
     is_misspelt = name != bare and name in (channels.DEW_POINT, *channels.OUTPUTS)
     if name in KNOWN and not qualified and not is_misspelt:
@@ -230,17 +231,16 @@ def _guess(header: str) -> tuple[str, _Rank] | None:
         meanings = meanings - {"humidity"} | {"temperature"}
     elif "%" in header and "humidity" not in meanings and not stated_unit(header):
         return _guess_output(header)  # "Temperature (%)" is a heater's output.
-    quantity = next((quantity for quantity in _BY_ROLE if quantity in meanings), None)
-    if quantity is None:
+    channel = next((channel for quantity, channel in _QUANTITIES.items() if quantity in meanings), None)
+    if channel is None:
         return None
-    role = next(place for place, role in enumerate(_ROLES) if not role or role in meanings)
     if "chamber" in meanings:
         rank = _Rank.QUALIFIED if meanings & {"unknown", "instrument", "elsewhere"} else _Rank.SAYS_CHAMBER
     elif "unknown" in meanings:
         rank = _Rank.PARTLY_UNKNOWN
     else:
         rank = _Rank.QUALIFIED if "instrument" in meanings else _Rank.PLAIN
-    return _BY_ROLE[quantity][role], rank
+    return next((table[channel] for role, table in _BY_ROLE.items() if role in meanings), channel), rank
 
 
 def _guess_output(header: str) -> tuple[str, _Rank] | None:
@@ -263,6 +263,7 @@ def _guess_output(header: str) -> tuple[str, _Rank] | None:
 
 
 def _extra_name(header: str) -> str:
+    """Make a channel's name for a column that is none of the known channels."""
     words = _words(re.sub(r"[,\s]*°\s?[CF]", "", without_brackets(header))) or _words(header)
     if re.fullmatch(vocabulary.DOOR, "".join(word for word in words if word not in vocabulary.FILLERS)):
         return "door"

@@ -13,7 +13,7 @@ import pandas as pd
 from chamber import channels
 from chamber.conformity.series import extreme_columns
 from chamber.logs.instruments import SeriesSplitter
-from chamber.logs.naming import JUDGED, KNOWN, REFERENCES, name_channels, stated_unit
+from chamber.logs.naming import JUDGED, KNOWN, name_channels, stated_unit
 from chamber.logs.options import LogOptions, TimeRange
 from chamber.logs.unjudged import UnjudgedReadings, find_unjudged, rows_with_clock_set
 from chamber.logs.values import Conversion, parse_scales
@@ -24,8 +24,7 @@ from forecasting.tables.reader import as_table, join_frames, naming_file, read_f
 from forecasting.tables.wording import Note, listed, note
 
 Files = str | PathLike[str] | Sequence[str | PathLike[str]]
-_MAIN_CHANNEL = {reference: channel for channel, reference in REFERENCES.items()}
-_REFERENCES = tuple(REFERENCES.values())
+_MAIN_CHANNEL = {reference: channel for channel, reference in channels.REFERENCE_OF.items()}
 _SAME_SCAN = pd.Timedelta(seconds=30)  # A reading may be moved back this far, to share a humidity's row.
 _ALL_TIME = TimeRange()
 
@@ -87,7 +86,9 @@ def read_log(files: Files, options: LogOptions | None = None, span: TimeRange = 
                 own = {name: each for name, each in conversions.items() if each.header in table.frame}
                 columns = {name: each.clean(table, notes) for name, each in own.items()}
                 frames.append(pd.DataFrame(columns, index=table.frame.index, copy=False))
-                judged = {own[name]: columns[name] for name in own if not name.startswith(_REFERENCES)}
+                judged = {
+                    own[name]: columns[name] for name in own if not name.startswith(tuple(_MAIN_CHANNEL))
+                }
                 unjudged += find_unjudged(path.name, table, _seconds(table.frame), judged, span)
         if renamed := [named[n] for n in JUDGED if n in named and headers.get(n) not in (None, named[n])]:
             notes.append(note("renamed", headers=listed(renamed)))

@@ -18,7 +18,7 @@ from forecasting.tables.reader import Table
 from forecasting.tables.wording import Note, note
 
 DAY_S = 86_400
-_LEAP_S = 5 * 365 * DAY_S
+_LEAP_S = 5 * 365 * DAY_S  # A longer step between rows means that a clock was unset.
 _ROUNDING = 1e-5
 
 
@@ -56,6 +56,8 @@ class UnjudgedReadings:
     counted: Floats | float = math.nan  # what the series has for the same cells, if anything
 
     def objection(self, low: float, high: float) -> Note | None:
+        """Describe the first of the readings that may lie beyond these limits, if any may."""
+
         def beyond(values: Floats | float) -> Flags:
             return np.asarray((values < low - _ROUNDING) | (values > high + _ROUNDING))
 
@@ -81,8 +83,8 @@ def find_unjudged(
     for column, series in cleaned.items():
         omitted = table.omitted[column.header]
         if stray.any():
-            far = table.frame[column.header][stray].set_axis(table.lines[stray])
-            omitted = omitted | {"has a date far from its neighbours'": far}
+            misdated = table.frame[column.header][stray].set_axis(table.lines[stray])
+            omitted = omitted | {"has a date far from its neighbours'": misdated}
         low, high = channels.plausible_range(column.channel)
         for cause, raw in omitted.items():
             values = column.convert(np.asarray(raw, np.float64))
@@ -91,12 +93,12 @@ def find_unjudged(
             within = _may_be_within(span, sign * raw.index.to_numpy(), lines, dated)
             found = pd.Series(values, raw.index)[is_reading & within]
             kept = np.asarray(pd.Series(series[rows], table.lines[rows]).reindex(found.index))
-            said = partial(note, "objection", file=file, header=column.header, cause=cause)
-            yield UnjudgedReadings(column.channel, said, found, kept)
+            describe = partial(note, "objection", file=file, header=column.header, cause=cause)
+            yield UnjudgedReadings(column.channel, describe, found, kept)
 
 
 def _may_be_within(span: TimeRange, places: Integers, lines: Integers, times: Integers) -> Flags:
-    """A row lies strictly between the `times` of the `lines` around it, unless it is one of those lines."""
+    """Flag the rows that may be in the span. One without a time lies strictly between the lines around it."""
     before, after = np.searchsorted(lines, places, "right"), np.searchsorted(lines, places) + 1
     padded, margin = np.r_[-math.inf, times, math.inf], after - before  # 0 for a row with a time of its own
     earliest, latest = padded[before] + margin, padded[after] - margin

@@ -16,14 +16,14 @@ from forecasting.futures.trading_days import step_variances
 # The variance is a mix of three means of past squared moves. The first two each have a half-life, a share
 # in the next step, and the steps over which that share fades to 1/e. The long-run mean has the rest.
 _SHORT_RUN = ((1.5, 0.35, 8), (10, 0.45, 50))
-_LONG_RUN, _LEVEL = 250, 20  # half-lives
+_LONG_RUN, _PRICE_LEVEL = 250, 20  # half-lives
 _LARGEST_MOVE = 4  # usual ones: a bad tick must not widen a year's intervals
 _LEAST_LEVEL = 25  # usual moves
 _FIRST_ROLL = 3  # usual moves: the gap to expect before the file has shown one
 
 MEMORY = 500  # errors
-_TAILS = 6  # the degrees of freedom of the Student's t that errors over the scale roughly follow
-_PRIOR_WORTH = 25  # independent errors
+_T_DEGREES = 6  # the degrees of freedom of the Student's t that errors over the scale roughly follow
+_PRIOR_COUNT = 25  # independent errors
 _QUANTILE_ERROR = 0.75  # the relative standard error of a 90% quantile, times the root of their number
 
 LEVELS = (50, 80, 90, 95, 98)  # whose ends are always among the quantiles
@@ -39,6 +39,8 @@ class MoveScale:
 
 
 class VolatilityModel:
+    """Forecasts the variance of the moves after each row, up to `furthest` steps ahead."""
+
     def __init__(self, market: Market, furthest: int) -> None:
         self._steps = market.steps
         dates = pd.DatetimeIndex(market.dates.append(market.upcoming(furthest)))
@@ -50,7 +52,7 @@ class VolatilityModel:
         self._short_run = [squares.ewm(halflife=life).mean().to_numpy() for life, _, _ in _SHORT_RUN]
         # Over years moves keep in proportion to the price, but not within a crash, nor near zero, which a
         # spread or a back-adjusted series may pass through.
-        level = market.close.abs().ewm(halflife=_LEVEL).mean().clip(lower=_LEAST_LEVEL * recent) ** 2
+        level = market.close.abs().ewm(halflife=_PRICE_LEVEL).mean().clip(lower=_LEAST_LEVEL * recent) ** 2
         long_run = (squares / level).ewm(halflife=_LONG_RUN).mean() * level
         self._long_run = long_run.to_numpy()
         gaps = (market.steps["roll_square"] / long_run.shift().where(settled)).fillna(0).cumsum()
@@ -91,21 +93,21 @@ def interval_multiple(errors: Floats, scale: Floats, horizon: int, level: float)
     share = level / 100
     known = pd.Series(np.abs(errors) / scale).shift(horizon).rolling(MEMORY, min_periods=1)
     seen = known.quantile(share, interpolation="higher").to_numpy()
-    worth = np.maximum(known.count().to_numpy() / horizon * min((1 - share) / 0.1, 1), 0.1)
-    prior = stdtrit(_TAILS, (1 + share) / 2) * (1 - 2 / _TAILS) ** 0.5
-    blend = (worth * seen + _PRIOR_WORTH * prior) / (worth + _PRIOR_WORTH)
+    weight = np.maximum(known.count().to_numpy() / horizon * min((1 - share) / 0.1, 1), 0.1)
+    prior = stdtrit(_T_DEGREES, (1 + share) / 2) * (1 - 2 / _T_DEGREES) ** 0.5
+    blend = (weight * seen + _PRIOR_COUNT * prior) / (weight + _PRIOR_COUNT)
     # A handful of errors can all be small by chance, so they never narrow an interval by much.
-    margin = np.exp(_QUANTILE_ERROR / np.sqrt(worth))
-    ceiling = np.where(worth < _PRIOR_WORTH / 2, np.inf, seen * margin)
+    margin = np.exp(_QUANTILE_ERROR / np.sqrt(weight))
+    ceiling = np.where(weight < _PRIOR_COUNT / 2, np.inf, seen * margin)
     return np.asarray(np.nan_to_num(blend.clip(seen / margin, ceiling), nan=prior))
 
 
 def fan(market: Market, baseline: Floats, horizon: int, level: float) -> pd.DataFrame:
     """Return half-widths round the baseline, by date from the last price to the horizon, and by level."""
-    risk, dates = VolatilityModel(market, horizon), market.upcoming(horizon)
+    volatility, dates = VolatilityModel(market, horizon), market.upcoming(horizon)
     rows = {}
     for step in np.unique(np.linspace(1, horizon, _FAN_STEPS).round().astype(int)).tolist():
-        scale = risk.scale(step).usual
+        scale = volatility.scale(step).usual
         multiples = latest_multiples(market, baseline, scale, step, level)
         rows[dates[step - 1]] = {each: multiple * scale[-1] for each, multiple in multiples.items()}
     return pd.DataFrame.from_dict(rows, orient="index").reindex([market.dates[-1], *rows], fill_value=0.0)

@@ -40,7 +40,7 @@ CLOSE_NAMES = [
 ]
 PRICE_PARTS = ("open", "high", "low", "settle", "close", "last")
 
-# What may stand before "contract" in a header without naming_file another market.
+# What may stand before "contract" in a header without naming another market.
 _ANY_MARKET = ("", "main", "dominant", "front", "active", "current")
 
 

@@ -28,8 +28,8 @@ def find_rolls(bars: pd.DataFrame, jumps: "pd.Series[float]") -> pd.DataFrame:
     """
     volume, interest = (bars[part].where(bars[part] > 0) for part in ("volume", "interest"))
     turnover = (volume / volume.rolling(60, min_periods=5).median()).ffill()
-    counted = interest.notna().cummax()
-    inferred = _by_interest(interest.ffill(), jumps).where(counted, _by_volume(turnover))
+    has_interest = interest.notna().cummax()
+    inferred = _rolls_by_interest(interest.ffill(), jumps).where(has_interest, _rolls_by_volume(turnover))
     switched = bars["contract"].diff() > 0
     named = switched.cummax()
     rolls = switched.where(named, inferred)
@@ -40,18 +40,18 @@ def find_rolls(bars: pd.DataFrame, jumps: "pd.Series[float]") -> pd.DataFrame:
     dried_up = np.digitize(turnover.fillna(1), [0.25, 0.05, 0.005])
     age = contract.groupby(contract).cumcount() + 1
     aged = np.digitize((age / age.shift().where(rolls).ffill()).fillna(0), [0.5, 0.75, 0.95])
-    stage = np.select([counted, named], [drained, aged], dried_up)
+    stage = np.select([has_interest, named], [drained, aged], dried_up)
     return pd.DataFrame({"rolls": rolls.astype(int), "named": named, "stage": stage})
 
 
-def _by_interest(interest: "pd.Series[float]", jumps: "pd.Series[float]") -> "pd.Series[bool]":
+def _rolls_by_interest(interest: "pd.Series[float]", jumps: "pd.Series[float]") -> "pd.Series[bool]":
     """Find rolls from open interest, which drains from the old contract and returns in the new one."""
     rise = interest / interest.shift()
     left = (interest / interest.rolling(10, min_periods=2).max()).shift()
     return ((rise > 1.3) & (left < 0.9)) | ((rise > 1) & (left < 0.85) & (jumps.abs() > 2))
 
 
-def _by_volume(turnover: "pd.Series[float]") -> "pd.Series[bool]":
+def _rolls_by_volume(turnover: "pd.Series[float]") -> "pd.Series[bool]":
     """Find rolls from volume, which dries up as a contract nears its expiry and then returns to normal."""
     return (turnover.shift() < 0.25) & (turnover > 4 * turnover.shift()) & (turnover > 0.5)
 
@@ -72,7 +72,7 @@ def expected_rolls(steps: pd.DataFrame, horizon: int) -> Floats:
     expected = np.zeros(len(steps))
     for stage in np.unique(stages):
         here = stages == stage
-        answered = pd.DataFrame({"rolls": ahead * here, "rows": here}, dtype=float).shift(horizon)
+        answered = pd.DataFrame({"rolls": np.where(here, ahead, 0), "rows": here}, dtype=float).shift(horizon)
         rolls, rows = answered.fillna(0).cumsum().to_numpy().T
         expected[here] = (rolls / (rows + _PRIOR_ROWS))[here]
     return np.where(steps["named"].shift(-horizon, fill_value=False), ahead, expected)
@@ -89,8 +89,8 @@ def steps_of(bars: pd.DataFrame) -> pd.DataFrame:
     close, before = bars["close"], bars["close"].shift()
     # Vendors write 0 for a missing price, and a close outside its range means a bar that is not its own.
     high, low = (bars[part].where(bars[part] != 0) for part in ("high", "low"))
-    sound = close.between(low, high)
-    opening = bars["open"].where(bars["open"].between(low, high) & sound)
+    is_valid = close.between(low, high)
+    opening = bars["open"].where(bars["open"].between(low, high) & is_valid)
     gap = opening - before
 
     usual = pd.Series(volatility(close.to_numpy()), bars.index).shift()
@@ -100,7 +100,7 @@ def steps_of(bars: pd.DataFrame) -> pd.DataFrame:
     # Garman and Klass (1980): half the squared range, less (2 ln 2 - 1) of the squared open-to-close.
     def session(start: "pd.Series[float]") -> "pd.Series[float]":
         extent = high.clip(lower=start) - low.clip(upper=start)
-        return (0.5 * extent**2 - (2 * math.log(2) - 1) * (close - start) ** 2).where(sound)
+        return (0.5 * extent**2 - (2 * math.log(2) - 1) * (close - start) ** 2).where(is_valid)
 
     from_open = session(opening) + gap.mask(rolled, 0) ** 2
     from_last_close = session(before).fillna((close - before) ** 2).mask(rolled)

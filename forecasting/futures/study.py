@@ -81,7 +81,7 @@ def backtest(
     return result
 
 
-def _first_tested(market: Market, test_from: datetime | None) -> int:
+def _first_tested_row(market: Market, test_from: datetime | None) -> int:
     rows = len(market.close)
     if test_from is None:
         return rows - min(round(TEST_SHARE * rows), LONGEST_DEFAULT_TEST)
@@ -95,7 +95,7 @@ def _first_tested(market: Market, test_from: datetime | None) -> int:
 
 def _rows_to_learn(market: Market, options: Options) -> int:
     """Count the rows up to the one from which the first price of the test span is forecast."""
-    return max(_first_tested(market, options.test_from) - options.periods_ahead + 1, 0)
+    return max(_first_tested_row(market, options.test_from) - options.periods_ahead + 1, 0)
 
 
 def _count_contracts(sources: Sequence[PriceSource], options: CommonOptions) -> int:
@@ -140,7 +140,7 @@ def _test_saved_model(file: Path, sources: Sequence[PriceSource], options: Optio
     except InputError as error:
         source = saved.origin.source or "a file whose name it did not keep"
         raise InputError(f"{file} was fitted to {saved.origin.target!r} of {source}. {error}") from None
-    first = _first_tested(market, options.test_from) if options.test_from else 0
+    first = _first_tested_row(market, options.test_from) if options.test_from else 0
     result = Result(saved.model, market, options.level, first)
     # A file that ends sooner must not get a forecast from a fit that saw what came after.
     if saved.refit and saved.refit.training.last_day <= market.day(-1):
@@ -163,9 +163,9 @@ def _backtest_all(
     for market, each in cases:  # now, so that one short file does not waste the others' searches
         check_can_fit(market.head(_rows_to_learn(market, each)), each)
     # Starting a process takes longer than many baselines do.
-    alone = 1 if all(each.model_name == NO_CHANGE for _, each in cases) and not options.cluster else None
+    only_baselines = all(each.model_name == NO_CHANGE for _, each in cases) and not options.cluster
     progress = terminal.progress_lines(title if len(cases) > 1 else "Searching") if verbose else None
-    with _workers(options.jobs or alone, options.cluster):
+    with _workers(options.jobs or (1 if only_baselines else None), options.cluster):
         if len(cases) == 1:
             return [backtest(*cases[0], for_next, progress)]
         # The last models are the slowest, so they start first.

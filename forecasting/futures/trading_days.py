@@ -9,9 +9,9 @@ from forecasting.arrays import Flags, Floats
 from forecasting.errors import InputError
 
 # Variance that builds up while the market is shut, in trading days. Other markets go on trading.
-WEEKEND = 0.25
-HOLIDAY = 0.5  # for each weekday
-_DAILY = 4  # the longest usual step, in days, of prices that count as daily
+WEEKEND_VARIANCE = 0.25
+HOLIDAY_VARIANCE = 0.5  # for each weekday
+_DAILY_STEP = 4  # days at most; prices with a longer usual step are not daily
 _RECENT_STEPS = 21
 _YEARS_SEARCHED, _YEARS_ALIKE = 5, 3
 _LONGEST_HOLIDAY = 14  # days; a longer gap is missing data
@@ -23,8 +23,8 @@ def step_variances(dates: pd.DatetimeIndex) -> Floats:
     lengths = np.diff(days).astype(float)
     usual = pd.Series(lengths).rolling(_RECENT_STEPS, min_periods=1).median().to_numpy()
     holidays = np.busday_count(days[:-1] + 1, days[1:])
-    daily = 1 + HOLIDAY * holidays + WEEKEND * (lengths - 1 > holidays)
-    return np.append(1.0, np.where(usual <= _DAILY, daily, np.maximum(np.round(lengths / usual), 1)))
+    daily = 1 + HOLIDAY_VARIANCE * holidays + np.where(lengths - 1 > holidays, WEEKEND_VARIANCE, 0)
+    return np.append(1.0, np.where(usual <= _DAILY_STEP, daily, np.maximum(np.round(lengths / usual), 1)))
 
 
 def upcoming(dates: pd.DatetimeIndex, count: int, closed: Sequence[pd.Timestamp] = ()) -> pd.DatetimeIndex:
@@ -32,7 +32,7 @@ def upcoming(dates: pd.DatetimeIndex, count: int, closed: Sequence[pd.Timestamp]
     recent, last = dates[-3 * _RECENT_STEPS :], dates[-1]
     usual = round(float(np.median(np.diff(recent.to_numpy("datetime64[D]")).astype(float))))
     steps = range(1, count + 1)
-    if usual <= _DAILY:
+    if usual <= _DAILY_STEP:
         return _trading_days(dates, count, closed)
     if usual >= 28:
         months = round(usual / 30.4)

@@ -68,20 +68,20 @@ class Lstm(Cell):
         self._zero, self._minus_one, self._minus_two = torch.tensor([0.0, -1.0, -2.0])
 
         # What multiplies each gate's sigmoid, so that all four derivatives take one product.
-        partners = torch.zeros(steps + 1, *self._gates.shape[1:])
-        self._partners = partners[:-1]
-        twice_g, _, self._eight_i, self._squashed = self._partners.unbind(2)
-        memory = partners[:, :, 1]
+        factors = torch.zeros(steps + 1, *self._gates.shape[1:])
+        self._factors = factors[:-1]
+        twice_g, _, self._eight_i, self._squashed = self._factors.unbind(2)
+        memory = factors[:, :, 1]
         i, f, g, o = self._gates.unbind(2)
         self._i, self._o = i, o
-        self._through = torch.zeros(i.shape)
+        self._slope = torch.zeros(i.shape)
         self._d_memory = torch.zeros(i.shape[1:])
         self._d_memory_by_gate = self._d_memory[:, None]
 
         sums, d_sums = self._gates.flatten(2, 3), self._d_gates.flatten(2, 3)
         onward = self.states[:-1], sums, i, f, g, o, twice_g, memory[:-1], memory[1:], self._squashed
         self._onward = list(zip(*onward, self._hidden[1:], strict=True))
-        back = self._d_hidden[1:], self._through, f, self._d_gates[:, :, :3], self._d_gates[:, :, 3], d_sums
+        back = self._d_hidden[1:], self._slope, f, self._d_gates[:, :, :3], self._d_gates[:, :, 3], d_sums
         self._back = list(zip(*back, self.d_states[:-1], strict=True))[::-1]
 
     def forward(self) -> None:
@@ -96,12 +96,12 @@ class Lstm(Cell):
 
     def _backward(self) -> None:
         torch.add(self._zero, self._i, alpha=8, out=self._eight_i)
-        torch.addcmul(self._gates, self._gates, self._gates, value=-1, out=self._d_gates).mul_(self._partners)
+        torch.addcmul(self._gates, self._gates, self._gates, value=-1, out=self._d_gates).mul_(self._factors)
         # o (1 - tanh²), which is twice the slope of the hidden units in the doubled memory.
-        torch.addcmul(self._o, self._hidden[1:], self._squashed, value=-1, out=self._through)
+        torch.addcmul(self._o, self._hidden[1:], self._squashed, value=-1, out=self._slope)
         d_memory = self._d_memory.zero_()
-        for d_hidden, through, f, d_ifg, d_o, d_sums, d_state in self._back:
-            d_memory.addcmul_(d_hidden, through, value=0.5)
+        for d_hidden, slope, f, d_ifg, d_o, d_sums, d_state in self._back:
+            d_memory.addcmul_(d_hidden, slope, value=0.5)
             d_ifg.mul_(self._d_memory_by_gate)
             d_o.mul_(d_hidden)
             d_memory.mul_(f)
@@ -118,16 +118,16 @@ class Gru(Cell):
         for step, gates in enumerate(self._gates):
             torch.bmm(self._matrix, self.states[step], out=gates.flatten(1, 2))
             gates[:, :2].sigmoid_()
-            reset, update, candidate, recalled = gates.unbind(1)
-            candidate.addcmul_(reset, recalled).tanh_()
+            reset, update, candidate, recurrent = gates.unbind(1)
+            candidate.addcmul_(reset, recurrent).tanh_()
             torch.lerp(candidate, self._hidden[step], update, out=self._hidden[step + 1])
 
     def _backward(self) -> None:
         for step in reversed(range(len(self._gates))):
-            reset, update, candidate, recalled = self._gates[step].unbind(1)
+            reset, update, candidate, recurrent = self._gates[step].unbind(1)
             d_hidden = self._d_hidden[step + 1]
             d_candidate = d_hidden * (1 - update) * (1 - candidate**2)
-            d_reset = d_candidate * recalled * reset * (1 - reset)
+            d_reset = d_candidate * recurrent * reset * (1 - reset)
             d_update = d_hidden * (self._hidden[step] - candidate) * update * (1 - update)
             torch.stack([d_reset, d_update, d_candidate, d_candidate * reset], dim=1, out=self._d_gates[step])
             torch.bmm(self._transposed, self._d_gates[step].flatten(1, 2), out=self.d_states[step])

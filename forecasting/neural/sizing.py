@@ -21,7 +21,7 @@ _CHECKPOINT_VERSION = 1
 
 
 @dataclass(frozen=True)
-class Sizing:
+class SizeSearch:
     size: Size
     curve: Floats  # the best validation error after each generation
     asked: list[Size]
@@ -44,7 +44,7 @@ def find_size(
     *,
     checkpoints: Path | None = None,
     progress: Progress | None = None,
-) -> Sizing:
+) -> SizeSearch:
     """Find the size with the least validation error. With `checkpoints`, an interrupted search resumes."""
     # The checkpoint is named for everything that the errors depend on.
     settings = _CHECKPOINT_VERSION, astuple(design), budget, fold.validate, seed, algorithm
@@ -58,7 +58,7 @@ def find_size(
         sizes = [nearest_size(point, budget) for point in points]
         # Of sizes that differ only in epochs the longest is trained, and scored along the way.
         longest = {size._replace(epochs=0): size for size in sorted(set(sizes) - known.keys())}
-        # The dearest go first, so that the workers finish together.
+        # The slowest go first, so that the workers finish together.
         runs = sorted(longest.values(), key=math.prod, reverse=True)
         score = joblib.delayed(validation_errors)
         jobs = (score(design, size, windows, targets, fold, seed, budget.smallest.epochs) for size in runs)
@@ -82,7 +82,7 @@ def find_size(
         seed=seed,
         progress=progress,
     )
-    return Sizing(nearest_size(result.best, budget), result.curve, asked, len(trained))
+    return SizeSearch(nearest_size(result.best, budget), result.curve, asked, len(trained))
 
 
 def _read_checkpoint(file: Path) -> dict[Size, float]:

@@ -17,7 +17,7 @@ EPOCH_ROWS = 400
 # Attention learns faster than the layers behind it, or they would do its work and it would rank nothing.
 ATTENTION_RATE = 10.0
 # Forecasts are always made this many at a time, so that none depends on how many follow it.
-_WIDTH = 64
+_FORECAST_BATCH = 64
 
 
 @dataclass(frozen=True)
@@ -37,9 +37,9 @@ class Networks:
         return torch.cat(shares, 1)[:, : len(windows)].double().mean(1).numpy()
 
     def _run(self, windows: Floats) -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
-        stack = Stack(self.design, self.members, windows, self.size.steps, _WIDTH)
-        for first in range(0, len(windows), _WIDTH):
-            samples = torch.arange(first, first + _WIDTH).clamp(max=len(windows) - 1)
+        stack = Stack(self.design, self.members, windows, self.size.steps, _FORECAST_BATCH)
+        for first in range(0, len(windows), _FORECAST_BATCH):
+            samples = torch.arange(first, first + _FORECAST_BATCH).clamp(max=len(windows) - 1)
             yield stack.forward(samples.repeat(len(self.members), 1)), stack.attention
 
 
@@ -54,7 +54,7 @@ def draw_batches(rows: Integers, batch: int, updates: int, random: np.random.Gen
 
 
 @contextmanager
-def _small_kernels() -> Iterator[None]:
+def _single_threaded() -> Iterator[None]:
     """Use one thread, as the kernels are too small to share, and let decayed weights reach zero."""
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
@@ -67,7 +67,7 @@ def _small_kernels() -> Iterator[None]:
         torch.set_num_threads(threads)
 
 
-@_small_kernels()
+@_single_threaded()
 def fit_networks(
     design: Design,
     size: Size,
@@ -113,18 +113,18 @@ class _Adam:
     def __init__(self, design: Design, weights: Parameters, like: Sequence[Weights]) -> None:
         self._weights = weights.flat
         self._mean, self._square, self._root = torch.zeros(3, len(weights.flat))
-        slowness, decay = Parameters(like), Parameters(like)
-        self._slowness = slowness.flat.fill_(1 / design.learning_rate)
-        slowness.attention.div_(ATTENTION_RATE)
+        inverse_rate, decay = Parameters(like), Parameters(like)
+        self._inverse_rate = inverse_rate.flat.fill_(1 / design.learning_rate)
+        inverse_rate.attention.div_(ATTENTION_RATE)
         self._decay = decay.flat.fill_(design.weight_decay)
         decay.attention[:, :, -1] = 0  # each variable's standing share of the attention is free
-        self._epsilon = 1e-8 * self._slowness
+        self._epsilon = 1e-8 * self._inverse_rate
 
     def step(self, gradient: torch.Tensor, number: int) -> None:
         slope = gradient.addcmul_(self._decay, self._weights)
         self._mean.lerp_(slope, 0.1)
         self._square.lerp_(slope.mul_(slope), 0.001)
         torch.sqrt(self._square, out=self._root)
-        unbias = (1 - 0.999**number) ** -0.5
-        torch.addcmul(self._epsilon, self._root, self._slowness, value=unbias, out=self._root)
+        bias_correction = (1 - 0.999**number) ** -0.5
+        torch.addcmul(self._epsilon, self._root, self._inverse_rate, value=bias_correction, out=self._root)
         self._weights.addcdiv_(self._mean, self._root, value=-1 / (1 - 0.9**number))

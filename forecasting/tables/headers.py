@@ -111,7 +111,7 @@ def headers_with_units(headers: Sequence[str], written: Mapping[str, Sequence[st
 
     `written` has the different cells of each column that is not plain numbers.
     """
-    labels = _labels(headers, written)
+    labels = _label_columns(headers, written)
     beside = [
         header for header, cells in written.items() if header not in labels and _holds_units(header, cells)
     ]
@@ -137,7 +137,7 @@ def headers_with_units(headers: Sequence[str], written: Mapping[str, Sequence[st
     return dict(zip(kept, distinct(names), strict=True))
 
 
-def _labels(headers: Sequence[str], written: Mapping[str, Sequence[str]]) -> list[str]:
+def _label_columns(headers: Sequence[str], written: Mapping[str, Sequence[str]]) -> list[str]:
     """Find the columns that name the next one in every row, as in "Temp,23.0,RH,45.1"."""
     words = {name: written[name][0].strip() for name in headers[:-1] if len(written.get(name, ())) == 1}
     labels = [name for name, word in words.items() if _QUANTITY.fullmatch(word) and _NAMELESS.fullmatch(name)]

@@ -71,15 +71,15 @@ def labelled_rows(text: bytes) -> Iterator[list[str]]:
 
 
 def _cells(line: str) -> dict[str, str]:
-    places = _places(shape_of(line[:2000]))
-    names = _names(tuple(line[label] if isinstance(label, slice) else label for label, _ in places))
+    places = _label_places(shape_of(line[:2000]))
+    names = _distinct_labels(tuple(line[label] if isinstance(label, slice) else label for label, _ in places))
     return {
         name: " ".join([line[part] for part in parts]) for name, (_, parts) in zip(names, places, strict=True)
     }
 
 
 @lru_cache(maxsize=1024)
-def _names(labels: tuple[str, ...]) -> list[str]:
+def _distinct_labels(labels: tuple[str, ...]) -> list[str]:
     """Make the labels differ from each other, whatever their case."""
     names = [label.strip(" -/") for label in labels]
     return [
@@ -88,25 +88,25 @@ def _names(labels: tuple[str, ...]) -> list[str]:
 
 
 @lru_cache(maxsize=4096)
-def _places(shape: str) -> list[tuple[slice | str, list[slice]]]:
+def _label_places(shape: str) -> list[tuple[slice | str, list[slice]]]:
     """Find where each label and its value lie. What is left over, such as a probe's name, is "text"."""
 
-    def take(pattern: str, count: int = 0) -> list[re.Match[str]]:
+    def blank_out(pattern: str, count: int = 0) -> list[re.Match[str]]:
         nonlocal shape
         matches = list(re.finditer(pattern, shape))[: count or None]
         shape = re.sub(pattern, lambda match: "\0" * len(match[0]), shape, count=count)
         return matches
 
-    time = [slice(*clock.span()) for clock in take(_CLOCK, 1)]
+    time = [slice(*clock.span()) for clock in blank_out(_CLOCK, 1)]
     if date := next((found for found in re.finditer(_MAYBE_DATE, shape) if is_stamp(found[1])), None):
         start, end = date.span(1)
         # The clock time may stand inside the date, as in "Jan 31 14:05:00 2024".
         time = [slice(start, end), *(clock for clock in time if not start < clock.start < end)]
         shape = shape[:start] + "\0" * (end - start) + shape[end:]
-    take(rf"{_LEVEL}|(?<=\0)T(?=\0)")
+    blank_out(rf"{_LEVEL}|(?<=\0)T(?=\0)")
     places: list[tuple[slice | str, list[slice]]] = [("time", time)] if time else []
     rest = []
-    for match in take(_PAIR):
+    for match in blank_out(_PAIR):
         label, value = ("label", "value") if match["label"] else ("name", "reading")
         if match[value]:
             places.append((slice(*match.span(label)), [slice(*match.span(value))]))

@@ -2,9 +2,9 @@
 
 import io
 import re
-from dataclasses import dataclass
 from itertools import islice
 from statistics import mode
+from typing import NamedTuple
 
 import numpy as np
 
@@ -125,6 +125,7 @@ def _with_subheader(names: list[str], below: list[str]) -> list[str]:
 
 
 def _fit_to_rows(names: list[str], preview: Preview, first: int, width: int) -> list[str]:
+    """Give each column of the readings a header of its own, where the file has too few names."""
     row, kind = preview.rows[first], preview.kinds[first]
     kinds = [preview.kinds[i] for i in preview.readings]
     used = mode(len(each.rstrip(BLANK)) for each in kinds)
@@ -160,8 +161,7 @@ def _first_name_is_missing(names: list[str], row: list[str], kind: str) -> bool:
     return place - 1 in timed and place not in timed
 
 
-@dataclass(frozen=True)
-class TimeColumn:
+class TimeColumn(NamedTuple):
     header: str
     serial: str | None = None  # the kind of number that it holds, or None for written dates and times
     half_day: str | None = None  # the header of a column that adds AM or PM
@@ -205,6 +205,7 @@ def find_time_columns(
 
 
 def _serial_column(cells: dict[str, tuple[str, ...]]) -> TimeColumn:
+    """Find a column whose numbers are times, such as spreadsheet days or Unix time."""
     for header in sorted(cells, key=lambda name: not names_time(name)):
         numbers = np.array([parse_number(cell) for cell in cells[header]])
         steps = np.diff(numbers[np.isfinite(numbers)])

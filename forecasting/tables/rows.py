@@ -38,10 +38,8 @@ class Rows:
         date, clock = find_time_columns(layout, options.time_column, self.notes)
         timed = [column for column in (date, clock) if column]
         self.time_header, self.first_date = date.header, layout.sample[0][layout.headers.index(date.header)]
-        self.decimal = layout.decimal or find_decimal_mark(
-            _spread_sample(layout), layout.delimiter, thousands
-        )
-        cells = self._whole_rows(layout, [each.header for each in timed if not each.serial])
+        self.decimal = layout.decimal or _find_decimal_mark(layout, thousands)
+        cells = self._intact_rows(layout, [each.header for each in timed if not each.serial])
         self.stamps = _read_stamps(cells, date, clock, self.decimal)
         captions, broken = _classify_undated_rows(cells, ~self.stamps.has_date, timed, layout)
         if broken:
@@ -50,13 +48,14 @@ class Rows:
         zone_lines = re.findall(r"(?:time ?zone|zeitzone|fuseau|zona horaria|时区).*", layout.preamble, re.I)
         offset = stated_offset(" ".join([column.header for column in timed] + zone_lines), self.notes)
         self.stamps.offset[np.isnan(self.stamps.offset)] = offset
-        cells = cells.drop(columns=[name for each in timed for name in (each.header, each.half_day) if name])
+        for name in {name for each in timed for name in (each.header, each.half_day) if name}:
+            del cells[name]
         self.cells = cells.drop(index=captions).reindex(cells.index) if captions else cells
         # `read_files` sets these times on the file's own clock, once it knows the order of day and month.
         self.wall: pd.Series[float]
 
-    def _whole_rows(self, layout: Layout, written_times: list[str]) -> pd.DataFrame:
-        """Return the rows that are whole and not blank. Columns of written times stay bytes."""
+    def _intact_rows(self, layout: Layout, written_times: list[str]) -> pd.DataFrame:
+        """Return the rows that are neither damaged nor blank. Columns of written times stay bytes."""
         text, notes = layout.text, self.notes
         end = len(text) - _cut_off_length(layout)
         cells = _parse(layout, end, self.decimal, written_times)
@@ -76,8 +75,8 @@ class Rows:
             notes.append(note("cut-last-row"))
             cut[layout.lines_above + lines + 1] = _split([text[end:]], layout)[0]
         if cut:
-            self.omitted["is cut off"] = _whole_numbers(cut, layout, self.decimal)
-        if overlong := _lines_with_extra_field(cells, beyond.dropna(), layout):
+            self.omitted["is cut off"] = _numbers_in_cut_rows(cut, layout, self.decimal)
+        if overlong := _lines_with_extra_field(cells, beyond, layout):
             if len(overlong) > max(lines / 10, 3):
                 raise InputError(
                     f"there are {counted(len(overlong), 'row')} with more fields than headers (first: line "
@@ -101,16 +100,16 @@ def _split(lines: Iterable[bytes], layout: Layout) -> list[list[str]]:
     return Preview([line.decode(errors="ignore") for line in lines], layout.delimiter).rows
 
 
-def _spread_sample(layout: Layout) -> list[str]:
-    """Take cells from all through the file, since its start may hold only whole numbers."""
+def _find_decimal_mark(layout: Layout, thousands: bool) -> str:
+    """Judge by cells from all through the file, since its start may hold only whole numbers."""
     text, rows = layout.text, layout.sample[:50]
     step = max((len(text) - layout.start) // 8, 4000)
     for start in range(layout.start + step, len(text), step):
         rows += _split(text[start : start + 2000].split(b"\n")[1:-1], layout)
-    return list(dict.fromkeys(chain.from_iterable(rows)))
+    return find_decimal_mark(list(dict.fromkeys(chain.from_iterable(rows))), layout.delimiter, thousands)
 
 
-def _whole_numbers(cut: dict[int, list[str]], layout: Layout, decimal: str) -> pd.DataFrame:
+def _numbers_in_cut_rows(cut: dict[int, list[str]], layout: Layout, decimal: str) -> pd.DataFrame:
     """Read the numbers in rows that are cut off. A lone digit says nothing, but "52" is at least 52."""
     numbers = {
         line: [parse_reading(cell, decimal) for cell in (row if len(row[-1]) > 1 else row[:-1])]
@@ -123,10 +122,10 @@ def _whole_numbers(cut: dict[int, list[str]], layout: Layout, decimal: str) -> p
 
 def _lines_with_extra_field(cells: pd.DataFrame, beyond: "pd.Series[Any]", layout: Layout) -> list[int]:
     """Find rows with a field too many among their numbers, but not those with a note after them."""
-    if beyond.empty or NUMBER not in layout.kinds[-1]:
+    if not beyond.count() or NUMBER not in layout.kinds[-1]:
         return []
     # A note starts after a cell that is usually empty, or with a word after the last number.
-    last = cells.iloc[:, -1].reindex(beyond.index)
+    last = cells.iloc[:, -1].reindex(beyond.dropna().index)
     last = last.fillna(0) if 2 * cells.iloc[:, -1].count() > len(cells) else last.dropna()
     for place, (kinds, following) in enumerate(pairwise(layout.kinds)):
         if place and kinds <= {BLANK, ""} and following - {BLANK, ""} == {TEXT}:
@@ -162,11 +161,11 @@ def _cut_off_length(layout: Layout) -> int:
         return 0
     # Notes beside the other rows do not make this one short.
     short = len(cells) < min(np.median([len(row) for row in others]), len(layout.headers))
-    undone = len(others) >= 20 and re.fullmatch(r"-?\d+[.,]?", cells[-1]) is not None
-    undone = undone and all(re.fullmatch(r"-?\d+[.,]\d+", row[-1]) for row in others)
+    is_whole = len(others) >= 20 and re.fullmatch(r"-?\d+[.,]?", cells[-1]) is not None
+    have_decimals = all(re.fullmatch(r"-?\d+[.,]\d+", row[-1]) for row in others)
     # A file that drops trailing zeros would write a whole number just so.
-    undone = undone and any(row[-1].endswith("0") for row in others)
-    return len(last) if short or undone or last.count(b'"') % 2 else 0
+    keeps_zeros = any(row[-1].endswith("0") for row in others)
+    return len(last) if short or (is_whole and have_decimals and keeps_zeros) or last.count(b'"') % 2 else 0
 
 
 def _damaged_short_rows(layout: Layout, end: int, lines: int) -> tuple[dict[int, list[str]], list[int]]:

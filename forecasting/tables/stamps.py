@@ -89,6 +89,7 @@ def is_stamp(cell: str) -> bool:
 
 
 def shape_of(text: str) -> str:
+    """Write every digit as 0."""
     return text.translate(_DIGITS_AS_ZEROS)
 
 
