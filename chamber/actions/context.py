@@ -15,12 +15,12 @@ LONGEST_NAME, LONGEST_TEXT = 200, 4000
 
 
 class Question(InputError):
-    """A refusal that a person can overrule, by confirming the action."""
+    """This refusal can be overruled by a person who confirms the action."""
 
 
 @dataclass(frozen=True)
 class Reply:
-    """What an action tells the person, in the terminal or on the page."""
+    """This is what an action tells the person, in the terminal or on the page."""
 
     message: str
     warnings: Sequence[str] = ()

@@ -28,7 +28,7 @@ _REPLACE_WITHIN_S = 3600
 
 @dataclass(frozen=True)
 class Certificate:
-    """A certificate as it is typed. It has either one correction or several points."""
+    """This is a certificate as it is typed. It has either one correction or several points."""
 
     channel: str
     serial: str

@@ -1,4 +1,4 @@
-"""Starting, annotating and stopping a test, and how it stands meanwhile."""
+"""Starting a test, adding a note to it, and stopping it."""
 
 import time
 from collections.abc import Mapping
@@ -32,7 +32,7 @@ _LAST_MINUTE_WAIT_S = 5
 
 @dataclass(frozen=True)
 class StartRequest:
-    """A test as it is asked for. What is left out comes from the configuration."""
+    """This is a test as a person asks for it. What is left out comes from the configuration."""
 
     sample: str
     standard: str | None = None

@@ -124,7 +124,7 @@ def without_repeats(events: Sequence[PlannedEvent]) -> list[PlannedEvent]:
 
 @dataclass
 class Attribution:
-    """Follows a chamber's excursions in the order of time, and says which event accounts for each.
+    """This follows a chamber's excursions in the order of time, and says which event accounts for each.
 
     The live alarms feed it minute by minute, and a report feeds it whole excursions.
     """

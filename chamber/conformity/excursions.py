@@ -24,10 +24,6 @@ class Excursion:
     ongoing: bool = False  # at the channel's last reading
     event: PlannedEvent | None = None  # in which it began, and within whose recovery time it ended
 
-    @property
-    def excess(self) -> float:
-        return abs(self.extreme - self.limit)
-
 
 def find_excursions(recording: Recording, bands: Mapping[str, Band], guard: bool = False) -> list[Excursion]:
     """Find the excursions of all channels, in the order of time. `guard` applies the guard band."""
@@ -51,7 +47,7 @@ def find_excursions(recording: Recording, bands: Mapping[str, Band], guard: bool
 
 
 def allow_excursions(found: list[Excursion], policy: Policy, cap_s: int) -> tuple[list[Excursion], int]:
-    """Mark those that the lab allows, and return the seconds that they ask of the cap. Over it, none is."""
+    """Mark those that the lab allows, and return their total in seconds. Over the cap, none is allowed."""
     settling = {each for each in found if policy.is_settling(each.end)}
     excusable = {
         each

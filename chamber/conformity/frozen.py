@@ -26,6 +26,7 @@ _FEWEST_SEEN, _FEWEST_NOISY = 30, 3  # rows of the sensor's past
 _MARGIN, _RARITY = 1.5, 0.5
 _SMALL_SAMPLE = 500  # rows; a past as short as this doubles that margin
 _SATURATED_LOW, _SATURATED_HIGH = 99.0, 100.0  # %RH; a sound sensor in fog reads the top of its range
+_NOTABLE_S = 3 * 3600  # a report remarks on a longer spell, even if the sensor is not taken to be stuck
 _STEPS_KEPT = 3  # one odd move, such as a new correction, must not pass for the resolution
 
 
@@ -148,9 +149,11 @@ def frozen_spans(series: ChannelSeries) -> list[tuple[int, int]]:
     return [(int(times[spell]), int(times[spell] + seconds[spell])) for spell in sorted(early + stuck)]
 
 
-def longest_spell_s(series: ChannelSeries) -> int:
-    _, _, seconds = _spells(series)
-    return int(seconds.max(initial=0))
+def notable_spell_s(series: ChannelSeries, fewest_rows: int) -> int:
+    """Return the length of the longest spell if it is long, or is the whole series. Otherwise return 0."""
+    _, lengths, seconds = _spells(series)
+    is_whole = lengths.size == 1 and series.times.size >= fewest_rows
+    return int(seconds.max()) if is_whole or seconds.max(initial=0) >= _NOTABLE_S else 0
 
 
 def _spells(series: ChannelSeries) -> tuple[Integers, Integers, Integers]:

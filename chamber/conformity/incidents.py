@@ -91,7 +91,7 @@ def _incidents_of(history: Sequence[Alarm], incidents: Sequence[Incident], end: 
 
 
 def _grouped(assessment: Assessment, events: Sequence[PlannedEvent]) -> list[Incident]:
-    """Join what lies close together. A doubt, or a channel never measured, absorbs nothing else."""
+    """Group excursions and gaps that are close in time. Doubts and unmeasured channels group nothing."""
     never = [each for each in assessment.gaps if each.cause == "not-measured"]
     spans: list[Excursion | Gap] = [*assessment.excursions, *(g for g in assessment.gaps if g not in never)]
     incidents: list[Incident] = []

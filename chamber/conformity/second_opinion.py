@@ -186,7 +186,7 @@ class _ProbeReview:
         return next((each for each in self.supplies if each.present(time) is not None), None)
 
     def _from_the_supply(self, service: _ServicePeriod) -> Iterator[Doubt]:
-        """Judge the probe where its service ends, or may be interrupted, since a load has faded most then."""
+        """Compare the probe with the supply as its service ends or is interrupted, when a load is least."""
         start = reached = service.start
         taken_out = [each.start for each in self.recording.events if each.kind == "calibration"]
         interruptions = {time for time in self.recalibrations + taken_out if start < time < service.end}

@@ -104,7 +104,7 @@ class _LatestDifference:
 
 
 class SupplyOpinion:
-    """Estimates a probe's error from its difference with one supply."""
+    """This estimates a probe's error from its difference with one supply."""
 
     def __init__(self, difference: Difference, events: Sequence[PlannedEvent], start: int) -> None:
         """`start` is that of the test. Its load went in then, unless a loading says otherwise."""

@@ -16,7 +16,7 @@ from chamber.conformity.excursions import (
     is_unrecovered,
     total_s,
 )
-from chamber.conformity.frozen import longest_spell_s
+from chamber.conformity.frozen import notable_spell_s
 from chamber.conformity.gaps import Gap, calibration_spans, find_gaps
 from chamber.conformity.limits import Band, Limit, Policy, narrowed
 from chamber.conformity.probes import Doubt
@@ -27,7 +27,6 @@ from chamber.conformity.series import ChannelSeries
 Verdict = Literal["pass", "fail", "inconclusive"]
 
 FEWEST_READINGS = 10  # with fewer, a gap cannot be told from the logging period
-_LONG_STILL_S = 3 * 3600
 _SPOIL_A_SAMPLING = {"excursions", "gaps", "low-coverage"}
 _MENDED_BY_TIME = {"too-few-readings", "not-recovered"}
 
@@ -198,7 +197,7 @@ def _judge_all(
             allowance=AllowanceUsed(cap_s, excursions_s, gaps_s),
             doubts=doubts,
             guard=float(track.uncertainty.max()) if policy.guard_band else 0.0,
-            steady_s=_long_still_spell_s(track.counted) if Limit(*band).tolerance else 0,
+            steady_s=notable_spell_s(track.counted, FEWEST_READINGS) if Limit(*band).tolerance else 0,
             under_calibration=under_calibration,
         )
 
@@ -208,9 +207,9 @@ def _judge_all(
 def _allow_gaps(
     gaps: list[Gap], recording: Recording, channel: str, band: Band, policy: Policy, cap_s: int
 ) -> tuple[list[Gap], int, list[Gap]]:
-    """Mark the gaps that the lab allows. Over the cap, none is allowed.
+    """Mark the gaps that the lab allows. If their total is over the cap, none is allowed.
 
-    Return them, the seconds that they ask of the cap, and the spans under calibration that are no gaps.
+    Return the gaps, that total in seconds, and the spans under calibration that do not count as gaps.
     """
     track, samplings = recording.tracks[channel].counted, samplings_among(recording.events)
     is_outside = np.r_[True, track.outside(band, policy.guard_band), True]  # no reading is not in tolerance
@@ -231,12 +230,6 @@ def _allow_gaps(
 
 def _share_without(spans: Sequence[Excursion | Gap], span_s: int) -> float:
     return max(1 - total_s(spans) / span_s, 0.0) if span_s > 0 else 0.0
-
-
-def _long_still_spell_s(series: ChannelSeries) -> int:
-    longest = longest_spell_s(series)
-    is_all = series.times.size >= FEWEST_READINGS and longest == series.times[-1] - series.times[0]
-    return longest if is_all or longest >= _LONG_STILL_S else 0
 
 
 def _statistics(series: ChannelSeries) -> Statistics | None:

@@ -33,7 +33,7 @@ class Failure(NamedTuple):
 
 
 class Destination:
-    """One recipient. Those that share a URL are kept apart, so that one's refusal holds up no other."""
+    """This is one recipient. Those that share a URL are kept apart, so that no refusal holds up another."""
 
     def __init__(self, name: str, identity: str, service: Any) -> None:
         self.name = name  # its place in the configuration, and a label that is safe to show

@@ -19,7 +19,7 @@ _IDLE_S = 3600.0
 
 
 class Heartbeat(Worker):
-    """Only `tick`, which the poll loop calls, makes a beat due, and no beat is kept for later."""
+    """This calls the URL. Only the poll loop's `tick` makes a call due, and none is kept for later."""
 
     def __init__(self, config: NotifyConfig, now: Callable[[], int], speed: float) -> None:
         super().__init__("notify.heartbeat", now, speed)

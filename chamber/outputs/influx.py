@@ -32,7 +32,7 @@ _REJECTION_SHOWN_S = 900
 
 
 class RowRange(NamedTuple):
-    """The rows of a table with ids in (after, until]."""
+    """These are the rows of a table with ids in (after, until]."""
 
     table: str
     after: int
@@ -40,7 +40,7 @@ class RowRange(NamedTuple):
 
 
 class ForwardingState:
-    """How much of the record the server has, kept in the store."""
+    """This says how much of the record the server has. It is kept in the store."""
 
     def __init__(self, store: Store, config: InfluxConfig) -> None:
         self.cursors = dict.fromkeys(feed.TABLES, 0)
@@ -74,7 +74,7 @@ class ForwardingState:
 
 
 class InfluxForwarder(Worker):
-    """A rejected batch blocks nothing. It raises an alarm, and is offered again at each start."""
+    """This sends the record in batches. A rejected one raises an alarm, and is sent again at each start."""
 
     def __init__(self, config: Config, board: Board) -> None:
         assert config.influxdb is not None
@@ -167,7 +167,7 @@ class InfluxForwarder(Worker):
         self._state.to_retry = others if is_done else [rows._replace(after=batch.until), *others]
 
     def _send_status(self) -> None:
-        """Restate what stands, each minute and at each change, so that no dashboard searches all of time."""
+        """Send the open alarms each minute and at each change, so that no dashboard must search far back."""
         if not (statuses := self._board.statuses):
             return
         now, standing = max(each.time for each in statuses.values()), influx_points.open_points(statuses)

@@ -24,7 +24,7 @@ _PERMISSION_RECHECK_S = 30.0
 
 
 class MqttPublisher(Worker):
-    """Only the present is published: nothing queues up while the broker is away."""
+    """This publishes only the present state, so nothing queues up while the broker is away."""
 
     def __init__(self, config: Config, board: Board) -> None:
         super().__init__("MQTT output", board.now, config.speed)

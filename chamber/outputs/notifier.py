@@ -31,7 +31,7 @@ _STORE_LAG_S = 900  # the day's last minutes reach the store late, and never whi
 
 
 class Snapshot(NamedTuple):
-    """What the poll loop knew at one second, and the alarms that had changed since the last snapshot."""
+    """This is what the poll loop knew at one second, with the alarms that changed since the last one."""
 
     time: int
     statuses: Mapping[str, Status]

@@ -17,7 +17,7 @@ _WARNING_REMINDER_FACTOR = 4
 
 
 class Topic(NamedTuple):
-    """What a message is about. An alarm about the daemon is raised in every chamber, but is one topic."""
+    """A topic is what a message is about. An alarm about the daemon is one topic for all chambers."""
 
     chamber: str
     kind: str
@@ -51,7 +51,7 @@ class Message:
 
 @dataclass
 class Notified:
-    """What a destination has last been told about an alarm that has not cleared."""
+    """This is what a destination has last been told about an alarm that has not cleared."""
 
     topic: Topic
     state: AlarmState

@@ -23,7 +23,7 @@ _NOT_ACCEPTED = Failure("the message was not accepted; test the URL with `chambe
 
 
 class Sender(Worker):
-    """`record` is given the destination's name, a message, what has become of it, and any error."""
+    """This empties an outbox. It passes `record` its name, a message, that one's outcome and any error."""
 
     def __init__(
         self,

@@ -23,7 +23,7 @@ _CRASH_SHOWN_S = 120
 
 
 class Worker(ABC):
-    """Calls `step` until it is stopped. After that it finishes its pending work, up to a time limit."""
+    """A worker calls `step` until it is stopped. It then finishes its pending work, up to a time limit."""
 
     def __init__(self, name: str, now: Callable[[], int], speed: float, first_wait: float = 0.0) -> None:
         self.name = name

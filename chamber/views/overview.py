@@ -144,7 +144,7 @@ class ChamberView:
 
     @cached_property
     def conditions(self) -> dict[str, bool]:
-        """Tell which conditions apply, with the most urgent first. The chamber shows the first that does."""
+        """Say which conditions apply, with the most urgent first. The chamber shows the first that does."""
         run, verdict = self.terms.run, self.items.test.verdict if self.items.test else None
         is_outside = any(map(self.is_outside, self.bands))
         present = [alarm for alarm in self.alarms if not self.is_about_past_test(alarm)]

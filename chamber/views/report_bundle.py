@@ -116,7 +116,8 @@ def _check(bundle: ZipFile, seal: str | None) -> BundleCheck:
         expected |= own[BUNDLE]["data"]["files"] if BUNDLE in own else {}
         expected |= {_PAGE: issue["sha256"], _JSON: issue.get("json_sha256", found[_JSON])}
     problems = _differences(expected, found)
-    if seal is not None and _alnum(seal) not in map(_alnum, (fingerprint, report["seal"] or fingerprint)):
+    known_seals = {_alphanumeric(each) for each in (fingerprint, report["seal"]) if each}
+    if seal is not None and _alphanumeric(seal) not in known_seals:
         problems.append(("seal", _PAGE))
     return BundleCheck(problems, fingerprint, facts | {"by": own[APPROVAL]["by"] if APPROVAL in own else ""})
 
@@ -155,7 +156,7 @@ def _fingerprint(digest: str) -> str:
     return "-".join(digest[place : place + 8] for place in range(0, 32, 8))
 
 
-def _alnum(seal: str) -> str:
+def _alphanumeric(seal: str) -> str:
     """Keep only the letters and digits, since a seal may be typed from paper or pasted from a sentence."""
     return "".join(filter(str.isalnum, seal.lower()))
 

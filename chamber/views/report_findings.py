@@ -17,6 +17,8 @@ _MOST_LISTED = 5  # of one kind beside the verdict; the tables have them all
 
 
 class Findings:
+    """This words one report's findings in one language."""
+
     def __init__(self, report: Report, say: Wording) -> None:
         self._report, self._say = report, say
         self._policy, self._assessment = report.criteria.policy, report.assessment
@@ -221,7 +223,7 @@ class Findings:
                 yield self._about(channel, "rule.period", period=say.duration(period))
 
     def _totals(self, excursions: Sequence[Excursion]) -> dict[str, object]:
-        worst = max(excursions, key=lambda each: each.excess, default=None)
+        worst = max(excursions, key=lambda each: abs(each.extreme - each.limit), default=None)
         duration = self._say.duration(total_s(excursions))
         return {"count": len(excursions), "duration": duration, "worst": worst and self._say.extreme(worst)}
 

@@ -63,7 +63,7 @@ def issued_reports(store: Store, chamber: str | None = None, run_id: int | None 
     """Return the issued reports in the order of their issue."""
     trail = entries(store, chamber, (REPORT, APPROVAL))
     approvals = {each.data["number"]: each for each in trail if each.action == APPROVAL}
-    found = list(store.decode_each(_issued, [each for each in trail if each.action == REPORT], "reports"))
+    found = list(store.decode_each(_from_entry, [each for each in trail if each.action == REPORT], "reports"))
     successors = {each.supersedes: each.number for each in found if each.supersedes}
     return [
         replace(each, superseded_by=successors.get(each.number, ""), approval=approvals.get(each.number))
@@ -133,6 +133,6 @@ def issued_text(say: Wording, issued: IssuedReport) -> str:
     return say("common.space").join(parts)
 
 
-def _issued(entry: Entry) -> IssuedReport:
+def _from_entry(entry: Entry) -> IssuedReport:
     data = {key: value for key, value in entry.data.items() if key in IssuedReport.__dataclass_fields__}
     return IssuedReport(**data, entry=entry.number, chamber=entry.chamber, time=entry.time, by=entry.by)

@@ -4,7 +4,7 @@ import math
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from datetime import tzinfo
+from datetime import datetime, tzinfo
 from functools import cache
 from importlib.resources import files
 from typing import TYPE_CHECKING, Any, Self
@@ -51,6 +51,8 @@ def _flattened(prefix: str, table: Mapping[str, Any]) -> Iterator[tuple[str, str
 
 @dataclass(frozen=True)
 class Figures:
+    """Call this with a key of the catalogue to get its sentence. The methods write numbers and times."""
+
     language: str
     zone: tzinfo | None
     units: Mapping[str, str] = field(default_factory=dict)  # of the lab's own channels
@@ -87,7 +89,7 @@ class Figures:
 
     def clock(self, time: int) -> str:
         """Write a time without its year and offset, for use beside a time that has them."""
-        return self.time(time)[5:16].replace("T", " ")
+        return f"{datetime.fromtimestamp(time, self.zone):%m-%d %H:%M}"
 
     def duration(self, seconds: float) -> str:
         minutes, seconds = divmod(round(seconds), 60)
@@ -126,9 +128,10 @@ class Figures:
     def band(self, channel: str, band: Band | None) -> str:
         if band is None:
             return self("common.no-limits")
-        if band[0] == band[1]:
-            return f"{band[0]:g} {self.unit(channel)}".rstrip()
-        return self("common.range", low=f"{band[0]:g}", high=f"{band[1]:g}", unit=self.unit(channel)).rstrip()
+        low, high = band
+        if low == high:
+            return self.exact(channel, low)
+        return self("common.range", low=f"{low:g}", high=f"{high:g}", unit=self.unit(channel)).rstrip()
 
     def extreme(self, excursion: "Excursion") -> str:
         """Write an excursion's extreme with enough digits to show that it is beyond the limit."""
