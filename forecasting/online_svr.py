@@ -18,9 +18,7 @@ from forecasting.arrays import Floats, Integers, Symmetric
 
 # A squared error beyond this many times the usual one makes its row count for less, as in Huber's loss.
 _OUTLIER = 2.2**2
-# The usual squared error, and the slope of answers on forecasts, fade over so many independent rows.
-_VARIANCE_ROWS, _SHRINKAGE_ROWS = 60, 500
-_SHRINKAGE_PRIOR = 20.0
+_VARIANCE_ROWS = 60  # independent rows, over which the usual squared error fades
 _LEAST_VARIANCE = 1e-4
 _CORRELATION = 0.3  # of the horizon; rows within this time have similar errors, and together count as one
 
@@ -56,9 +54,6 @@ class OnlineSvr:
     time: int = 0  # until which it has forgotten
     variance: float = 1.0  # the usual squared error, over the row's noise
     rows: float = 0.5  # how many independent rows the variance rests on
-    # Fading sums of forecast times answer, and of forecast squared, each over the row's variance.
-    agreement: float = 0.0
-    strength: float = 0.0
 
     @classmethod
     def blank(cls, amplitudes: Floats, memory: float, horizon: int, outputs: int) -> Self:
@@ -94,12 +89,9 @@ class OnlineSvr:
         return Walk._make(map(np.concatenate, zip(*blocks, strict=True)))
 
     def _predict(self, examples: Examples) -> Walk:
-        predicted = examples.inputs @ self.weights
-        # The slope of answers on forecasts is low if the SVR has been fitting noise.
-        slope = (self.agreement + _SHRINKAGE_PRIOR) / (self.strength + _SHRINKAGE_PRIOR)
-        predicted[:, 0] *= min(max(slope, 0.0), 1.0)
+        predicted = examples.offsets + examples.inputs @ self.weights
         uncertainty = np.vecdot(examples.inputs @ self.covariance, examples.inputs)
-        return Walk(examples.offsets + predicted, self.variance * examples.noises, uncertainty)
+        return Walk(predicted, self.variance * examples.noises, uncertainty)
 
     def _forget_until(self, time: int) -> None:
         kept, self.time = np.exp(min(self.time - time, 0) / self.memory), time
@@ -109,16 +101,12 @@ class OnlineSvr:
 
     def _learn(self, inputs: Floats, targets: Floats, noises: Floats, shares: Floats) -> None:
         """Make one Kalman update from several rows, each of which counts as a share of an independent one."""
-        fitted = inputs @ self.weights
-        misses = targets - fitted
+        misses = targets - inputs @ self.weights
         squared, usual, rows = misses[:, 0] ** 2 / noises, self.variance, float(shares.sum())
         variances = usual * noises / shares * np.sqrt(np.maximum(squared / (_OUTLIER * usual), 1))
         recent = float(np.minimum(squared, _OUTLIER * usual) @ shares) / rows + _LEAST_VARIANCE
         self.rows += rows
         self.variance += (recent - usual) * min(rows / min(self.rows, _VARIANCE_ROWS), 1)
-        kept, weighted = 1 - min(rows / _SHRINKAGE_ROWS, 1), fitted[:, 0] / variances
-        self.agreement = kept * self.agreement + float(weighted @ targets[:, 0])
-        self.strength = kept * self.strength + float(weighted @ fitted[:, 0])
 
         projected = inputs @ self.covariance
         whitener = np.linalg.inv(np.linalg.cholesky(projected @ inputs.T + np.diag(variances)))

@@ -54,8 +54,7 @@ def main() -> None:
         if "simulated" in parts:
             print_accuracy("Simulated", simulated_logs(FIRST_SEED), arguments.rivals, releases)
         if "parts" in parts:
-            design = {"Measured †": measured(held_out=False), "Simulated †": simulated_logs(DESIGN_SEED)}
-            print_parts(design)
+            print_parts(measured(held_out=False), list(simulated_logs(DESIGN_SEED)))
         if "intervals" in parts:
             print_intervals(measured(held_out=True))
         if "defaults" in parts:

@@ -3,7 +3,7 @@
 Both keep the default settings, and are scored at every third minute of each log's last 40%.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from math import inf
 from unittest.mock import patch
@@ -11,7 +11,7 @@ from unittest.mock import patch
 import numpy as np
 
 from benchmarks.forecast.logs import HORIZON, Log, Replayed
-from chamber.channels import RH
+from chamber.channels import DEW_POINT, RH, TEMP
 from chamber.forecast.history import changes_after
 from chamber.forecast.svr_trainer import DEFAULT_SETTINGS, SvrTrainer
 from chamber.series import Floats
@@ -33,7 +33,6 @@ PARTS: dict[str, dict[str, float]] = {
     "Fading with time": {"memory": inf},
     "Less weight for outliers": {f"{_SVR}._OUTLIER": inf},
     "Less weight for restless hours": {f"{_MODEL}._NOISE_PER_UNREST": 0},
-    "Shrinkage": {f"{_SVR}._SHRINKAGE_PRIOR": 1e12},
 }
 
 
@@ -49,9 +48,14 @@ def _errors(log: Replayed, changes: Mapping[str, float]) -> Floats:
     return np.array([rmse(moves[rows], paths.rh[rows, -1]) for rows in (scored, large)])
 
 
-def print_parts(groups: Mapping[str, Iterable[Log]]) -> None:
+def print_parts(measured: Sequence[Log], simulated: Sequence[Log]) -> None:
     """Each cell is a geometric mean over the logs, with the median in brackets."""
-    replays = {title: [Replayed.of(log.series) for log in logs] for title, logs in groups.items() if logs}
+    groups = {
+        "Measured": [log.series for log in measured],
+        "Simulated": [log.series for log in simulated],
+        "Tanks hidden": [log.series.select((RH, TEMP, DEW_POINT)) for log in simulated],
+    }
+    replays = {title: list(map(Replayed.of, logs)) for title, logs in groups.items() if logs}
     whole = {title: np.array([_errors(log, {}) for log in logs]) for title, logs in replays.items()}
     print(f"\n| Left out | {' | '.join(f'{title} | Large moves' for title in replays)} |")
     print("|---" + "|--:" * 2 * len(replays) + "|")

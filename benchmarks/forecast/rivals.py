@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from chamber.channels import RH
+from chamber.forecast.analogues import daily_forecasts
 from chamber.forecast.history import (
     changes_after,
     example_times,
@@ -24,7 +25,7 @@ from chamber.forecast.rows import SplitLog
 from chamber.series import Floats, Integers, Series
 from forecasting.optimisers.ipso import Ipso
 
-_LAGS = np.array([1, 2, 3, 5, 10, 15, 20, 30, 45, 60])
+_LAGS = np.array([1, 2, 3, 5, 10, 15, 20, 30, 45, 60, 120, 300])
 _CONTEXT_ROWS = 512
 _REFIT_ROWS, _MOST_REFITS = 60, 100
 
@@ -53,7 +54,7 @@ def paper(rows: SplitLog, times: Integers) -> Floats:
 
 
 def lightgbm(rows: SplitLog, times: Integers) -> Floats:
-    """The change in RH from the clock, and every channel's level and its changes over ten lags.
+    """The change in RH from the clock, earlier days, and every channel's level and changes over five hours.
 
     The number of trees is chosen once, by early stopping on the last fifth of the rows that ours is tuned on.
     """
@@ -63,7 +64,8 @@ def lightgbm(rows: SplitLog, times: Integers) -> Floats:
     every = example_times(series, horizon)
     levels = latest_readings(series, every, series.channels)
     lagged = levels[:, None] - latest_readings(series, every[:, None] - 60 * _LAGS, series.channels)
-    inputs = np.column_stack([levels, lagged.reshape(len(every), -1), every % 86400])
+    daily = daily_forecasts(series, every, horizon)
+    inputs = np.column_stack([levels, lagged.reshape(len(every), -1), every % 86400, daily])
     changes = changes_after(series, every, horizon, (RH,))[:, 0]
     settings = {"learning_rate": 0.06, "num_leaves": 15, "feature_fraction": 0.5, "max_bin": 127}
     settings |= {"verbose": -1, "num_threads": 1}

@@ -20,22 +20,22 @@ SvrSettings = dict[str, float]
 # Each is a power of ten. `python -m benchmarks.forecast --only defaults` found them with IPSO.
 DEFAULT_SETTINGS: SvrSettings = {
     # The amplitude of each group of inputs.
-    "rh": -0.98,
-    "drivers": -0.41,
-    "others": -0.75,
-    "physics": -0.44,
-    "tank's move": -0.79,
-    "move": -0.3,
-    "analogues": -0.7,
-    "daily": -1.0,
-    "return": -0.88,
-    "set point": -0.7,
-    "memory": 4.69,  # minutes
+    "rh": -0.86,
+    "drivers": -0.55,
+    "others": -0.73,
+    "physics": -0.48,
+    "tank's move": -0.93,
+    "move": -0.18,
+    "analogues": -1.09,
+    "daily": -1.11,
+    "return": -0.80,
+    "set point": -0.52,
+    "memory": 4.78,  # minutes
 }
 _SEARCH_RANGE = 0.7  # powers of ten, either way
 _PARTICLES, _ITERATIONS = 10, 14
 _TUNING_ROWS, _TUNING_UPDATES = 1000, 40
-_PULL = 2.0  # toward the defaults, as if that many independent rows spoke for them
+_PULL = 0.7  # toward the defaults, as if that many independent rows spoke for them
 _STILL = 1e-6  # a feature no larger than this has not moved
 
 
