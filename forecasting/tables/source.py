@@ -39,7 +39,9 @@ class FileText:
 def load_text(path: Path, options: TableOptions, notes: list[Note]) -> FileText:
     """Load a file by its content, since panels write text named .xls, and zips under any name."""
     _check_size(path.stat().st_size)
-    data = path.read_bytes()
+    with path.open("rb") as file:
+        data = file.read() if path.is_file() else file.read(MAX_BYTES + 1)  # A pipe states no size.
+    _check_size(len(data))
     if not data.startswith(b"PK\x03\x04"):
         return _from_text(data, options)
     try:

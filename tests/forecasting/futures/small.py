@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from forecasting import decompose
-from forecasting.futures import learners, market, result, trading_days
+from forecasting.futures import learners, market, prices, result, trading_days
 from forecasting.futures.market import load_market
 from forecasting.futures.options import Options
 from forecasting.futures.prices import prices_in
@@ -20,10 +20,11 @@ def remembering(function):
     """Many tests work on the same prices. The key is all of the input, so no look-ahead can hide here."""
     known = {}
 
-    def remembered(*arguments):
-        key = pickle.dumps((arguments, decompose.MOST_ITERATIONS))
+    def remembered(*arguments, **options):
+        files = [each.read_bytes() for each in arguments if isinstance(each, Path) and each.is_file()]
+        key = pickle.dumps((arguments, options, files, decompose.MOST_ITERATIONS))
         if key not in known:
-            known[key] = function(*arguments)
+            known[key] = function(*arguments, **options)
         return copy(known[key])
 
     return remembered
@@ -34,6 +35,7 @@ _REMEMBERED = [
     for module, name in [
         (decompose, "vmd"),
         (decompose, "_intrinsic_modes"),
+        (prices, "read_table"),
         (market, "steps_of"),
         (result, "VolatilityModel"),
         (decompose, "whole_series_vmd"),
@@ -57,8 +59,8 @@ def shrink_searches(monkeypatch, epochs, steps=3, batch=48, choice=False, vmd_it
     monkeypatch.setattr(learners, "UNTUNED", largest)
 
 
-def market_of(prices, target=None, **options):
-    source = prices if isinstance(prices, Path) else partial(prices_in, prices, "prices")
+def market_of(given, target=None, **options):
+    source = given if isinstance(given, Path) else partial(prices_in, given, "prices")
     return load_market(source, target, Options(**options))
 
 

@@ -10,12 +10,21 @@ from forecasting.futures.example import simulate
 from forecasting.futures.options import DEFAULT_MODEL, MODELS, Options
 from forecasting.futures.price_model import fit
 from forecasting.futures.result import Result
-from tests.forecasting.futures.small import bars, market_of, shrink_searches
+from forecasting.neural import sizing, training
+from tests.forecasting.futures.small import bars, market_of, remembering, shrink_searches
 
 
 @pytest.fixture(autouse=True)
 def small_searches(monkeypatch):
     shrink_searches(monkeypatch, epochs=60)
+
+
+@pytest.fixture
+def trained_once(monkeypatch):
+    """Two runs share a network only if all that it is trained on is the same, so a leak still shows."""
+    fit_networks = remembering(training.fit_networks)
+    for module in (sizing, training):
+        monkeypatch.setattr(module, "fit_networks", fit_networks)
 
 
 def rmse_ratio(result):
@@ -41,6 +50,7 @@ def altered_from(frame, row):
 
 
 @pytest.mark.parametrize("model", MODELS)
+@pytest.mark.usefixtures("trained_once")
 def test_altering_later_prices_and_factors_changes_no_earlier_forecast(model, monkeypatch):
     shrink_searches(monkeypatch, epochs=40, batch=64, choice=True)
     monkeypatch.setattr(inputs, "DECOMPOSED", 16)
@@ -56,6 +66,7 @@ def test_altering_later_prices_and_factors_changes_no_earlier_forecast(model, mo
 
 
 @pytest.mark.parametrize("model", ["no-change", "jade-attention-lstm"])
+@pytest.mark.usefixtures("trained_once")
 def test_several_periods_ahead_no_later_bar_or_roll_changes_an_earlier_forecast(model):
     frame = bars(200).assign(hold=9000 - 200 * (np.arange(200) % 30))
     frame[["open", "high", "low", "close"]] += 150 * np.sin(np.arange(200) / 2)[:, None]
@@ -70,6 +81,7 @@ def test_several_periods_ahead_no_later_bar_or_roll_changes_an_earlier_forecast(
     assert model == "no-change" or (original[0, :6] != frame["close"].to_numpy()[177:183]).all()
 
 
+@pytest.mark.usefixtures("trained_once")
 def test_nothing_that_a_lag_hides_gets_in_by_another_column():
     frame = simulate(110, lead=0.98).rename(columns={"freight": "cbot_close"})
     frame = frame.assign(cbot_high=frame["cbot_close"] + 1, spread=frame["cbot_close"] - 5)
@@ -98,6 +110,7 @@ def test_no_network_trains_on_a_horizon_that_overlaps_one_it_is_judged_on(monkey
         assert np.abs(trained[:, None] - unseen).min() == 10
 
 
+@pytest.mark.usefixtures("trained_once")
 def test_forecasts_are_the_same_if_the_file_ends_sooner():
     frame = simulate(130, cycles=60, lead=0.9)
 
