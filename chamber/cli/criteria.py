@@ -35,10 +35,10 @@ def parse_length(text: str | None, option: str) -> int | None:
     """Read a length such as 28d as seconds."""
     if text is None:
         return None
-    match = re.fullmatch(r"(\d{1,4}(?:\.\d+)?) ?(d|h|min|m)", text.strip().lower())
-    if not match or float(match[1]) * _SECONDS[match[2]] < 60:
+    match = re.fullmatch(r"(?P<number>\d{1,4}(\.\d+)?) ?(?P<unit>d|h|min|m)", text.strip().lower())
+    if not match or (seconds := float(match["number"]) * _SECONDS[match["unit"]]) < 60:
         raise InputError(f"{option} {text} is not a length. Write it as 28d, 20h or 90min.")
-    return round(float(match[1]) * _SECONDS[match[2]])
+    return round(seconds)
 
 
 @dataclass(frozen=True)

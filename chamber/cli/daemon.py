@@ -120,7 +120,7 @@ def alarms(
             rows += [(each.name, alarm) for alarm in found if subject in ("", alarm.subject)]
     if history:
         rows.sort(key=lambda row: row[1].time)
-    if not history and not daemon_is_running(settings.data_dir):
+    elif not daemon_is_running(settings.data_dir):
         later = say("terminal.applied-later") if acknowledge and rows else ""
         print(say("terminal.unwatched") + later, file=sys.stderr)
     if as_json:

@@ -57,7 +57,7 @@ def import_(
     if not logs:
         with open_store(config) as (store, settings, _):
             if withdraw is None:
-                _list(store, settings, chamber and settings.chamber(chamber).name)
+                _list_imports(store, settings, chamber and settings.chamber(chamber).name)
             else:
                 _withdraw(store, settings, withdraw, name_or_login(by))
         return
@@ -66,12 +66,14 @@ def import_(
     if reading.timezone is None and settings.timezone is not None:
         reading = replace(reading, timezone=settings.timezone.key)
     minutes = minutes_of_log(load_log(logs, reading, start, end).every_row)
-    _import(
+    _import_minutes(
         settings, name, minutes, printable(", ".join(log.name for log in logs)), name_or_login(by), preview
     )
 
 
-def _import(settings: "Config", name: str, minutes: "Minutes", source: str, by: str, preview: bool) -> None:
+def _import_minutes(
+    settings: "Config", name: str, minutes: "Minutes", source: str, by: str, preview: bool
+) -> None:
     import numpy as np
 
     from chamber.storage.imports import add_history, new_minutes
@@ -80,9 +82,10 @@ def _import(settings: "Config", name: str, minutes: "Minutes", source: str, by: 
     from chamber.storage.trail import record_time
 
     first, last = (iso(int(each), settings.timezone) for each in minutes.times[[0, -1]])
-    is_needed = not preview or (settings.data_dir / FILE_NAME).exists()
-    opened = Store.open if preview and is_needed else Store.create
-    with TemporaryDirectory() as empty, opened(settings.data_dir if is_needed else Path(empty)) as store:
+    # A preview creates no store, so where there is none it compares with an empty one.
+    uses_record = not preview or (settings.data_dir / FILE_NAME).exists()
+    opened = Store.open if preview and uses_record else Store.create
+    with TemporaryDirectory() as empty, opened(settings.data_dir if uses_record else Path(empty)) as store:
         now = record_time(store)
         if minutes.times[-1] > max(now, time.time()) + 60:
             raise InputError(f"{source} ends in the future, at {last}. Check --timezone and --date-order.")
@@ -98,7 +101,7 @@ def _import(settings: "Config", name: str, minutes: "Minutes", source: str, by: 
             remark = "" if channel in settings.chamber(name).channels else " (not in the configuration)"
             print(f"  {channel}: {np.nanmin(lows):g} to {np.nanmax(highs):g}{remark}")
     for run in runs:
-        if inside := ((new.times > run.started) & (new.times <= (run.stopped or FOREVER))).sum():
+        if inside := np.count_nonzero((new.times > run.started) & (new.times <= (run.stopped or FOREVER))):
             print(
                 f"{inside} of them lie in test {run.id}. They fill no gap, and its report lists the import."
             )
@@ -130,7 +133,7 @@ def _withdraw(store: "Store", settings: "Config", number: int, by: str) -> None:
         print("Those that InfluxDB has taken already stay there.")
 
 
-def _list(store: "Store", settings: "Config", name: str | None) -> None:
+def _list_imports(store: "Store", settings: "Config", name: str | None) -> None:
     from chamber.storage.trail import entries
 
     imports, zone = entries(store, name, ["import"]), settings.timezone

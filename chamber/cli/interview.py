@@ -24,7 +24,7 @@ from chamber.devices.survey import survey
 from chamber.devices.wiring import check_wiring
 from forecasting.errors import InputError
 
-_PLACES = {
+_ADDRESS_KINDS = {
     "modbus": "holding register, counted from 0",
     "mqtt": "topic",
     "s7": "address, such as DB1.DBD0 or VW100",
@@ -124,14 +124,14 @@ def _ask_about_the_device(answers: Answers) -> None:
     else:
         answers.baud = answers.parity = None
     if starter.needs_channels(preset):
-        _ask_about_the_channels(answers, _PLACES[preset.partition("-")[0]])
+        _ask_about_the_channels(answers, _ADDRESS_KINDS[preset.partition("-")[0]])
     else:
         answers.rh = answers.temp = answers.type = answers.scale = None
 
 
-def _ask_about_the_channels(answers: Answers, place: str) -> None:
-    answers.rh = _ask(f"Humidity's {place}", answers.rh)
-    temp = _ask(f"Temperature's {place} (- for none)", answers.temp)
+def _ask_about_the_channels(answers: Answers, address_kind: str) -> None:
+    answers.rh = _ask(f"Humidity's {address_kind}", answers.rh)
+    temp = _ask(f"Temperature's {address_kind} (- for none)", answers.temp)
     answers.temp = None if temp == "-" else temp
     if answers.preset == "modbus":
         answers.type = _ask("Their type (int16, uint16, int32, uint32 or float32)", answers.type or "int16")

@@ -131,14 +131,15 @@ def backtest(
             )
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
-    if model == "default" and search != "none" and results[0].search is None:
+    chosen, *_ = results  # the others are its rivals
+    if model == "default" and search != "none" and chosen.search is None:
         print(say("backtest.untuned", days=MIN_SEARCH_MINUTES / 1440), file=sys.stderr)
-    for event in results[0].events:
+    for event in chosen.events:
         print(f"{iso(event.time, log.zone)} {say.event(event)}", file=sys.stderr)
     report = output.as_json(rows, results, log.zone)
     print(json.dumps(report) if as_json else output.as_text(report, say))
     if predictions:
-        output.write_predictions(predictions, rows, results[0], log.zone)
+        output.write_predictions(predictions, rows, chosen, log.zone)
         print(say("backtest.wrote", path=predictions), file=sys.stderr)
     if plot:
         output.write_page(plot, name, rows, results, say)

@@ -1,11 +1,10 @@
 """The commands for checks and certificates of probes."""
 
-import json
 from typing import Annotated
 
 from typer import Option, Typer
 
-from chamber.cli.context import open_context, print_reply
+from chamber.cli.context import open_context, print_json, print_reply
 from chamber.cli.options import AsJson, By, ChamberName, ConfigPath
 from forecasting.errors import InputError
 
@@ -96,14 +95,13 @@ def list_(
     """
     from chamber.conformity.probes import in_force
     from chamber.storage.settings import calibrations, probe_checks
-    from chamber.views.rendering import to_plain
     from chamber.views.report_probes import calibration_text, check_text
 
     with open_context(config, chamber) as context:
         name, now, say = context.chamber.name, context.now, context.say
         every, made = calibrations(context.store, name), probe_checks(context.store, name)
     if as_json:
-        print(json.dumps(to_plain(made if checks else every, say.zone), indent=2, ensure_ascii=False))
+        print_json(made if checks else every, say.zone)
     elif checks:
         print("\n".join(check_text(say, each) for each in made) or say("report.none"))
     else:

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from chamber.storage.integrity import Defect
     from chamber.wording import Wording
 
-MOST_LISTED = 50  # problems
+MOST_LISTED = 50  # of the defects in a record or a bundle
 
 
 def export(

@@ -62,7 +62,7 @@ class Reporter:
             print(json.dumps(report_json(report)))
             return
         # The file is opened first, so that no number is used up on a page that cannot be written.
-        with writing(out or Path(f"{self._stem(draft)}-report.html"), self.language) as file:
+        with writing(out or Path(f"{self._file_stem(draft)}-report.html"), self.language) as file:
             if self.store and not is_preview:
                 report, html = self._issue(draft)
             else:
@@ -73,7 +73,7 @@ class Reporter:
     def bundle(self, out: Path | None) -> None:
         """Pack the report on the logs, or the latest on the record. It is issued first if need be."""
         options, draft = self.options, self._draft()
-        out = out or Path(f"{self._stem(draft)}-bundle.zip")
+        out = out or Path(f"{self._file_stem(draft)}-bundle.zip")
         if self.store is None:
             print(report_summary(draft, self.language))
             with writing(out, self.language) as file:
@@ -81,8 +81,8 @@ class Reporter:
             print(self.say("issue.fingerprint", fingerprint=fingerprint))
             return
         earlier = [each for each in issued_reports(self.store, draft.subject) if each.is_about(draft)]
-        is_plain = options == ReportOptions(run=options.run, chamber=options.chamber, by=options.by)
-        if earlier and earlier[-1].has_copy and is_plain:
+        has_no_own_options = options == ReportOptions(run=options.run, chamber=options.chamber, by=options.by)
+        if earlier and earlier[-1].has_copy and has_no_own_options:
             number = earlier[-1].number
         else:
             report, _ = self._issue(draft)
@@ -92,19 +92,19 @@ class Reporter:
         self.bundle_issued(number, out)
 
     def list_issued(self) -> None:
-        every = issued_reports(self._record(), self.options.chamber, self.options.run)
+        every = issued_reports(self._required_store(), self.options.chamber, self.options.run)
         print("\n".join(issued_text(self.say, each) for each in every) or self.say("report.none"))
 
     def write_issued(self, number: str, as_json: bool, out: Path | None) -> None:
-        issued = find_issued(self._record(), number, self.say)
-        copy = copy_of(self._record(), issued, self.say)
+        issued = find_issued(self._required_store(), number, self.say)
+        copy = copy_of(self._required_store(), issued, self.say)
         print(copy.json if as_json else issued_text(self.say, issued))
         if out or not as_json:
             with writing(out or Path(f"{issued.file_stem}.html"), self.language) as file:
                 file.write(copy.html.encode(errors="replace"))
 
     def bundle_issued(self, number: str, out: Path | None) -> None:
-        store, say = self._record(), self.say
+        store, say = self._required_store(), self.say
         issued = find_issued(store, number, say)
         print(issued_text(say, issued))
         if is_outdated(store, issued):
@@ -114,12 +114,12 @@ class Reporter:
         print(say("issue.fingerprint", fingerprint=fingerprint))
         print(say("issue.tell-it"), file=sys.stderr)
 
-    def _record(self) -> Store:
+    def _required_store(self) -> Store:
         if self.store is None:
             raise InputError("--issued and --list go with a configuration (.toml), not with a log.")
         return self.store
 
-    def _stem(self, report: Report) -> str:
+    def _file_stem(self, report: Report) -> str:
         return f"test-{report.run.id}" if report.run else "record" if self.store else self.sources[0].stem
 
     def _draft(self) -> Report:
@@ -134,7 +134,7 @@ class Reporter:
         return with_heading(report, config, self.by, typed, self.language)
 
     def _issue(self, draft: Report) -> tuple[Report, str]:
-        report, html = issue_report(self._record(), self.by, draft, self.language)
+        report, html = issue_report(self._required_store(), self.by, draft, self.language)
         number, supersedes = report.heading.number, report.heading.supersedes
         print(self.say("issue.done" if number else "done.not-entered", number=number), file=sys.stderr)
         if supersedes:
@@ -144,8 +144,8 @@ class Reporter:
 
 def _on_logs(paths: list[Path], config: Config | None, options: ReportOptions, language: str) -> Report:
     standard = options.choose(None, config.standards if config else {})
-    is_meant = config and (options.chamber or len(config.chambers) == 1)
-    chamber = config.chamber(options.chamber) if config and is_meant else None
+    is_one_chamber = config and (options.chamber or len(config.chambers) == 1)
+    chamber = config.chamber(options.chamber) if config and is_one_chamber else None
     log = load_log(paths, options, options.start, options.end, language, keep_outside=True)
     own, units = (chamber.channel_limits(), chamber.units()) if chamber else ({}, {})
     # A chamber's limit on a channel that a logger does not have is not that log's to meet.
@@ -178,7 +178,7 @@ def _on_store(store: Store, config: Config, options: ReportOptions) -> Report:
     channels = next((each.channels for each in config.chambers if each.name == run.chamber), ())
     limits = standard.limits_for(channels if options.standard else (), usual.limits)
     criteria = _criteria(options, replace(usual, standard=standard, limits=limits), config.timezone)
-    if option := _loosening(run, criteria.policy):
+    if option := _loosening_option(run, criteria.policy):
         say = Wording.of(config, language=options.lang)
         raise InputError(say("refusal.fixed-policy", run=run.id, option=option))
     return report_on_store(store, config, run.chamber, run, criteria)
@@ -204,7 +204,7 @@ def _criteria(options: ReportOptions, usual: Criteria, zone: tzinfo | None) -> C
     return replace(usual, policy=policy, start=start, end=end, limits=limits)
 
 
-def _loosening(run: TestRun, asked: Policy) -> str | None:
+def _loosening_option(run: TestRun, asked: Policy) -> str | None:
     """Return an option that allows more than the run's own policy does."""
     own = run.policy
     is_looser = {"--allow-events": asked.allow_events and not own.allow_events}
@@ -215,4 +215,4 @@ def _loosening(run: TestRun, asked: Policy) -> str | None:
             "--allowance-cap": asked.cap > own.cap,
             "--min-coverage": asked.min_coverage < own.min_coverage,
         }
-    return next((option for option, is_so in is_looser.items() if is_so), None)
+    return next((option for option, loosens in is_looser.items() if loosens), None)

@@ -18,7 +18,7 @@ def new_lines(scores: Sequence[Score], alarms: Sequence[Alarm]) -> list[str]:
     """Return a line for each, in the order of time. These are for a file or a pipe."""
     lines = [(each.target, _score_line(each)) for each in scores]
     lines += [(each.time, _alarm_line(each)) for each in alarms]
-    return [line for _, line in sorted(lines, key=lambda pair: pair[0])]
+    return [line for _, line in sorted(lines)]
 
 
 def whole_screen(status: Status, scores: Sequence[Score], alarms: Sequence[Alarm]) -> Text:

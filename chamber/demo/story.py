@@ -60,7 +60,7 @@ def record_yesterday(config: Path, data_dir: Path, plant: Plant, now: int) -> Re
     values = np.column_stack([log[name] for name in CHANNELS])
     series = Series(start + log["time"].astype(np.int64), tuple(CHANNELS), values)
     with Store.create(data_dir) as store:
-        add_history(store, NAME, downsample(series), "the simulator", start + LOGGED_MINUTES * 60)
+        add_history(store, NAME, downsample(series), "the simulator", start + LOGGED_MINUTES * 60, OPERATOR)
     return _run_a_test(config, plant)
 
 

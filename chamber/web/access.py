@@ -1,10 +1,11 @@
-"""Signing in and out, and the checks that every request passes."""
+"""Signing in and out, and the checks that every request passes. No sign-in outlives the daemon."""
 
 import asyncio
 import logging
 import math
 import secrets
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, field
 from time import monotonic
 
 from starlette.background import BackgroundTask
@@ -18,21 +19,81 @@ from chamber.storage.trail import BY_DAEMON, add_entry
 from chamber.storage.users import LONGEST_NAME, Users, normalised_name, read_users
 from chamber.web import connection
 from chamber.web.forms import Form
-from chamber.web.sessions import Session, Sessions, Throttle
 from chamber.web.words import PageWording, language_of
 from chamber.web.workers import SerialWorker, try_store
 
 log = logging.getLogger(__name__)
 
 TOKEN_HEADER = "x-chamber-token"
+FREE_TRIES = 3
+LONGEST_WAIT_S = 300
+FORGET_AFTER_S = 3600
+MOST_KEPT = 10_000  # sessions, or names and addresses that have failed
+
+
+@dataclass(frozen=True)
+class Session:
+    name: str
+    password_hash: str = field(repr=False)  # a new password, or removing the user, ends the session
+    ends: float
+    # Each action repeats it. Another site can make a browser send its cookie, but cannot read this.
+    token: str = field(default_factory=secrets.token_urlsafe, repr=False)
+
+
+class Sessions:
+    def __init__(self, lifetime_s: float) -> None:
+        self._lifetime_s = lifetime_s
+        self._by_cookie: dict[str, Session] = {}
+
+    def begin(self, name: str, users: Users, now: float) -> str:
+        """Start a session, and return its cookie."""
+        current = [(key, each) for key, each in self._by_cookie.items() if now < each.ends][-MOST_KEPT:]
+        cookie, session = secrets.token_urlsafe(), Session(name, users.hashes[name], now + self._lifetime_s)
+        self._by_cookie = dict([*current, (cookie, session)])
+        return cookie
+
+    def find(self, cookie: str, users: Users, now: float) -> Session | None:
+        session = self._by_cookie.get(cookie)
+        is_valid = session and now < session.ends and users.hashes.get(session.name) == session.password_hash
+        return session if is_valid else None
+
+    def end(self, cookie: str) -> None:
+        self._by_cookie.pop(cookie, None)
+
+
+class Throttle:
+    """After a few failures under any one key, each further try waits twice as long as the last."""
+
+    def __init__(self) -> None:
+        self._failures: dict[str, list[float]] = {}  # their times, by key
+
+    def wait_s(self, keys: Collection[str], now: float) -> float:
+        ends = [
+            times[-1] + min(2 ** (len(times) - FREE_TRIES + 1), LONGEST_WAIT_S)
+            for key in keys
+            if len(times := self._failures.get(key, [])) >= FREE_TRIES
+        ]
+        return max([now, *ends]) - now
+
+    def add_failure(self, keys: Collection[str], now: float) -> None:
+        recent = [(key, times) for key, times in self._failures.items() if now - times[-1] < FORGET_AFTER_S]
+        self._failures = dict(recent[-MOST_KEPT:])
+        for key in keys:
+            self._failures[key] = [*self._failures.pop(key, []), now]
+
+    def reset(self, keys: Collection[str]) -> None:
+        for key in keys:
+            self._failures.pop(key, None)
 
 
 @dataclass(frozen=True)
 class Visitor:
+    """Says who has sent a request, and what they may do."""
+
     say: PageWording
     session: Session | None
     has_users: bool
-    is_private: bool
+    is_private: bool  # a password could travel unseen
     may_read: bool
     approvers: tuple[str, ...]
 
@@ -62,14 +123,14 @@ class AccessControl:
         may_read = session is not None or not self._web.sign_in_to_read
         return Visitor(say, session, bool(self._users.hashes), is_private, may_read, self._users.approvers)
 
-    async def reader(self, request: Request) -> Form:
+    async def authorise_reading(self, request: Request) -> Form:
         """Return the query of a visitor who may read."""
         visitor = await self.visitor(request)
         if not visitor.may_read:
             raise HTTPException(401, visitor.say("web-refusal.signed-out"))
         return Form({**request.query_params, **request.path_params}, visitor.say)
 
-    async def operator(self, request: Request) -> tuple[str, Form]:
+    async def authorise_action(self, request: Request) -> tuple[str, Form]:
         """Return the name of the user who asks for an action, and the form that they filled in."""
         visitor = await self._check_post(request)
         say, session = visitor.say, visitor.session
@@ -87,7 +148,7 @@ class AccessControl:
         if wait_s := math.ceil(self._throttle.wait_s(keys, monotonic())):
             message = say("web-refusal.wait", duration=say.duration(wait_s))
             raise HTTPException(429, message, {"Retry-After": str(wait_s)})
-        self._throttle.fail(keys, monotonic())  # counted first, so that parallel tries count too
+        self._throttle.add_failure(keys, monotonic())  # counted first, so that parallel tries count too
         typed, password = form.text("name"), form.fields.get("password", "")
         name = await self._hashing.run(users.check, typed, password)
         if name is None:
@@ -96,10 +157,12 @@ class AccessControl:
             # Entered after the answer, whose timing must not show whether the user exists.
             refusal = PlainTextResponse(say("refusal.wrong-password"), 401)
             if known := users.find(typed):
-                refusal.background = BackgroundTask(self._enter, "sign-in-failed", BY_DAEMON, known, address)
+                refusal.background = BackgroundTask(
+                    self._add_to_trail, "sign-in-failed", BY_DAEMON, known, address
+                )
             return refusal
         log.info("%s signed in from %r.", name, address)
-        await asyncio.to_thread(self._enter, "sign-in", name, name, address)
+        await asyncio.to_thread(self._add_to_trail, "sign-in", name, name, address)
         self._throttle.reset(keys)
         self._sessions.end(request.cookies.get(_cookie_name(request), ""))
         response = PlainTextResponse(say("web.signed-in", name=name))
@@ -113,16 +176,16 @@ class AccessControl:
         return response
 
     async def sign_out(self, request: Request) -> Response:
-        name, form = await self.operator(request)
+        name, form = await self.authorise_action(request)
         address = connection.client_address(request, self._web)
-        await asyncio.to_thread(self._enter, "sign-out", name, name, address)
+        await asyncio.to_thread(self._add_to_trail, "sign-out", name, name, address)
         self._sessions.end(request.cookies[_cookie_name(request)])
         response = PlainTextResponse(form.say("web.signed-out"))
         response.delete_cookie(_cookie_name(request))
         return response
 
-    def _enter(self, action: str, by: str, name: str, address: str) -> None:
-        """Add to the audit trail. A store that cannot be written must not keep people from the alarms."""
+    def _add_to_trail(self, action: str, by: str, name: str, address: str) -> None:
+        """Make the entry if possible. A store that cannot be written must not keep people from alarms."""
         data = {"name": name, "address": address}
         try_store(self._config.data_dir, lambda store: add_entry(store, DAEMON, action, by, data))
 
@@ -137,4 +200,5 @@ class AccessControl:
 
 def _cookie_name(request: Request) -> str:
     """Name the cookie by port: browsers share cookies between ports, and a computer may run two daemons."""
-    return f"chamber-{request.scope['server'][1]}"
+    _, port = request.scope["server"]
+    return f"chamber-{port}"

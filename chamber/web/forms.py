@@ -20,7 +20,7 @@ _TIMEOUT_S = 20
 
 @dataclass(frozen=True)
 class Form:
-    """A field that is left empty is None, or for text the empty string."""
+    """Reads the fields of a form or a query. An empty field is None or, for text, the empty string."""
 
     fields: Mapping[str, str]
     say: PageWording
@@ -40,7 +40,7 @@ class Form:
     def text(self, name: str) -> str:
         return self.fields.get(name, "").replace("\r\n", "\n").strip()
 
-    def flag(self, name: str) -> bool:
+    def is_given(self, name: str) -> bool:
         return name in self.fields
 
     def number(self, name: str, label: str = "") -> float | None:
@@ -54,12 +54,12 @@ class Form:
             raise self._refusal("not-a-number", name, label)
         return number
 
-    def needed_number(self, name: str) -> float:
+    def required_number(self, name: str) -> float:
         if (number := self.number(name)) is None:
             raise self._refusal("not-a-number", name)
         return number
 
-    def whole(self, name: str) -> int | None:
+    def integer(self, name: str) -> int | None:
         number = self.number(name)
         if number is not None and not number.is_integer():
             raise self._refusal("not-whole", name)

@@ -24,6 +24,7 @@ from forecasting.errors import InputError
 API_ROWS = 1440  # so that a day comes minute by minute
 DEFAULT_HOURS, MOST_HOURS = 2, 366 * 24
 SHORTEST_ZOOM_S = 300
+_NO_BAND = np.nan, np.nan
 
 
 @dataclass(frozen=True)
@@ -71,21 +72,23 @@ def run_span(started: int, stopped: int | None, now: int, say: PageWording) -> d
 
 @dataclass(frozen=True)
 class History:
+    """Holds a span's rows. Each row covers `step_s` seconds, and keeps its exact extremes."""
+
     span: Span
     step_s: int
     minutes: Minutes  # raw
-    stretches: list[LimitsSpan]
+    limit_spans: list[LimitsSpan]
     calibrations: list[Calibration]
 
     @classmethod
     def read(cls, store: Store, config: Config, chamber: str, span: Span, most_rows: int) -> Self:
-        stretches = limits_over_time(store, config, chamber, span.after, span.until)
+        limit_spans = limits_over_time(store, config, chamber, span.after, span.until)
         calibrated = calibrations(store, chamber)
         # So that each row has one set of limits, and one correction.
-        cuts = [*(each.until for each in stretches), *(each.time for each in calibrated)]
+        cuts = [*(each.until for each in limit_spans), *(each.time for each in calibrated)]
         step_s = step_for(span.seconds, most_rows)
         minutes = thinned_minutes(store, chamber, span.after, span.until, step_s, cuts)
-        return cls(span, step_s, minutes, stretches, calibrated)
+        return cls(span, step_s, minutes, limit_spans, calibrated)
 
     def corrections(self, channel: str, times: Integers, raw: Floats) -> Floats:
         return ProbeHistory(channel, self.calibrations).corrections(times, raw)
@@ -98,9 +101,9 @@ class History:
     def limits(self, channel: str, times: Integers) -> tuple[Floats, Floats]:
         """Return the limits at those times, or NaN for none. The last limits hold beyond the span's end."""
         bands = [
-            each.limits[channel].band if channel in each.limits else (np.nan,) * 2 for each in self.stretches
+            each.limits[channel].band if channel in each.limits else _NO_BAND for each in self.limit_spans
         ]
-        low, high = np.array(bands)[np.searchsorted([each.until for each in self.stretches[:-1]], times)].T
+        low, high = np.array(bands)[np.searchsorted([each.until for each in self.limit_spans[:-1]], times)].T
         return low, high
 
     def content(self, scores: list[Score], zone: tzinfo | None) -> dict[str, Any]:
@@ -118,7 +121,7 @@ class History:
         limits = [
             {"start": each.after, "end": each.until, "test": each.run}
             | {"limits": {name: limit.band for name, limit in each.limits.items()}}
-            for each in self.stretches
+            for each in self.limit_spans
         ]
         return {
             "step_s": self.step_s,

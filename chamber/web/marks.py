@@ -16,9 +16,9 @@ from chamber.storage.store import Store, last_of_each_step
 from chamber.web.history import History
 from chamber.web.words import PageWording
 
-PLACES = 100  # across the chart. Marks of one kind that fall in the same place are shown as one
-MOST_LISTED = 4
-_COLUMNS = {"en": 44, "zh": 22}  # that fit a phone
+MOST_MARKS = 100  # of one kind, across the chart. Those that are closer than that are shown as one
+_MOST_LISTED = 4  # in one mark
+_COLUMNS = {"en": 44, "zh": 22}  # characters that fit a phone
 _MOST_LINES = 4
 
 
@@ -33,7 +33,7 @@ def read_marks(
 ) -> dict[str, list[Mark]]:
     """Return the marks of each kind in the order of time, with close ones merged."""
     after, until = history.span.after, history.span.until
-    step_s = max(history.span.seconds // PLACES, 1)
+    step_s = max(history.span.seconds // MOST_MARKS, 1)
     runs = list_runs(store, chamber)
     events = [Mark(max(each.start, after + 1), event_text(each, say)) for each in planned]
     for run in runs:
@@ -50,8 +50,8 @@ def read_marks(
     found = {
         "alarms": [Mark(each.time, say.title(each.kind, each.subject)) for each in raised],
         "events": events,
-        "notes": [Mark(note.time, signed(note.text, note.author)) for run in runs for note in run.notes],
-        "writes": [Mark(result.time, say.write(result), count) for result, count in writes],
+        "notes": [Mark(note.time, with_author(note.text, note.author)) for run in runs for note in run.notes],
+        "writes": [Mark(result.time, say.write_result(result), count) for result, count in writes],
     }
     return {
         kind: list(_merged([each for each in marks if after < each.time <= until], step_s, say))
@@ -71,12 +71,11 @@ def events_in(store: Store, chamber: str, history: History) -> list[PlannedEvent
 
 def event_text(event: PlannedEvent, say: PageWording) -> str:
     kind = say(f"event-kind.{event.kind}")
-    return (
-        signed(say.listed([kind, say.minutes(event.end - event.start)]), event.author) if event.id else kind
-    )
+    text = say.listed([kind, say.minutes(event.end - event.start)])
+    return with_author(text, event.author) if event.id else kind
 
 
-def signed(text: str, author: str) -> str:
+def with_author(text: str, author: str) -> str:
     return f"{text} — {author}" if author else text
 
 
@@ -91,7 +90,7 @@ def _merged(marks: Iterable[Mark], step_s: int, say: PageWording) -> Iterator[Ma
         places[mark.time // step_s].append(mark)
     for group in places.values():
         lines = [
-            _wrapped(f"{say.clock(each.time)} {each.text}", say.language) for each in group[:MOST_LISTED]
+            _wrapped(f"{say.clock(each.time)} {each.text}", say.language) for each in group[:_MOST_LISTED]
         ]
         others = sum(each.repeats for each in group) - len(lines)
         if others:

@@ -21,13 +21,6 @@ CERTIFICATE_POINTS = 6  # rows of the form
 SLOW = ("stop", "report", "calibrate", "check")
 
 
-def perform(name: str, context: ActionContext, form: Form) -> Reply:
-    """Carry out the action. The page shows its consequences among its warnings."""
-    reply, say = OPERATIONS[name](context, form), form.say
-    warnings = [*reply.consequences, *(say("done.warning", text=each) for each in reply.warnings)]
-    return Reply(say.for_the_page(reply.message), list(map(say.for_the_page, warnings)), tone=reply.tone)
-
-
 def _acknowledge(context: ActionContext, form: Form) -> Reply:
     say, kind, subject = form.say, form.text("kind"), form.text("subject")
     if alarms.acknowledge(context, kind, subject, form.text("comment")):
@@ -38,54 +31,35 @@ def _acknowledge(context: ActionContext, form: Form) -> Reply:
 
 def _start(context: ActionContext, form: Form) -> Reply:
     days = form.number("days")
-    order = runs.StartRequest(
+    request = runs.StartRequest(
         form.text("sample"),
         form.text("standard") or None,
         _own_target(context, form),
         _own_limits(context, form),
         customer=form.text("customer"),
         planned_s=None if days is None else round(86400 * days),
-        loading=form.flag("loading"),
+        loading=form.is_given("loading"),
         lot=form.text("lot"),
         area_m2=form.number("area"),
         edges=form.text("edges"),
     )
-    return runs.start_test(context, order, form.time("at"))
-
-
-def _start_sampling(context: ActionContext, form: Form) -> Reply:
-    return samplings.start_sampling(context, form.whole("minutes"), form.time("at"))
-
-
-def _result(context: ActionContext, form: Form) -> Reply:
-    value = form.needed_number("value")
-    return samplings.record_result(context, value, form.whole("sampling"), form.whole("run"))
-
-
-def _withdraw(context: ActionContext, form: Form) -> Reply:
-    reason = form.text("reason")
-    return samplings.withdraw_sampling(context, reason, form.whole("sampling"), form.whole("run"))
+    return runs.start_test(context, request, form.time("at"))
 
 
 def _check(context: ActionContext, form: Form) -> Reply:
-    typed = form.text("channel"), form.needed_number("reference"), form.text("comment")
-    replaces, confirmed = form.flag("replaces"), form.flag("confirmed")
+    typed = form.text("channel"), form.required_number("reference"), form.text("comment")
+    replaces, confirmed = form.is_given("replaces"), form.is_given("confirmed")
     return probes.check_probe(context, *typed, replaces_last=replaces, is_confirmed=confirmed)
-
-
-def _take_out(context: ActionContext, form: Form) -> Reply:
-    minutes, channel = form.whole("minutes") or 0, form.text("channel") or None
-    return events.declare_event(context, "calibration", minutes, channel=channel)
 
 
 def _stop(context: ActionContext, form: Form) -> Reply:
     say, run = form.say, context.open_test()
     # The question may have stood open while someone else began the next test.
-    if run is None or run.id != form.whole("run"):
+    if run is None or run.id != form.integer("run"):
         raise InputError(say("web-refusal.not-running"))
-    if not (form.flag("confirmed") or form.time("at")) and (question := runs.stop_question(context)):
+    if not (form.is_given("confirmed") or form.time("at")) and (question := runs.stop_question(context)):
         raise Question(question)
-    verdict = runs.stop_test(context, form.time("at"), form.flag("steady_state")).assessment.verdict
+    verdict = runs.stop_test(context, form.time("at"), form.is_given("steady_state")).assessment.verdict
     return Reply(say("web.stopped", run=run.id, verdict=say(f"verdict.{verdict}")), tone=verdict)
 
 
@@ -93,7 +67,7 @@ def _report(context: ActionContext, form: Form) -> Reply:
     store, say = context.store, form.say
     customer, number, authoriser = map(form.text, ("customer", "number", "authoriser"))
     typed = Heading(customer=customer, number=number, authoriser=authoriser)
-    report = report_on_test(store, context.config, form.whole("run") or 0)
+    report = report_on_test(store, context.config, form.integer("run") or 0)
     draft = reports.with_heading(report, context.config, context.by, typed, say.language)
     issued, _ = reports.issue_report(store, context.by, draft, say.language)
     if issued.heading.is_preview:
@@ -102,59 +76,64 @@ def _report(context: ActionContext, form: Form) -> Reply:
 
 
 def _approve(context: ActionContext, form: Form) -> Reply:
-    decisions = [form.text(name) for name in takewhile(form.flag, (f"decision.{n}" for n in count()))]
+    decisions = [form.text(name) for name in takewhile(form.is_given, (f"decision.{n}" for n in count()))]
     issued = reports.approve_report(context, form.text("number"), decisions)
     return Reply(form.say("web.approved", number=issued.number))
 
 
 def _note(context: ActionContext, form: Form) -> Reply:
-    text, sure = form.text("note"), form.flag("confirmed")
-    return runs.add_note(context, text, form.time("at"), form.whole("run"), sure)
-
-
-def _event(context: ActionContext, form: Form) -> Reply:
-    return events.declare_event(context, form.text("event"), form.whole("minutes") or 0, form.time("at"))
-
-
-def _idle(context: ActionContext, form: Form) -> Reply:
-    return events.start_idle(context, round(3600 * form.needed_number("hours")), form.text("reason"))
+    text, is_sure = form.text("note"), form.is_given("confirmed")
+    return runs.add_note(context, text, form.time("at"), form.integer("run"), is_sure)
 
 
 def _calibrate(context: ActionContext, form: Form) -> Reply:
     channel, serial, number, date, due = map(form.text, ("channel", "serial", "certificate", "date", "due"))
-    correction, points = form.number("correction"), _points(form)
+    correction, points = form.number("correction"), _certificate_points(form)
     if bool(points) == (correction is not None):
         raise InputError(form.say("web-refusal.correction-or-points"))
-    uncertainty = form.needed_number("uncertainty")
+    uncertainty = form.required_number("uncertainty")
     certificate = probes.Certificate(
-        channel, serial, number, date, due, correction, uncertainty, points, form.flag("spare")
+        channel, serial, number, date, due, correction, uncertainty, points, form.is_given("spare")
     )
     return probes.record_calibration(context, certificate)
 
 
+# By the name in the form's address, /do/NAME.
 OPERATIONS: dict[str, Callable[[ActionContext, Form], Reply]] = {
     "acknowledge": _acknowledge,
     "start": _start,
-    "start-sampling": _start_sampling,
+    "start-sampling": lambda context, form: samplings.start_sampling(
+        context, form.integer("minutes"), form.time("at")
+    ),
     "end-sampling": lambda context, form: samplings.end_sampling(context, form.time("at")),
-    "result": _result,
-    "withdraw": _withdraw,
+    "result": lambda context, form: samplings.record_result(
+        context, form.required_number("value"), form.integer("sampling"), form.integer("run")
+    ),
+    "withdraw": lambda context, form: samplings.withdraw_sampling(
+        context, form.text("reason"), form.integer("sampling"), form.integer("run")
+    ),
     "check": _check,
-    "take-out": _take_out,
+    "take-out": lambda context, form: events.declare_event(
+        context, "calibration", form.integer("minutes") or 0, channel=form.text("channel") or None
+    ),
     "stop": _stop,
     "report": _report,
     "approve": _approve,
     "note": _note,
-    "event": _event,
-    "idle": _idle,
+    "event": lambda context, form: events.declare_event(
+        context, form.text("event"), form.integer("minutes") or 0, form.time("at")
+    ),
+    "idle": lambda context, form: events.start_idle(
+        context, round(3600 * form.required_number("hours")), form.text("reason")
+    ),
     "end-idle": lambda context, _: events.end_idle(context),
-    "pause": lambda context, form: Reply(control.pause_control(context, form.whole("pause"))),
+    "pause": lambda context, form: Reply(control.pause_control(context, form.integer("pause"))),
     "resume": lambda context, _: Reply(control.resume_control(context)),
     "calibrate": _calibrate,
 }
 
 
-def _points(form: Form) -> tuple[tuple[float, float], ...]:
+def _certificate_points(form: Form) -> tuple[tuple[float, float], ...]:
     points = []
     for row in range(CERTIFICATE_POINTS):
         value, correction = (

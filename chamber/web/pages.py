@@ -1,7 +1,7 @@
 """Gathers what each view shows, and renders it."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import Any, TypeVar
 from urllib.parse import urlencode
@@ -17,6 +17,8 @@ from chamber.config.root import Config
 from chamber.config.standards import built_in, find_standard
 from chamber.conformity.events import LONGEST_CALIBRATION_S
 from chamber.conformity.probes import in_force
+from chamber.outputs.deliveries import deliveries
+from chamber.records import Alarm, Delivery
 from chamber.storage.runs import TestRun, list_runs
 from chamber.storage.settings import calibrations, probe_checks
 from chamber.storage.store import DAEMON, Store, step_for
@@ -27,10 +29,9 @@ from chamber.views.report_issued import is_outdated, issued_reports, issued_text
 from chamber.views.report_probes import check_text, correction_text
 from chamber.views.run_summary import RunSummary
 from chamber.web.access import Visitor
-from chamber.web.alarm_log import add_deliveries, read_episodes
 from chamber.web.forms import Form
 from chamber.web.history import Span, run_span
-from chamber.web.marks import event_text, signed
+from chamber.web.marks import event_text, with_author
 from chamber.web.operations import CERTIFICATE_POINTS
 from chamber.web.plots import GROUPS, ROWS, is_climate
 from chamber.web.summaries import SummaryCache
@@ -71,7 +72,7 @@ def render_page(
         return _templates().get_template(template).render(context, say=say)
     chamber, settings = overview.chambers[name], config.chamber(name)
     form = Form(query, PageWording.of(config, settings, say.language))
-    span, skip = Span.from_query(form, overview.time), max(form.whole("skip") or 0, 0)
+    span, skip = Span.from_query(form, overview.time), max(form.integer("skip") or 0, 0)
     view = query["view"] if query.get("view") in VIEWS else "now"
     has_others = not all(is_climate(each, each in chamber.bands) for each in chamber.channels)
     context |= {
@@ -81,16 +82,16 @@ def render_page(
         "span": span,
         "step_s": step_for(span.seconds, ROWS),
         "skip": skip,
-        "group": query["chart"] if query.get("chart") in GROUPS else GROUPS[0],
+        "group": query["chart"] if query.get("chart") in GROUPS else "climate",
         "groups": [each for each in GROUPS if has_others or each != "others"],
         "standards": {key: find_standard(key, config.standards) for key in built_in() | config.standards},
-        "stored": try_store(config.data_dir, getattr(_Tabs(summaries, chamber, form, span, skip), view)),
+        "stored": try_store(config.data_dir, getattr(_TabReader(summaries, chamber, form, span, skip), view)),
     }
     return _templates().get_template(f"{view}.html").render(context, say=form.say)
 
 
 @dataclass(frozen=True)
-class _Tabs:
+class _TabReader:
     """Has a method for each of VIEWS, which reads what that tab needs from the store."""
 
     summaries: SummaryCache
@@ -102,22 +103,26 @@ class _Tabs:
     def now(self, store: Store) -> dict[str, Any]:
         chamber, span = self.chamber, self.span
         runs = [] if chamber.terms.run else list_runs(store, chamber.name)
-        last_row = min((store.span(chamber.name) or (0, 0))[1], span.until) // step_for(span.seconds, ROWS)
-        news = crc32(repr(store.trail_version()).encode())
+        _, last_minute = store.span(chamber.name) or (0, 0)
+        last_row = min(last_minute, span.until) // step_for(span.seconds, ROWS)
+        period = min(chamber.now, span.until) // max(600, span.seconds // ROWS)
+        trail = crc32(repr(store.trail_version()).encode())
         return {
             "last_test": self._summary(store, runs[-1]) if runs else None,
-            # The chart is fetched again whenever this changes.
-            "revision": f"{last_row}.{news}.{min(chamber.now, span.until) // max(600, span.seconds // ROWS)}",
+            "revision": f"{last_row}.{trail}.{period}",  # the chart is fetched again when this changes
         }
 
     def alarms(self, store: Store) -> dict[str, Any]:
-        episodes, has_older = self._page_of(read_episodes(store, self.chamber.name, self.chamber.alarms))
-        add_deliveries(store, self.chamber.name, episodes)
+        episodes, has_older = self._page_of(_alarm_episodes(store, self.chamber))
+        first = min((each.raised for each in episodes), default=self.chamber.now)
+        sent = deliveries(store, self.chamber.name, first - 1)
+        for episode in episodes:
+            episode.deliveries = [each for key in sorted(episode.message_keys) for each in sent.get(key, ())]
         return {"episodes": episodes, "has_older": has_older}
 
     def tests(self, store: Store) -> dict[str, Any]:
         """Return one page of the chamber's tests, or the chosen one alone."""
-        runs, chosen = list_runs(store, self.chamber.name), self.query.whole("run")
+        runs, chosen = list_runs(store, self.chamber.name), self.query.integer("run")
         shown, has_older = self._page_of(runs, TESTS_PER_PAGE)
         named = [run for run in runs if run.id == chosen]
         tests = [test for run in named or shown if (test := self._summary(store, run))]
@@ -155,6 +160,41 @@ class _Tabs:
         return running if running and running.run.id == run.id else None
 
 
+@dataclass
+class AlarmEpisode:
+    """Follows one alarm from its raising to its end, with who acknowledged it and who was told."""
+
+    raised: int
+    alarm: Alarm  # as it last stood before it cleared
+    acknowledgements: list[Alarm] = field(default_factory=list)
+    cleared: Alarm | None = None
+    deliveries: Sequence[Delivery] = ()
+    message_keys: set[tuple[str, str, int]] = field(default_factory=set)
+
+
+def _alarm_episodes(store: Store, chamber: ChamberView) -> list[AlarmEpisode]:
+    """Return the episodes in their order. An alarm that still stands has its present figures."""
+    episodes: list[AlarmEpisode] = []
+    standing: dict[tuple[str, str], AlarmEpisode] = {}
+    for alarm in store.records(Alarm, chamber.name):
+        key = alarm.kind, alarm.subject
+        if key not in standing:
+            standing[key] = AlarmEpisode(alarm.time, alarm)
+            episodes.append(standing[key])
+        episode = standing[key]
+        episode.message_keys.add((*key, alarm.since))
+        if alarm.state == "cleared":
+            standing.pop(key).cleared = alarm
+        else:
+            episode.alarm = alarm
+        if alarm.state == "acknowledged":
+            episode.acknowledgements.append(alarm)
+    for alarm in chamber.alarms:
+        if (alarm.kind, alarm.subject) in standing:
+            standing[alarm.kind, alarm.subject].alarm = alarm
+    return episodes
+
+
 def _link(query: Mapping[str, str], path: str = "", /, *, keep: bool = True, **changes: object) -> str:
     """Make a relative link, which works behind a proxy. Without `keep`, only chamber and language stay."""
     kept = {key: value for key, value in query.items() if keep or key in ("chamber", "lang")}
@@ -164,13 +204,13 @@ def _link(query: Mapping[str, str], path: str = "", /, *, keep: bool = True, **c
 
 def journal(test: RunSummary, say: PageWording) -> list[tuple[int, str, str]]:
     """Return the time, kind and text of each of a test's notes and events, with the newest first."""
-    notes = [(note.time, "notes", signed(note.text, note.author)) for note in test.run.notes]
+    notes = [(note.time, "notes", with_author(note.text, note.author)) for note in test.run.notes]
     events = [(each.start, "events", event_text(each, say)) for each in test.events]
     return sorted(notes + events, reverse=True)
 
 
 def faulty_parts(chamber: ChamberView) -> set[str]:
-    """A fault's consequences are not lit, except a tank: one chiller may cool both tanks."""
+    """Return the parts to light. Of a fault's consequences only a tank is lit: one chiller may cool both."""
     faults = [alarm for alarm in chamber.alarms if alarm.kind == "fault"]
     tanks = {name for each in faults for name in each.consequences} & {channels.DEW_TANK, channels.TEMP_TANK}
     return {_PART_OF.get(subject, "chamber") for subject in tanks | {each.subject for each in faults}}
@@ -186,26 +226,19 @@ def listed_channels(chamber: ChamberView) -> list[str]:
 @cache
 def _templates() -> Environment:
     environment = templates_of("chamber.web", "chamber.views")
+    functions = awaits_resume, check_text, correction_text, entry_text, issued_text, run_span
     environment.globals.update(
+        {each.__name__: each for each in (*functions, faulty_parts, journal, listed_channels)},
         channels=channels,
         LANGUAGES=LANGUAGES,
         WARNINGS=WARNINGS,
         VIEWS=VIEWS,
         OFFERED_HOURS=OFFERED_HOURS,
         PAGE_ROWS=PAGE_ROWS,
-        LONGEST_CALIBRATION_S=LONGEST_CALIBRATION_S,
-        CERTIFICATE_POINTS=CERTIFICATE_POINTS,
         TESTS_PER_PAGE=TESTS_PER_PAGE,
-        check_text=check_text,
-        correction_text=correction_text,
-        issued_text=issued_text,
-        journal=journal,
+        CERTIFICATE_POINTS=CERTIFICATE_POINTS,
+        LONGEST_CALIBRATION_S=LONGEST_CALIBRATION_S,
         LONGEST_NAME=LONGEST_NAME,
         LONGEST_TEXT=LONGEST_TEXT,
-        awaits_resume=awaits_resume,
-        faulty_parts=faulty_parts,
-        listed_channels=listed_channels,
-        entry_text=entry_text,
-        run_span=run_span,
     )
     return environment

@@ -35,7 +35,7 @@ class WebServer:
     def start(self) -> None:
         web, settings = self._web, self._settings()
         listener = self._listen()
-        address, port = listener.getsockname()[:2]
+        address, port, *_ = listener.getsockname()
         host = "localhost" if ip_address(address).is_unspecified else address
         host = f"[{host}]" if ":" in host else host
         self.url = f"{'https' if web.certificate else 'http'}://{host}:{port}/"

@@ -15,7 +15,7 @@ from starlette.responses import FileResponse, HTMLResponse, PlainTextResponse, R
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from chamber.actions.context import ActionContext, Question
+from chamber.actions.context import ActionContext, Question, Reply
 from chamber.actions.reports import as_preview, with_heading
 from chamber.board import Board
 from chamber.config.chamber import ChamberConfig
@@ -32,12 +32,12 @@ from chamber.views.report_bundle import write_issued_bundle
 from chamber.views.report_formats import report_html, samplings_csv
 from chamber.views.report_issued import copy_of, find_issued
 from chamber.views.report_store import judge_run, report_on_test
-from chamber.web import plots
 from chamber.web.access import AccessControl
 from chamber.web.forms import Form
 from chamber.web.history import API_ROWS, History, Span
-from chamber.web.operations import OPERATIONS, SLOW, perform
+from chamber.web.operations import OPERATIONS, SLOW
 from chamber.web.pages import render_page
+from chamber.web.plots import Plotter
 from chamber.web.summaries import SummaryCache
 from chamber.web.words import PageWording, with_plain_times
 from chamber.web.workers import SerialWorker, try_store
@@ -62,20 +62,20 @@ class Site:
         self._config, self._board = config, board
         self._access, self._summaries = AccessControl(config), SummaryCache(config, board)
         # Neither a year's chart nor a report keeps the live readings, or an acknowledgement, waiting.
-        self._live, self._acting, self._slow, self._packing = (SerialWorker() for _ in range(4))
+        self._live, self._acting, self._slow, self._bundling = (SerialWorker() for _ in range(4))
 
     def app(self) -> Starlette:
         routes = [
             Route("/", self._page),
-            Route("/chart", self._reading(self._chart)),
+            Route("/chart", self._for_readers(self._chart)),
             Route("/history.csv", self._csv),
-            Route("/samplings.csv", self._reading(self._samplings)),
-            Route("/report", self._reading(self._report)),
+            Route("/samplings.csv", self._for_readers(self._samplings)),
+            Route("/report", self._for_readers(self._report)),
             Route("/sign-in", self._access.sign_in, methods=["POST"]),
             Route("/sign-out", self._access.sign_out, methods=["POST"]),
             Route("/do/{action}", self._act, methods=["POST"]),
-            Route("/api/chambers", self._reading(self._all_chambers)),
-            Route("/api/chambers/{chamber:path}", self._reading(self._one_chamber)),
+            Route("/api/chambers", self._for_readers(self._all_chambers)),
+            Route("/api/chambers/{chamber:path}", self._for_readers(self._one_chamber)),
             Route("/health", self._health),
             Route("/static/plotly.js", _plotly_script),
             Mount("/static", StaticFiles(packages=[(__package__, "static")])),
@@ -90,11 +90,11 @@ class Site:
         html = await self._live.run(render_page, self._config, self._summaries, visitor, query, name)
         return HTMLResponse(html, 200 if visitor.may_read else 401)
 
-    def _reading(self, answer: Callable[[Form], Response]) -> Endpoint:
+    def _for_readers(self, answer: Callable[[Form], Response]) -> Endpoint:
         """Make an endpoint that checks that the visitor may read, and then answers in its turn."""
 
         async def endpoint(request: Request) -> Response:
-            return await self._slow.run(answer, await self._access.reader(request))
+            return await self._slow.run(answer, await self._access.authorise_reading(request))
 
         return endpoint
 
@@ -102,10 +102,10 @@ class Site:
         chamber, say, span = self._chamber_and_span(query)
         group, status = query.text("chart"), self._board.statuses.get(chamber.name)
         with Store.open(self._config.data_dir) as store:
-            return _as_json(plots.figure(store, self._config, chamber, span, group, status, say))
+            return _as_json(Plotter(store, self._config, chamber, span, group, status, say).figure())
 
     async def _csv(self, request: Request) -> Response:
-        chamber, say, span = self._chamber_and_span(await self._access.reader(request))
+        chamber, say, span = self._chamber_and_span(await self._access.authorise_reading(request))
 
         def channels() -> list[str]:
             with Store.open(self._config.data_dir) as store:
@@ -125,14 +125,14 @@ class Site:
 
         name = f"{chamber.name} {say.time(span.after)} {say.time(span.until)}".replace(":", "")
         return StreamingResponse(
-            rows(await self._slow.run(channels)), 200, _saved_as(name, "csv"), "text/csv"
+            rows(await self._slow.run(channels)), 200, _download_headers(name, "csv"), "text/csv"
         )
 
     def _samplings(self, query: Form) -> Response:
-        number = query.whole("run") or 0
+        number = query.integer("run") or 0
         with Store.open(self._config.data_dir) as store:
             report = judge_run(store, self._config, find_run(store, number))
-        headers = _saved_as(f"{report.subject} test {number} samplings", "csv")
+        headers = _download_headers(f"{report.subject} test {number} samplings", "csv")
         # The byte-order mark tells Excel that a reason in Chinese is UTF-8.
         return Response(samplings_csv(report).encode("utf-8-sig"), headers=headers, media_type="text/csv")
 
@@ -143,30 +143,32 @@ class Site:
             if number := query.text("number"):
                 html = copy_of(store, find_issued(store, number, say), say).html
             else:
-                report = report_on_test(store, self._config, query.whole("run") or 0)
+                report = report_on_test(store, self._config, query.integer("run") or 0)
                 report = with_heading(report, self._config, NOTHING, Heading(), say.language)
                 html = report_html(as_preview(report), say.language)
         return HTMLResponse(html.encode(errors="replace"))
 
     async def _act(self, request: Request) -> Response:
-        by, form = await self._access.operator(request)
+        by, form = await self._access.authorise_action(request)
         if (name := request.path_params["action"]) == "bundle":
-            return await self._packing.run(self._bundle, by, form)
+            return await self._bundling.run(self._bundle, by, form)
         if name not in OPERATIONS:
             raise HTTPException(404)
         chamber = self._chamber(request.query_params.get("chamber"))
-        return await (self._slow if name in SLOW else self._acting).run(
-            self._perform, name, chamber, by, form
-        )
+        worker = self._slow if name in SLOW else self._acting
+        return await worker.run(self._perform, name, chamber, by, form)
 
     def _perform(self, name: str, chamber: ChamberConfig, by: str, form: Form) -> Response:
-        with Store.open(self._config.data_dir) as store:
-            context = ActionContext(store, self._config, chamber, by, form.say.language)
-            try:
-                return _as_json(perform(name, context, form))
-            except Question as question:  # the form is sent again, as `confirmed`, if the person says yes
-                text = form.say("web.send-again", question=form.say.for_the_page(str(question)))
-                return PlainTextResponse(text, 409)
+        """Carry out the action. The page shows its consequences among its warnings."""
+        say = form.say
+        try:
+            with Store.open(self._config.data_dir) as store:
+                reply = OPERATIONS[name](ActionContext(store, self._config, chamber, by, say.language), form)
+        except Question as question:  # the form is sent again, as `confirmed`, if the person says yes
+            return PlainTextResponse(say("web.send-again", question=say.for_the_page(str(question))), 409)
+        warnings = [*reply.consequences, *(say("done.warning", text=each) for each in reply.warnings)]
+        message, *warnings = map(say.for_the_page, [reply.message, *warnings])
+        return _as_json(Reply(message, warnings, tone=reply.tone))
 
     def _bundle(self, by: str, form: Form) -> Response:
         say, out = form.say, BytesIO()
@@ -174,7 +176,7 @@ class Site:
             issued = find_issued(store, form.text("number"), say)
             fingerprint = write_issued_bundle(out, store, issued, say.zone, by)
         message = f"{say('issue.fingerprint', fingerprint=fingerprint)}\n{say('issue.tell-it')}"
-        headers = _saved_as(issued.file_stem, "zip") | {"X-Message": quote(message)}
+        headers = _download_headers(issued.file_stem, "zip") | {"X-Message": quote(message)}
         return Response(out.getbuffer(), headers=headers, media_type="application/zip")
 
     def _all_chambers(self, query: Form) -> Response:
@@ -192,7 +194,7 @@ class Site:
         return _as_json(to_plain(view.content(), say.zone) | {"history": past})
 
     async def _health(self, request: Request) -> Response:
-        """A watchdog needs no sign-in to learn whether all is well, and waits for no store."""
+        """Tell a watchdog whether all is well. It needs no sign-in for that, and waits for no store."""
         board, is_open = self._board, not self._config.web.sign_in_to_read
         overview = survey(self._config, board.statuses, board.terms, {}, board.health, board.now())
         health = overview.health if is_open or (await self._access.visitor(request)).may_read else None
@@ -212,8 +214,8 @@ class Site:
             raise HTTPException(404, "There is no chamber of that name. /api/chambers lists them.") from None
 
 
-async def _add_headers(request: Request, answer: RequestResponseEndpoint) -> Response:
-    response = await answer(request)
+async def _add_headers(request: Request, call_next: RequestResponseEndpoint) -> Response:
+    response = await call_next(request)
     response.headers.update({name: value for name, value in _HEADERS.items() if name not in response.headers})
     return response
 
@@ -230,6 +232,6 @@ def _as_json(content: object, status: int = 200) -> Response:
     return Response(to_json(content, inf_nan_mode="null"), status, media_type="application/json")
 
 
-def _saved_as(name: str, suffix: str) -> dict[str, str]:
+def _download_headers(name: str, suffix: str) -> dict[str, str]:
     safe = re.sub(r"[^\w.-]+", "_", name)
     return {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(safe)}.{suffix}"}

@@ -16,7 +16,7 @@ from chamber.wording import LANGUAGES, Wording
 from chamber.wording.figures import NOTHING, catalogue
 
 _ISO_TIME = re.compile(r"(\d{4}-\d\d-\d\d)T(\d\d:\d\d):\d\d[+-]\d\d:\d\d")
-_ISO_PARTS = re.compile(r"(.{10})T(.{8})")
+_ISO_PARTS = re.compile(r"(.{10})T(.{8})")  # the date and the time, without the offset
 _CODE = re.compile("`(.*?)`")
 _BUTTONS = {"chamber control resume": "do.resume", "chamber probe check": "do.check"}
 
@@ -96,7 +96,7 @@ class PageWording(Wording):
             return self("web.door-open" if value else "web.door-shut")
         return self.quantity(channel, value)
 
-    def day(self, started: int, planned_s: int | None, now: int) -> str:
+    def day_of_test(self, started: int, planned_s: int | None, now: int) -> str:
         day = max(now - started, 0) // DAY_S + 1
         return self("web.day-of" if planned_s else "web.day", n=day, of=math.ceil((planned_s or 0) / DAY_S))
 
@@ -120,7 +120,7 @@ class PageWording(Wording):
         return text + self.cause(cleared)
 
     def present_advice(self, advice: Advice, is_in_tolerance: bool) -> str:
-        """Advice is renewed each minute, and must not call the chamber ready against a newer reading."""
+        """Write the advice. It may be a minute old, and must not say "ready" against a newer reading."""
         times = advice.ready_with, advice.ready_without
         calls_it_ready = any(ready is not None and ready <= advice.time for ready in times)
         return self.advice(advice, with_outlook=is_in_tolerance or not calls_it_ready)
@@ -139,7 +139,7 @@ class PageWording(Wording):
             if device not in raised
         ]
 
-    def control(self, status: Status) -> str:
+    def control_mode(self, status: Status) -> str:
         text = self(f"mode.{status.control_mode}")
         if status.control_mode == "paused" and status.paused_until:
             return text + self("web.until", time=self.time(status.paused_until))
@@ -148,7 +148,7 @@ class PageWording(Wording):
             return text + self("web.holding-why", why=why)
         return text
 
-    def write(self, result: WriteResult) -> str:
+    def write_result(self, result: WriteResult) -> str:
         command = result.command
         outcome = "written" if result.read_back is not None else "unconfirmed" if result.sent else "unsent"
         value = self.quantity(command.channel, command.value)

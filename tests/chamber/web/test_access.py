@@ -14,9 +14,9 @@ from chamber.storage.runs import list_runs
 from chamber.storage.trail import entries
 from chamber.storage.users import Users, read_users, remove_user, set_password
 from chamber.web import connection
+from chamber.web.access import LONGEST_WAIT_S, Sessions, Throttle
 from chamber.web.forms import MOST_BYTES
 from chamber.web.server import WebServer
-from chamber.web.sessions import LONGEST_WAIT_S, Sessions, Throttle
 from forecasting.errors import InputError
 from tests.chamber.views import lab
 from tests.chamber.web.operators import PASSWORD, sign_in, store_of, try_sign_in, with_operator
@@ -125,7 +125,7 @@ def test_failed_sign_ins_are_slowed_and_do_not_tell_which_names_exist(tmp_path, 
 def test_the_wait_doubles_up_to_a_limit_and_only_for_those_who_failed():
     throttle, waits = Throttle(), []
     for _ in range(12):
-        throttle.fail(["Li"], 0)
+        throttle.add_failure(["Li"], 0)
         waits.append(throttle.wait_s(["Li", "here"], 0))
     assert (waits[:5], waits[-1], throttle.wait_s(["Wang"], 0)) == ([0, 0, 2, 4, 8], LONGEST_WAIT_S, 0)
 
