@@ -76,7 +76,7 @@ class OnlineSvr:
             targets = answers(rows.times) - rows.offsets
             spacings = np.diff(rows.times, append=rows.times[-1] + self.horizon)
             shares = np.minimum(spacings / (_CORRELATION * self.horizon), 1)
-        blocks, learnt = [], 0
+        learnt, walk = 0, Walk(examples.offsets.copy(), examples.noises.copy(), np.empty(len(examples.times)))
         for number, (start, stop) in enumerate(pairwise([old, *updates, len(rows.times)])):
             if number > 0:
                 self._forget_until(int(rows.times[start]))
@@ -84,14 +84,12 @@ class OnlineSvr:
                 due, learnt = learnt + np.isfinite(targets[learnt:arrived, 0]).nonzero()[0], arrived
                 if len(due):
                     self._learn(rows.inputs[due], targets[due], rows.noises[due], shares[due])
-            blocks.append(self._predict(rows.take(slice(start, stop))))
+            inputs, block = rows.inputs[start:stop], slice(start - old, stop - old)
+            walk.predicted[block] += inputs @ self.weights
+            walk.noise[block] *= self.variance
+            walk.uncertainty[block] = np.vecdot(inputs @ self.covariance, inputs)
         self.pending = Examples._make(column[learnt:].copy() for column in rows) if learnt else rows
-        return Walk._make(map(np.concatenate, zip(*blocks, strict=True)))
-
-    def _predict(self, examples: Examples) -> Walk:
-        predicted = examples.offsets + examples.inputs @ self.weights
-        uncertainty = np.vecdot(examples.inputs @ self.covariance, examples.inputs)
-        return Walk(predicted, self.variance * examples.noises, uncertainty)
+        return walk
 
     def _forget_until(self, time: int) -> None:
         kept, self.time = np.exp(min(self.time - time, 0) / self.memory), time

@@ -69,21 +69,22 @@ class Features:
         if DEW_TANK in self.channels:  # the tank explains the moves, and habits would add nothing
             forecasts = {"tank's move": np.array([change, _REST_WEIGHT * (expected - change)]).T}
         else:
-            analogues, returns = self._analogues.forecast(history, window, features), window.returns()
+            analogues = self._analogues.forecast(history, window, features)
+            to_median, jump, to_setpoint = window.returns()
             forecasts = {
                 "move": change[:, None],
                 "analogues": analogues,
                 "daily": daily_forecasts(history, physics.times, self.horizon),
-                "return": returns.to_median[:, None],
-                "set point": returns.to_setpoint[:, None],
+                "return": to_median[:, None],
+                "set point": to_setpoint[:, None],
             }
             change = change + (1 - moving) * _ANALOGUE_PRIOR * analogues.mean(axis=1)
-            jump_share = 1 - 1 / (1 + (returns.jump / max(_JUMP, _JUMP_ERRORS * self.unit)) ** 4)
-            change += jump_share * (_RETURN_PRIOR * returns.jump - change)
+            jump_share = 1 - 1 / (1 + (jump / max(_JUMP, _JUMP_ERRORS * self.unit)) ** 4)
+            change += jump_share * (_RETURN_PRIOR * jump - change)
         inputs = self._scaled(features) | {name: each / self.unit for name, each in forecasts.items()}
         offsets = np.array([change, moving * physics.temp[:, -1]]).T / self.unit
-        unrest = np.abs(window.last_hour[1:] - window.last_hour[:-1]).mean(axis=0)
-        noises = _CALM_NOISE + _NOISE_PER_UNREST / self.unit * unrest
+        steps = np.abs(window.last_hour[1:] - window.last_hour[:-1])
+        noises = _CALM_NOISE + _NOISE_PER_UNREST / (self.unit * len(steps)) * steps.sum(axis=0)
         examples = Examples(physics.times, np.concatenate(list(inputs.values()), axis=1), offsets, noises)
         return Description(examples, [name for name in inputs for _ in range(inputs[name].shape[1])], moving)
 

@@ -1,7 +1,5 @@
 """How each channel has moved over the last hours, and where RH would return to."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from chamber import channels as ch
@@ -18,14 +16,6 @@ RH_EDGES = np.array([1, 2, 3, 5, 7, 10, 13, 17, 21, 26, 32, 40, 50, 60, 80, 120,
 _CHANNEL_EDGES = np.array([1, 3, 6, 10, 16, 25, 45, 120])
 _LAGS = np.arange(0, 91, 3)[:, None]  # minutes ago
 _HOUR_LAGS, _SUDDEN_LAGS = 21, 3  # so many of those lags span an hour, and a sudden change
-
-
-class Returns(NamedTuple):
-    """Holds changes that would bring RH back to where it belongs. Each field has a value for each time."""
-
-    to_median: Floats  # of the last 90 minutes
-    jump: Floats  # the part of that which undoes a sudden departure
-    to_setpoint: Floats  # 0 if there is none
 
 
 def model_channels(working: tuple[str, ...]) -> tuple[str, ...]:
@@ -70,7 +60,12 @@ class RecentReadings:
         (rh, rest), split = parts, len(_CHANNEL_EDGES[1:]) * len(set(DRIVERS) & set(self._channels))
         return {"rh": rh, "drivers": rest[:, :split], "others": rest[:, split:]}
 
-    def returns(self) -> Returns:
+    def returns(self) -> tuple[Floats, Floats, Floats]:
+        """Return three changes in RH, each of which would bring it back to where it belongs.
+
+        The first leads to the median of the last 90 minutes. The second is the part of that which undoes a
+        sudden jump. The third leads to the set point, and is 0 if there is none.
+        """
         differences = self._readings[0].take(self._lagged) - self.levels[0]
         sudden, to_setpoint = np.abs(differences[:_SUDDEN_LAGS]).max(axis=0), np.zeros(len(self._ends))
         if ch.RH_SETPOINT in self._channels:
@@ -80,4 +75,4 @@ class RecentReadings:
             differences -= np.where(is_on & is_on[0], setpoints - setpoints[0], 0)
             to_setpoint = np.where(is_on[0], setpoints[0] - self.levels[0], 0)
         to_median = np.sort(differences, axis=0)[len(_LAGS) // 2]
-        return Returns(to_median, to_median.clip(-sudden, sudden), to_setpoint)
+        return to_median, to_median.clip(-sudden, sudden), to_setpoint

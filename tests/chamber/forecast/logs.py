@@ -53,11 +53,21 @@ def stepped_model():
     return copy.deepcopy(_stepped_model())
 
 
-def observing(log):
-    observer = Observer.of(log.channels, ChamberSize())
+def observing(log, observer=None):
+    observer = observer or Observer.of(log.channels, ChamberSize())
     for minute in each_minute(downsample(log)) if len(log.times) else ():
         observer.update(minute)
     return observer
+
+
+@cache
+def _stepped_observer():
+    return observing(rows_of(stepped_day(), slice(LEARNT)))
+
+
+def stepped_observer(rows):
+    """An observer that has seen at least the rows that the stepped model has learnt."""
+    return observing(rows_of(stepped_day(), slice(LEARNT, rows)), copy.deepcopy(_stepped_observer()))
 
 
 def play(forecaster, observer, log, kind=object):

@@ -1,3 +1,6 @@
+from dataclasses import replace
+from functools import cache
+
 import numpy as np
 import pytest
 
@@ -8,7 +11,6 @@ from chamber.forecast.rows import split_log
 from chamber.records import Forecast
 from chamber.series import Series
 from chamber.storage.store import Store
-from simulators.events import Door
 from simulators.scenarios import make_plant
 from tests.chamber.forecast.logs import recorded, series, stepped_day, without
 
@@ -87,9 +89,8 @@ def test_the_svr_beats_the_physics_alone_on_a_chamber_at_rest():
 
 
 def test_a_door_opened_at_the_same_time_each_day_is_not_expected():
-    doors = [Door(86400 * day + 36_000, 180) for day in range(3)]
-    log = recorded(make_plant("steady", seed=2, events=doors), 3 * 1440 + 660)
-    result = scored(log, search="none")
+    log = small_chamber(3 * 1440 + 660, range(600, 3 * 1440, 1440), noise=0.03).select(["chamber_rh", "door"])
+    result = backtest(replace(split_log(log, 20), first=3 * 1440 + 560), search="none").backtest
     around_ten = np.isin(result.rows % 1440, range(570, 620)) & (result.rows > 3 * 1440)
     assert np.ptp(log.column("chamber_rh")[590:620]) > 2 and around_ten.sum() == 50
     assert np.abs(result.predicted - result.no_change)[around_ten].max() < 0.3
@@ -120,13 +121,13 @@ def test_seconds_become_the_minutes_that_end_with_them():
     assert (rows.issued[0], rows.minutes.mean[0, 0], rows.first) == (60, 29.5, 72)
 
 
-def small_chamber(minutes, doors=(), setpoint=lambda minute: 75):
+def small_chamber(minutes, doors=(), setpoint=lambda minute: 75, noise=0.3):
     """It follows its set point within minutes. Each door stands open for four, and lets in dry air."""
-    noise, rh, readings = np.random.default_rng(0).normal(0, 0.3, minutes), setpoint(0), []
+    errors, rh, readings = np.random.default_rng(0).normal(0, noise, minutes), setpoint(0), []
     for minute in range(minutes):
         is_open = any(0 <= minute - door < 4 for door in doors)
         rh += (30 - rh) / 2 if is_open else (setpoint(minute) - rh) / 5
-        readings.append((rh + noise[minute], setpoint(minute), is_open))
+        readings.append((rh + errors[minute], setpoint(minute), is_open))
     return series(**dict(zip(("chamber_rh", "rh_setpoint", "door"), np.transpose(readings), strict=True)))
 
 
@@ -146,15 +147,19 @@ def test_the_steps_of_a_daily_programme_are_forecast_in_full():
     assert steps.sum() >= 4 and np.abs(result.predicted - result.actual)[steps].max() < 5
 
 
-@pytest.mark.parametrize("channel", ["rh_output", "mist_pump"])
-def test_an_output_that_moves_before_the_humidity_does_is_used(channel):
+@cache
+def misted_ratio(*channels):
+    """RH follows an output after twelve minutes. The log shows that output under these names."""
     random = np.random.default_rng(0)
     output = 100.0 * np.repeat(random.random(60) < 0.3, 15)
     response = np.r_[np.zeros(12), np.exp(-np.arange(60) / 15)] / 100
     rh = 60 + np.convolve(output, response)[:900] + random.normal(0, 0.1, 900)
-    assert ratio(scored(series(chamber_rh=rh, **{channel: output}))) < 0.75 * ratio(
-        scored(series(chamber_rh=rh))
-    )
+    return ratio(scored(series(chamber_rh=rh, **dict.fromkeys(channels, output))))
+
+
+@pytest.mark.parametrize("channel", ["rh_output", "mist_pump"])
+def test_an_output_that_moves_before_the_humidity_does_is_used(channel):
+    assert misted_ratio(channel) < 0.75 * misted_ratio()
 
 
 def test_a_wild_reading_of_another_channel_does_not_wreck_the_forecast():

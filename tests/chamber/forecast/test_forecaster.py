@@ -25,6 +25,7 @@ from tests.chamber.forecast.logs import (
     series,
     stepped_day,
     stepped_model,
+    stepped_observer,
     without,
 )
 
@@ -33,7 +34,9 @@ CONFIG = ForecastConfig()
 
 def blank(log, config=CONFIG, ledger=None, rows=0):
     forecaster = Forecaster(log.channels, config, rows_of(log, slice(rows)), ledger)
-    forecaster.observer = observing(rows_of(log, slice(rows)))
+    earlier = rows_of(log, slice(rows))
+    is_stepped = rows >= LEARNT and np.array_equal(earlier.values, stepped_day().values[:rows])
+    forecaster.observer = stepped_observer(rows) if is_stepped else observing(earlier)
     return forecaster
 
 
@@ -152,6 +155,15 @@ def test_it_falls_back_when_behind_no_change_and_returns_when_ahead():
                 None,
                 each.rh.no_change,
             )
+
+
+def test_a_model_that_is_early_for_a_move_is_kept_for_it():
+    log = series(chamber_rh=np.r_[np.full(228, 30), 30 + np.arange(60) / 20])
+    forecaster, model = blank(log), Steady(0.0)
+    forecaster.adopt(model, 1)
+    play(forecaster, rows_of(log, slice(205)))
+    model.change = 1.0
+    assert {each.basis for each in play(forecaster, rows_of(log, slice(205, None)), Forecast)} == {"model"}
 
 
 def test_a_forecast_is_a_possible_humidity():
