@@ -97,6 +97,7 @@ class FakeClock:
             "FAKETIME_NO_CACHE=1",
             "NO_FAKE_STAT=1",
             "FAKETIME_DONT_FAKE_MONOTONIC=1",
+            "FAKETIME_FORCE_MONOTONIC_FIX=0",  # otherwise a thread that waits for the GIL spins
         )
         self.launcher = ["env", f"LD_PRELOAD={library}", *settings]
         self.step_to(0)
