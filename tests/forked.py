@@ -4,6 +4,7 @@ Importing takes most of a second, and tests start a hundred such processes. `ins
 gives the command as users run it, for a test of its start-up.
 """
 
+import ctypes
 import multiprocessing
 import os
 import subprocess
@@ -21,10 +22,13 @@ _FORKS.set_forkserver_preload(
 
 
 class Forked:
-    """Stands in for `subprocess.Popen`. The three streams are paths, and output is appended."""
+    """Stands in for `subprocess.Popen`. The three streams are paths, and output is appended.
 
-    def __init__(self, command, stdout, stderr, stdin=os.devnull):
-        surroundings = Path.cwd(), dict(os.environ), stdin, stdout, stderr
+    `prepare` is called first in the new process.
+    """
+
+    def __init__(self, command, stdout, stderr, stdin=os.devnull, prepare=None):
+        surroundings = Path.cwd(), dict(os.environ), stdin, stdout, stderr, prepare
         self._process = _FORKS.Process(target=_run, args=(command, *surroundings), daemon=True)
         self._process.start()
         self.pid, self.terminate, self.kill = self._process.pid, self._process.terminate, self._process.kill
@@ -38,16 +42,33 @@ class Forked:
         return self.poll()
 
 
-def run_forked(command, typed=""):
+def run_forked(command, typed="", prepare=None):
     """Like `subprocess.run` with captured text."""
     with TemporaryDirectory() as folder:
         stdin, stdout, stderr = (Path(folder, name) for name in ("stdin", "stdout", "stderr"))
         stdin.write_text(typed)
-        status = Forked(command, stdout, stderr, stdin).wait()
+        status = Forked(command, stdout, stderr, stdin, prepare).wait()
         return subprocess.CompletedProcess(command, status, stdout.read_text(), stderr.read_text())
 
 
-def _run(command, folder, environment, stdin, stdout, stderr):
+def obey_permissions():
+    """Root may write anywhere, unless it gives up CAP_DAC_OVERRIDE. See capset(2)."""
+    header, sets = (ctypes.c_uint32 * 2)(0x20080522, 0), (ctypes.c_uint32 * 6)()
+    assert ctypes.CDLL(None).capget(header, sets) == 0
+    for effective_or_permitted in (0, 1):
+        sets[effective_or_permitted] &= ~0b10
+    assert ctypes.CDLL(None).capset(header, sets) == 0
+
+
+def share_mounts_of(pid):
+    for namespace in ("user", "mnt"):
+        with Path(f"/proc/{pid}/ns/{namespace}").open() as file:
+            assert ctypes.CDLL(None).setns(file.fileno(), 0) == 0
+
+
+def _run(command, folder, environment, stdin, stdout, stderr, prepare):
+    if prepare:
+        prepare()
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(environment)

@@ -56,13 +56,13 @@ class Server:
     A command of this project is forked, unless it is given by its path.
     """
 
-    def __init__(self, command, port, log):
+    def __init__(self, command, port, log, prepare=None):
         self.command, self.port, self.log = [str(word) for word in command], port, log
-        self.process = None
+        self.process, self._prepare = None, prepare
 
     def start(self):
         if self.command[0] in PROGRAMS:
-            self.process = Forked(self.command, self.log, self.log)
+            self.process = Forked(self.command, self.log, self.log, prepare=self._prepare)
         else:
             with self.log.open("ab") as log:
                 self.process = subprocess.Popen(self.command, stdout=log, stderr=log)

@@ -1,12 +1,11 @@
 """The daemon as a real process, with a configuration of the test's making."""
 
 import csv
-import os
 import subprocess
 import sys
 import time
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import httpx
@@ -18,18 +17,13 @@ from chamber.cli.main import app
 from chamber.storage.store import Store
 from forecasting.errors import run_reporting_input_errors
 from simulators.plant import CHANNELS
-from tests.forked import run_forked
+from tests.forked import run_forked, share_mounts_of
 from tests.servers import Server, free_port, installed, wait_for
-
-# Root may write anywhere, unless it gives up that right.
-UNPRIVILEGED = (
-    ["setpriv", "--bounding-set=-dac_override", "--inh-caps=-dac_override"] if os.geteuid() == 0 else []
-)
 
 
 @contextmanager
 def read_only(folder):
-    """For a process that is started through UNPRIVILEGED."""
+    """For a process that is prepared by `obey_permissions`."""
     modes = {path: path.stat().st_mode for path in (folder, *folder.iterdir())}
     for path, mode in modes.items():
         path.chmod(mode & ~0o222)
@@ -41,7 +35,7 @@ def read_only(folder):
 
 
 class SmallDisk:
-    """A file system of its own on `folder`, seen by processes that are started through `launcher`."""
+    """A file system of its own on `folder`, seen by processes that are prepared by `enter`."""
 
     def __init__(self, folder):
         folder.mkdir()
@@ -51,7 +45,7 @@ class SmallDisk:
         if not self._holder.stdout.readline():
             self._holder.communicate()
             pytest.skip("this system allows no user namespaces")
-        self.launcher = ["nsenter", "-t", str(self._holder.pid), "-U", "-m", "--preserve-credentials"]
+        self.enter = partial(share_mounts_of, self._holder.pid)
         self.path = Path(f"/proc/{self._holder.pid}/root{folder}")
 
     def fill(self):
@@ -81,13 +75,11 @@ def chamber_table(url, name="hall-a", channels=CHANNELS, extra=""):
     )
 
 
-def chamber(*arguments, status=0, launcher=()):
+def chamber(*arguments, status=0, prepare=None):
     """Runs the `chamber` command. To save its start-up, it gets its own process only where that matters."""
     words = [str(each) for each in arguments]
-    if launcher:
-        done = subprocess.run([*launcher, installed("chamber"), *words], capture_output=True, text=True)
-    elif words[0] in ("run", "demo"):
-        done = run_forked(["chamber", *words])
+    if prepare or words[0] in ("run", "demo"):
+        done = run_forked(["chamber", *words], prepare=prepare)
     else:
         done = _in_this_process(words)
     assert done.returncode in (status if isinstance(status, tuple) else (status,)), done.stderr
@@ -112,13 +104,13 @@ def _command():
 class Daemon(Server):
     """`with Daemon(tmp_path, chamber_table(sim.url), speed=300) as daemon:`"""
 
-    def __init__(self, folder, tables, speed=1, launcher=()):
+    def __init__(self, folder, tables, speed=1, launcher=(), prepare=None):
         port = free_port()
         self.config, self.data_dir = folder / "chamber.toml", folder / "data"
         self.config.write_text(f"speed = {speed}\nweb.port = {port}\n{tables}")
         self.url = f"http://127.0.0.1:{port}"
         program = [*launcher, installed("chamber")] if launcher else ["chamber"]
-        super().__init__([*program, "run", self.config], port, folder / "daemon.log")
+        super().__init__([*program, "run", self.config], port, folder / "daemon.log", prepare)
 
     def read(self, query):
         """The result of `query(store)`."""

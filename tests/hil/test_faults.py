@@ -21,7 +21,8 @@ from chamber.storage.store import Store
 from chamber.storage.trail import entries
 from simulators.scenarios import make_plant
 from tests.chamber.storage.made import overwrite_page, root_page, sql
-from tests.hil.rig import UNPRIVILEGED, Daemon, SmallDisk, chamber, chamber_table, read_only
+from tests.forked import obey_permissions
+from tests.hil.rig import Daemon, SmallDisk, chamber, chamber_table, read_only
 from tests.http_peer import HttpPeer
 from tests.servers import require, wait_for
 from tests.simulator_process import simulator
@@ -35,7 +36,8 @@ def assert_minutes_match_seconds(store):
     assert verify(store).problems == ()
     minutes = store.minutes(NAME)
     expected = downsample(store.seconds(NAME, until=minutes.times[-1]))
-    assert minutes.times[-1] > store.last_second() - 60
+    # Only the open minute is not stored yet. A busy machine may have missed every tick of the one before.
+    assert all(store.seconds(NAME, minutes.times[-1]).times > store.last_second() // 60 * 60)
     np.testing.assert_array_equal(minutes.times, expected.times)
     np.testing.assert_array_equal(minutes.count, expected.count)
     np.testing.assert_array_equal(minutes.mean, expected.mean)
@@ -214,7 +216,7 @@ def test_with_a_corrupt_page_polling_goes_on_and_people_are_told(tmp_path, page)
 @pytest.mark.parametrize("is_new", [False, True])
 def test_it_starts_where_it_cannot_write_and_loses_nothing_once_it_can(tmp_path, is_new):
     with simulator(tmp_path, speed=300) as sim, HttpPeer() as peer:
-        daemon = notifying_daemon(tmp_path, sim, peer, launcher=UNPRIVILEGED)
+        daemon = notifying_daemon(tmp_path, sim, peer, prepare=obey_permissions)
         daemon.data_dir.mkdir()
         if not is_new:
             daemon.start()
@@ -238,16 +240,16 @@ def test_on_a_full_disk_it_reports_starts_and_alarms_and_records_once_there_is_r
         wait_for(lambda: words in daemon.log.read_text(), words)
 
     def exported():
-        return chamber("export", daemon.config, "--every", "second", launcher=disk.launcher).stdout
+        return chamber("export", daemon.config, "--every", "second", prepare=disk.enter).stdout
 
     with simulator(tmp_path, speed=300) as sim, HttpPeer() as peer, SmallDisk(tmp_path / "disk") as disk:
-        daemon = notifying_daemon(tmp_path, sim, peer, launcher=disk.launcher)
+        daemon = notifying_daemon(tmp_path, sim, peer, prepare=disk.enter)
         daemon.config.write_text(f'data_dir = "disk/data"\n{daemon.config.read_text()}')
         with daemon:
             logged("Warming up")
         disk.fill()
         before = exported()
-        assert '"verdict"' in chamber("report", daemon.config, "--json", launcher=disk.launcher).stdout
+        assert '"verdict"' in chamber("report", daemon.config, "--json", prepare=disk.enter).stdout
         disk.fill()  # a reader that closes the store may have removed its log
         with daemon:
             told(peer, "cannot be written")
@@ -259,7 +261,7 @@ def test_on_a_full_disk_it_reports_starts_and_alarms_and_records_once_there_is_r
                 told(peer, "was deleted or replaced")
         after = exported()
         assert after.startswith(before) and after.count("\n") > before.count("\n") > 1
-        chamber("verify", daemon.config, launcher=disk.launcher)
+        chamber("verify", daemon.config, prepare=disk.enter)
 
 
 def test_a_backup_alone_restores_the_daemon_and_holds_no_secret(tmp_path, monkeypatch):
