@@ -7,10 +7,9 @@ from datetime import UTC, datetime
 
 import numpy as np
 
-from simulators.csv_log import write_log
 from simulators.design import DAY
 from simulators.plant import Plant
-from simulators.recording import Columns, record_in_chunks, record_minutes
+from simulators.recording import Columns, record_in_chunks, record_minutes, write_log
 from simulators.scenarios import SCENARIOS, make_plant
 
 SEEDS = range(1000, 1040)

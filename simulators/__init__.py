@@ -1,1 +1,1 @@
-"""A physical dew-point chamber, and the Modbus and MQTT faces that it shows a daemon."""
+"""Physical models of chambers, and the protocols through which a daemon can read them."""

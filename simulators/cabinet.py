@@ -4,16 +4,14 @@ Its compressor and its humidifier are switched fully on and off, so the air cycl
 are coarse. Rates are in a minute. Every constant is invented, to resemble measured logs of such cabinets.
 """
 
-from bisect import insort_left
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 from simulators import events
 from simulators.controller import check_setpoint, clamp
-from simulators.design import MINUTE, STEP, draw_design, stream
+from simulators.design import MINUTE, STEP, ChamberDesign, stream
 from simulators.moist_air import dew_point, saturation
-from simulators.plant import RUN_IN, Truth
-from simulators.ramp import Ramp
+from simulators.plant import RUN_IN, Chamber, Truth
 from simulators.room import ROOM_STEP, Room
 from simulators.sensors import Sensors
 
@@ -45,23 +43,21 @@ class DutyCycleLoop:
         self.power += ((direction if is_on else 0) - self.power) * 2 * _DT
 
 
-class Cabinet:
-    """A cabinet fits the hardware-in-the-loop API.
+class Cabinet(Chamber):
+    """A cabinet plays set points, doors, and faults of its parts and sensors."""
 
-    It takes the same events as a `Plant`, except those of the tanks.
-    """
-
-    channels: tuple[str, ...] = CHANNELS
+    channels = CHANNELS
 
     def __init__(
         self, seed: int, rh: float = 45.0, temp: float = 23.0, script: Iterable[events.PlantEvent] = ()
     ) -> None:
+        super().__init__(-RUN_IN)
         random = stream(seed, "cabinet")
         between = random.uniform
         self.setpoints = {"rh_setpoint": rh, "temp_setpoint": temp}
         for channel, value in self.setpoints.items():
             check_setpoint(channel, value)
-        self.room = Room(draw_design(seed).room, seed, -RUN_IN)
+        self.room = Room(ChamberDesign(seed).room, seed, -RUN_IN)
         self.temp, self.vapour = temp, rh / 100 * saturation(temp)
         self._rh_loop = DutyCycleLoop(between(3, 6), between(6, 15), random.choice((60, 90, 120)))
         self._temp_loop = DutyCycleLoop(between(15, 30), between(8, 20), random.choice((240, 360, 480)))
@@ -71,18 +67,8 @@ class Cabinet:
         self._coil, self._humidifier = between(0.04, 0.08), between(45, 80)  # the latter in Pa
         self._rh_step = random.choice((0.1, 0.1, 0.5, 1.0))
         self.sensors = Sensors(seed, self._sensed())
-        self._health: dict[type, Ramp] = {}
-        self._script: list[events.PlantEvent] = []  # latest first
-        self._stepped = self._door_shuts = -float(RUN_IN)
-        self._elapsed, self.seconds = 0.0, 0
         self.advance(0)
         self.schedule(*script)
-
-    def advance(self, seconds: float) -> None:
-        self._elapsed = round(self._elapsed + seconds, 6)
-        self.seconds = int(self._elapsed)
-        while self._stepped + STEP <= self.seconds:
-            self._step()
 
     def read(self) -> dict[str, float]:
         sensed, steps = self.sensors.read(self.seconds), {"chamber_rh": self._rh_step, "chamber_temp": 0.1}
@@ -105,21 +91,13 @@ class Cabinet:
         air = dew_point(self.vapour)
         return Truth(100 * self.vapour / saturation(self.temp), self.temp, air, air, self.temp, 0.0)
 
-    def schedule(self, *script: events.PlantEvent) -> None:
-        for event in script:
-            insort_left(self._script, event, key=lambda event: -event.at)
-
     def _sensed(self) -> tuple[float, ...]:
-        """Return the true value at each sensor, in the order of their names.
-
-        The three of the water side are never read.
-        """
+        """Return the true value at each sensor, in the order of NAMES. The water side's are never read."""
         rh = 100 * self.vapour / saturation(self.temp)
         return rh * self.room.eddy, self.temp, 0.0, 0.0, 0.0, self.room.temp, self.room.rh
 
-    def _step(self) -> None:
-        self._stepped += STEP
-        now, room = int(self._stepped), self.room
+    def _step(self, now: int) -> None:
+        room = self.room
         while self._script and self._script[-1].at <= now:
             self._happen(self._script.pop())
         if now % ROOM_STEP == 0:
@@ -129,8 +107,8 @@ class Cabinet:
             loop.step(now, None if reading is None else self.setpoints[f"{name}_setpoint"] - reading)
 
         wetting, heating = self._rh_loop.power, self._temp_loop.power
-        heating *= self._capacity(events.Heater if heating > 0 else events.Chiller)
-        wetting *= self._capacity(events.Humidifier if wetting > 0 else events.Chiller)
+        heating *= self._capacity("heater" if heating > 0 else "chiller")
+        wetting *= self._capacity("generator" if wetting > 0 else "chiller")
         door = self._door_exchange if now < self._door_shuts else 0.0
         # Water freezes out on the coil while it cools, and while the RH loop asks for drying.
         drying = self._coil * max(-heating, -wetting, 0) * (self.vapour - saturation(_COIL_TEMP))
@@ -145,22 +123,5 @@ class Cabinet:
         self.vapour = min(self.vapour + _DT * water, saturation(self.temp))
         self.sensors.step(self._sensed())
 
-    def _capacity(self, part: type) -> float:
-        return self._health[part].at(self._stepped) if part in self._health else 1.0
-
-    def _happen(self, event: events.PlantEvent) -> None:
-        match event:
-            case events.SetPoint():
-                self.write(event.channel, event.value)
-            case events.Door():
-                self._door_shuts = max(self._door_shuts, self._stepped + event.duration)
-            case events.Chiller() | events.Heater() | events.Humidifier():
-                self._health[type(event)] = Ramp(
-                    self._capacity(type(event)), event.health, self._stepped, event.over
-                )
-            case events.SensorFault():
-                self.sensors.fail(event.channel, event.kind, event.drift_per_hour)
-            case events.SensorJump():
-                self.sensors.shift(event.channel, event.by)
-            case _:
-                raise ValueError(f"a cabinet cannot play {type(event).__name__}")
+    def _capacity(self, part: str) -> float:
+        return self._ramps[part].at(self._stepped) if part in self._ramps else 1.0

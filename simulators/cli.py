@@ -44,21 +44,13 @@ TempOption = Annotated[float, Option(help="The first temperature set point, in Â
 Skip = Annotated[int, Option(min=0, help="Begin this many minutes into the scenario.")]
 
 
-def print_version(asked: bool) -> None:
-    if asked:
+@app.callback(invoke_without_command=True)
+def options(show_version: Annotated[bool, Option("--version", help="Show the version.")] = False) -> None:
+    if show_version:
         from importlib.metadata import version
 
         typer.echo(f"chamber-sim {version('chamber-companion')}")
         raise typer.Exit
-
-
-@app.callback()
-def options(
-    version: Annotated[
-        bool, Option("--version", callback=print_version, is_eager=True, help="Show the version.")
-    ] = False,
-) -> None:
-    pass
 
 
 @contextmanager
@@ -147,10 +139,10 @@ def serve(
                 await text.on_tcp(server, text.ESPEC, espec_port)
             if espec_serial:
                 text.on_serial(server, text.ESPEC, espec_serial, baud)
-            # Last, so that whoever finds this port open can use every face.
+            # Last, so that whoever finds this port open can use every interface.
             await modbus.on_tcp(server, port)
-            *others, main_face = server.faces
-            typer.echo("\n".join([main_face, *others]))
+            *others, main_interface = server.interfaces
+            typer.echo("\n".join([main_interface, *others]))
             await stop.wait()
 
     logging.basicConfig(format="chamber-sim: %(message)s")
@@ -180,7 +172,7 @@ def log(
 
     Example: chamber-sim log --scenario mixed --seed 7 --out mixed.csv
     """
-    from simulators.csv_log import write_log
+    from simulators.recording import write_log
     from simulators.scenarios import find_scenario
 
     with refusing_bad_input():

@@ -38,31 +38,25 @@ class Unload:
 
 
 @dataclass(frozen=True)
-class Chiller:
-    """The chiller's power moves to a share of its rating. A health of 1 repairs it."""
+class Wear:
+    """A part's power moves to a share of its rating, over some time. A health of 1 repairs it."""
 
     at: float
     health: float
     over: float = 0.0
+
+
+@dataclass(frozen=True)
+class Chiller(Wear):
     tanks: tuple[str, ...] = ("dew_tank", "temp_tank")  # those that it cools
 
 
-@dataclass(frozen=True)
-class Heater:
-    """The jacket heater's power moves to a share of its rating. A health of 1 repairs it."""
-
-    at: float
-    health: float
-    over: float = 0.0
+class Heater(Wear):
+    """This is the jacket's heater."""
 
 
-@dataclass(frozen=True)
-class Generator:
-    """Only this share of the air still meets the water, as with low water or a blocked spray."""
-
-    at: float
-    health: float
-    over: float = 0.0
+class Generator(Wear):
+    """Only a share of the air still meets the water, as with low water or a blocked spray."""
 
 
 # In a cabinet, the humidifier takes the generator's place: it keeps this share of its capacity.
@@ -119,5 +113,4 @@ class SaltCell:
     rh: float | None
 
 
-Wear = Chiller | Heater | Generator | Leak
-PlantEvent = SetPoint | Door | Load | Unload | Wear | Weather | SensorFault | SensorJump | SaltCell
+PlantEvent = SetPoint | Door | Load | Unload | Wear | Leak | Weather | SensorFault | SensorJump | SaltCell

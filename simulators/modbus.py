@@ -58,9 +58,8 @@ async def on_tcp(server: Server, port: int, rtu: bool = False) -> int:
         await listener.serve_forever(background=True)
     server.push_async_callback(listener.shutdown)
     port = int(cast(asyncio.Server, listener.transport).sockets[0].getsockname()[1])
-    server.faces.append(
-        f"Modbus {'RTU over TCP' if rtu else 'TCP'} on {server.host}:{port}, unit {server.unit}"
-    )
+    framing = "RTU over TCP" if rtu else "TCP"
+    server.interfaces.append(f"Modbus {framing} on {server.host}:{port}, unit {server.unit}")
     return port
 
 
@@ -70,4 +69,4 @@ async def on_serial(server: Server, port: str, baud: int) -> None:
     with server.opening(port):
         await listener.serve_forever(background=True)
     server.push_async_callback(listener.shutdown)
-    server.faces.append(f"Modbus RTU on {port} at {baud} 8N1, unit {server.unit}")
+    server.interfaces.append(f"Modbus RTU on {port} at {baud} 8N1, unit {server.unit}")

@@ -83,4 +83,4 @@ async def through_broker(
     if answer.is_failure:
         raise OSError(f"{where} refused ({answer}); check the user and password")
     server.repeat(publish)
-    server.faces.append(f"MQTT through {host}:{port}, under {prefix}/")
+    server.interfaces.append(f"MQTT through {host}:{port}, under {prefix}/")

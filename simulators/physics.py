@@ -9,7 +9,7 @@ from collections import deque
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from simulators.design import STEP, ChamberDesign
+from simulators.design import STEP, ChamberDesign, TankDesign
 from simulators.moist_air import (
     AIR_DENSITY,
     AIR_HEAT,
@@ -20,7 +20,6 @@ from simulators.moist_air import (
     vapour_pressure,
 )
 from simulators.room import Room
-from simulators.tank import WaterTank
 
 WATER_PER_PASCAL = AIR_DENSITY * WATER_TO_AIR / PRESSURE  # kg in a m³ of air
 TANK_HEAT_CAPACITY = 400e3  # J/K: about 100 litres
@@ -28,6 +27,8 @@ LATENT_HEAT = 2.45e6  # J/kg
 # An air-cooled chiller loses this share of its power for each kelvin that the room is above its rating.
 CHILLER_RATED_TO = 28.0
 CHILLER_DERATING = 0.06
+# How far past its band the water must go before the thermostat changes between heating and cooling.
+CHANGEOVER = 0.15
 
 
 class PartHealth(NamedTuple):
@@ -47,6 +48,34 @@ class Boards:
     temp: float
     surface: float  # kg of water
     core: float
+
+
+class WaterTank:
+    """The tank's thermostat switches a heater or a chiller fully on and off."""
+
+    def __init__(self, design: TankDesign, temp: float) -> None:
+        self._design = design
+        self.temp = self.setpoint = temp
+        self._cooling = True
+        self._on = False
+        self._power = 0.0  # K/s
+
+    def step(self, dt: float, room_temp: float, load: float, chiller: float, heater: float = 1.0) -> None:
+        """Advance the tank by one step.
+
+        `load` is in K/s. `chiller` and `heater` are the shares of their rated power that they have.
+        """
+        design = self._design
+        excess = self.temp - self.setpoint
+        if abs(excess) > design.band:
+            if abs(excess) > design.band + CHANGEOVER:
+                self._cooling = excess > 0
+            self._on = self._cooling == (excess > 0)
+        demand = 0.0
+        if self._on:
+            demand = -design.cooling * chiller if self._cooling else design.heating * heater
+        self._power += dt * (demand - self._power) / design.element_lag
+        self.temp += dt * (self._power + design.pump_heat + load + (room_temp - self.temp) / design.room_lag)
 
 
 class Physics:

@@ -1,6 +1,8 @@
-"""Run a plant and keep what its sensors said, as arrays. Far faster than reading it every second."""
+"""Run a plant and keep what its sensors said, as arrays or as CSV. That is far faster than polling it."""
 
 from collections.abc import Iterator
+from datetime import datetime
+from typing import TextIO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -68,3 +70,17 @@ def record_minutes(plant: Chamber, minutes: int) -> Columns:
     """Return the columns of `record_seconds`, as the means of the plant's next minutes."""
     chunks = [minute_means(chunk) for chunk in record_in_chunks(plant, minutes)]
     return {name: np.concatenate([chunk[name] for chunk in chunks]) for name in chunks[0]}
+
+
+def write_log(plant: Chamber, minutes: int, start: datetime, out: TextIO, seconds: bool, truth: bool) -> None:
+    """Write a row for each minute or second, stamped at its end. `start` is the plant's second 0."""
+    names = (*plant.channels, *TRUTH) if truth else plant.channels
+    stamp = start.isoformat(timespec="seconds")
+    origin, offset = np.datetime64(stamp[:19]), stamp[19:]
+    row = f"%s{offset}" + (",%.2f" if seconds else ",%.3f") * len(names) + "\n"
+    out.write(",".join(("time", *names)) + "\n")
+    for chunk in record_in_chunks(plant, minutes):
+        columns = chunk if seconds else minute_means(chunk)
+        times = np.datetime_as_string(origin + columns["time"].astype("timedelta64[s]"))
+        rows = zip(times.tolist(), *(columns[name].tolist() for name in names), strict=True)
+        out.write("".join(row % values for values in rows).replace("nan", ""))

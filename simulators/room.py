@@ -1,13 +1,33 @@
 """The room around the chamber: a daily cycle, weather, and draughts."""
 
+from dataclasses import dataclass
 from math import cos, exp, pi, sqrt, tanh
 from random import Random
 
 from simulators.design import DAY, HOUR, MINUTE, RoomDesign, stream
 from simulators.moist_air import saturation
-from simulators.ramp import Ramp
 
 ROOM_STEP = 30  # seconds between updates
+
+
+@dataclass(frozen=True, slots=True)
+class Ramp:
+    """A ramp moves in a straight line to a new level, as weather and slow faults do."""
+
+    before: float
+    after: float
+    start: float = 0.0
+    duration: float = 0.0
+
+    def at(self, time: float) -> float:
+        if time >= self.start + self.duration:
+            return self.after
+        if time <= self.start:
+            return self.before
+        return self.before + (self.after - self.before) * (time - self.start) / self.duration
+
+    def toward(self, level: float, start: float, duration: float) -> "Ramp":
+        return Ramp(self.at(start), level, start, duration)
 
 
 class Wander:

@@ -33,4 +33,4 @@ def on_tcp(server: Server, port: int) -> None:
         plc.start(port)
     server.push_async_callback(asyncio.to_thread, plc.stop)
     assert plc.server_socket is not None
-    server.faces.append(f"S7 on {server.host}:{plc.server_socket.getsockname()[1]}")
+    server.interfaces.append(f"S7 on {server.host}:{plc.server_socket.getsockname()[1]}")

@@ -8,7 +8,7 @@ from typing import get_args
 
 from simulators.cabinet import Cabinet
 from simulators.controller import ControllerMode
-from simulators.design import DAY, HOUR, MINUTE, ChamberDesign, draw_design, resized, stream
+from simulators.design import DAY, HOUR, MINUTE, ChamberDesign, stream
 from simulators.events import (
     Chiller,
     Door,
@@ -33,10 +33,6 @@ LAG_SCALES = (0.25, 4.0)
 VOLUMES = (0.5, 100.0)
 
 Script = Callable[[Random, float], Iterable[PlantEvent]]  # from random numbers and the onset, in seconds
-
-
-def nothing(random: Random, onset: float) -> Iterable[PlantEvent]:
-    return ()
 
 
 def steps(random: Random, onset: float) -> Iterator[PlantEvent]:
@@ -118,7 +114,7 @@ def sensor_fault(kind: SensorState, random: Random, onset: float) -> Iterator[Pl
 @dataclass(frozen=True)
 class Scenario:
     summary: str
-    script: Script = nothing
+    script: Script = lambda random, onset: ()
     hours: int = 24  # how long it takes to play out
     onset_hours: tuple[float, float] = (2, 4)
     loaded: bool = False
@@ -200,12 +196,12 @@ def make_plant(
     least, most = LAG_SCALES
     if not least <= lag_scale <= most:
         raise ValueError(f"the lag scale must be from {least} to {most}, not {lag_scale}")
-    design = design or draw_design(seed)
+    design = design or ChamberDesign(seed)
     if volume is not None:
         smallest, largest = VOLUMES
         if not smallest <= volume <= largest:
             raise ValueError(f"the volume must be from {smallest} to {largest} m³, not {volume}")
-        design = resized(design, volume)
+        design = design.resized(volume)
     if onset_minutes is None:
         onset_minutes = default_onset(scenario, seed)
     random = stream(seed, scenario)

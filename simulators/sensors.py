@@ -48,16 +48,15 @@ class Sensors:
         self._offsets = [model.offset * between(-1, 1) for model in models]
         self._sensed = [value + offset for value, offset in zip(truth, self._offsets, strict=True)]
         self.levels, self.spreads = self._sensed, self._healthy_spreads
-        self._faults: dict[
-            int, tuple[SensorState, float, float]
-        ] = {}  # kind, level or error, drift in a step
-        self._in_cell: float | None = None  # the RH of the salt cell that the chamber's probe is in
+        # Each fault has its kind, its level or error, and its drift in a step.
+        self._faults: dict[int, tuple[SensorState, float, float]] = {}
+        self.salt_cell_rh: float | None = None  # while the chamber's RH probe is in one
         self._block = -1
         self._noise: list[list[float]] = []
 
     def step(self, truth: Sequence[float]) -> None:
-        if self._in_cell is not None:
-            truth = (self._in_cell, *truth[1:])
+        if self.salt_cell_rh is not None:
+            truth = (self.salt_cell_rh, *truth[1:])
         self.levels = self._sensed = [
             sensed + share * (value + offset - sensed)
             for value, offset, sensed, share in zip(truth, self._offsets, self._sensed, self._shares)  # noqa: B905
@@ -83,9 +82,6 @@ class Sensors:
         self._offsets[index] += by
         self._sensed[index] += by
         self._apply_faults()
-
-    def move_probe(self, cell_rh: float | None) -> None:
-        self._in_cell = cell_rh
 
     def fault(self, channel: str) -> SensorState:
         return self._faults.get(NAMES.index(channel), ("healthy",))[0]
@@ -122,9 +118,7 @@ class Sensors:
     def read_many(
         self, first: int, levels: NDArray[np.float64], spreads: NDArray[np.float64]
     ) -> NDArray[np.float64]:
-        """Return what `read` gives on consecutive seconds from `first`, given a row of levels and spreads for
-        each.
-        """
+        """Return what `read` gives on each second from `first`, given its levels and spreads."""
         block, row = divmod(first, NOISE_BLOCK)
         blocks = range(block, (first + len(levels) - 1) // NOISE_BLOCK + 1)
         noise = np.concatenate([self._draw(each) for each in blocks])[row : row + len(levels)]

@@ -1,4 +1,4 @@
-"""Puts one plant on the network. Each protocol's module adds its face to a `Server`."""
+"""Puts one plant on the network. Each protocol's module adds its interface to a `Server`."""
 
 import asyncio
 import time
@@ -13,9 +13,9 @@ MAX_ROUNDS = 50  # of copying readings out in a real second, however fast the pl
 
 
 class Server(AsyncExitStack):
-    """Runs a plant on from where it is. Its faces close when the `async with` block ends.
+    """Runs a plant on from where it is. Its interfaces close when the `async with` block ends.
 
-    A face that cannot open raises OSError. One that is given port 0 takes a free port, and returns it.
+    An interface that cannot open raises OSError. One that is given port 0 takes a free port, and returns it.
     """
 
     def __init__(
@@ -30,7 +30,7 @@ class Server(AsyncExitStack):
         self.live = LivePlant(plant, speed, clock)
         self.registers = Registers(self.live)
         self.host, self.unit = host, unit
-        self.faces: list[str] = []  # described for a person
+        self.interfaces: list[str] = []  # described for a person
         # Otherwise the first request after a quiet spell would wait for hours of physics.
         self.repeat(self.live.now, 0.5)
 

@@ -106,7 +106,7 @@ async def on_tcp(server: Server, protocol: str, port: int) -> int:
         listener = await loop.create_server(lambda: Lines(server, protocol), server.host, port)
     server.callback(listener.close)
     port = int(listener.sockets[0].getsockname()[1])
-    server.faces.append(f"{protocol} on {server.host}:{port}")
+    server.interfaces.append(f"{protocol} on {server.host}:{port}")
     return port
 
 
@@ -115,4 +115,4 @@ def on_serial(server: Server, protocol: str, port: str, baud: int) -> None:
         line = SerialTransport(asyncio.get_running_loop(), Lines(server, protocol), port, baud, 8, "N", 1, 0)
     line.setup()
     server.callback(line.close)
-    server.faces.append(f"{protocol} on {port} at {baud} 8N1")
+    server.interfaces.append(f"{protocol} on {port} at {baud} 8N1")

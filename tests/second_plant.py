@@ -12,7 +12,7 @@ from random import Random
 from simulators import events
 from simulators.moist_air import dew_point, saturation
 from simulators.plant import Truth
-from simulators.ramp import Ramp
+from simulators.room import Ramp
 
 STEP = 5  # seconds
 SENSORS = ("chamber_rh", "chamber_temp", "temp_tank", "dew_tank", "dew_point", "ambient_temp", "ambient_rh")

@@ -1,11 +1,10 @@
-from dataclasses import replace
 from math import exp
 
 import numpy as np
 import psychrolib
 import pytest
 
-from simulators.design import HOUR, MINUTE, STEP, draw_design
+from simulators.design import HOUR, MINUTE, STEP, ChamberDesign
 from simulators.events import Door, Load, Weather
 from simulators.moist_air import AIR_DENSITY, humidity_ratio
 from simulators.recording import record_minutes
@@ -21,21 +20,17 @@ def all_water(physics):
 
 def ideal_design():
     """No leaks, no walls that store water, a perfect generator and tight thermostats."""
-    design = draw_design(0)
-    return replace(
-        design,
-        efficiency=1.0,
-        leakage=0.0,
-        generator_leak=0.0,
-        wall_transfer=0.0,
-        air_change=1 / HOUR,
-        dew_tank=replace(design.dew_tank, band=0.02),
-        temp_tank=replace(design.temp_tank, band=0.02),
-    )
+    design = ChamberDesign(0)
+    design.efficiency, design.air_change = 1.0, 1 / HOUR
+    design.leakage = design.generator_leak = design.wall_transfer = 0.0
+    design.dew_tank.band = design.temp_tank.band = 0.02
+    return design
 
 
 def test_a_sealed_chamber_keeps_its_water_through_fog_and_back():
-    plant = make_plant(design=replace(draw_design(1), air_change=1e-15, leakage=0.0), rh=80, temp=30)
+    design = ChamberDesign(1)
+    design.air_change, design.leakage = 1e-15, 0.0
+    plant = make_plant(design=design, rh=80, temp=30)
     plant.schedule(Load(0, rh=95, temp=35))
     before = all_water(plant.physics)
     plant.write("temp_tank_setpoint", 8)

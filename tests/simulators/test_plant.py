@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from simulators.controller import LIMITS
-from simulators.design import HOUR, draw_design
+from simulators.design import HOUR, ChamberDesign
 from simulators.events import Door, SensorFault, SetPoint
 from simulators.plant import CHANNELS
 from simulators.recording import record_minutes, record_seconds
@@ -42,7 +42,7 @@ def test_a_copy_has_the_same_future():
 
 
 def test_seeds_give_different_chambers():
-    assert len({draw_design(seed).dead_time for seed in range(20)}) == 20
+    assert len({ChamberDesign(seed).dead_time for seed in range(20)}) == 20
 
 
 @pytest.mark.parametrize("first", [0, 7])

@@ -1,10 +1,8 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
 from simulators.controller import holding_temperatures
-from simulators.design import DAY, HOUR, RoomDesign, draw_design
+from simulators.design import DAY, HOUR, ChamberDesign, RoomDesign
 from simulators.events import Weather
 from simulators.recording import record_in_chunks, record_minutes, record_seconds
 from simulators.scenarios import SCENARIOS, default_onset, make_plant
@@ -30,14 +28,10 @@ def test_every_healthy_chamber_is_in_tolerance_from_its_first_second(mode):
 
 @pytest.mark.parametrize(("room", "weather"), [((26, 18), (0, 2)), ((18, 2), (-1, -2))])
 def test_the_leakiest_chamber_holds_tolerance_in_the_hardest_room(room, weather):
-    design = replace(
-        draw_design(0),
-        room=RoomDesign(*room, daily_swing=2.5, warmest_at=0),
-        efficiency=0.93,
-        leakage=0.025 / HOUR,
-        generator_leak=0.025,
-        wall_leak=0.025,
-    )
+    design = ChamberDesign(0)
+    design.room = RoomDesign(*room, daily_swing=2.5, warmest_at=0)
+    design.efficiency, design.leakage = 0.93, 0.025 / HOUR
+    design.generator_leak = design.wall_leak = 0.025
     plant = make_plant("test-28d", design=design, events=[Weather(0, *weather)])
     assert not outside(record_seconds(plant, DAY)).any()
 

@@ -10,7 +10,7 @@ from chamber.physics.tank import Tank
 from chamber.physics.warm_up import temps_toward
 from chamber.records import Minute
 from forecasting.saving import dump, load
-from simulators.design import draw_design
+from simulators.design import ChamberDesign
 from simulators.scenarios import make_plant
 from tests.chamber.forecast.logs import observing, recorded, series, stepped_day
 
@@ -83,7 +83,7 @@ def test_a_plan_moves_the_path_its_way():
 
 
 def test_it_learns_the_simulated_chambers_constants():
-    learnt, true = observing(stepped_day()).moisture.constants, draw_design(3)
+    learnt, true = observing(stepped_day()).moisture.constants, ChamberDesign(3)
     assert learnt.air_minutes == pytest.approx(1 / true.air_change / 60, rel=0.25)
     lag = (true.generator_lag + true.dead_time) / 60
     assert learnt.source_minutes + learnt.dead_minutes == pytest.approx(lag, rel=0.25)
