@@ -21,7 +21,7 @@ from chamber.runtime.poll_loop import PollLoop
 from chamber.runtime.resuming import return_to_true_time, stored_state
 from chamber.runtime.setpoints import first_readings, setpoint_locks, wiring_error
 from chamber.runtime.timeline import Timeline
-from chamber.storage.database import FILE_NAME, DamageError, refuse_network_share, sole_daemon
+from chamber.storage.database import FILE_NAME, DamageError, daemon_lock, refuse_network_share
 from chamber.storage.store import Store
 from chamber.web.server import WebServer
 from forecasting.errors import InputError
@@ -47,7 +47,7 @@ async def serve(
     with suppress(OSError):
         # A migration or a recovery reads the whole store, and a timeout would make it begin again.
         notify(f"EXTEND_TIMEOUT_USEC={(config.data_dir / FILE_NAME).stat().st_size * START_USEC_PER_BYTE}")
-    with sole_daemon(config.data_dir):
+    with daemon_lock(config.data_dir):
         try:
             await _record(config, stop, on_ready, may_slow)
         except DamageError:

@@ -16,7 +16,7 @@ from chamber.records import Command, WriteResult
 from chamber.runtime.admission import check_may_record
 from chamber.runtime.core import Runtime
 from chamber.runtime.retraining import note_attempt, retrain, training_is_due
-from chamber.storage.database import sole_daemon
+from chamber.storage.database import daemon_lock
 from chamber.storage.packing import trim_seconds
 from chamber.storage.runs import list_runs
 from chamber.storage.store import Store
@@ -57,7 +57,7 @@ def run(
         raise InputError(f"{config} has no chamber {unknown[0]!r}. Key each plant by its chamber's name.")
     no_outputs = settings.model_copy(update=dict.fromkeys(("influxdb", "mqtt", "notify")))
     chambers = [settings.chamber(name) for name in plants]
-    with sole_daemon(settings.data_dir), Store.create(settings.data_dir) as store:
+    with daemon_lock(settings.data_dir), Store.create(settings.data_dir) as store:
         check_may_record(store, settings, "lockstep")
         now = _first_time(store, plants, start)
         runtime = Runtime(settings if outputs else no_outputs, chambers, store, now, "lockstep")

@@ -101,7 +101,7 @@ def hold(config: ConfigPath, chamber: ChamberName = None) -> None:
     from chamber.config.load import load_config
     from chamber.records import Event, WriteResult
     from chamber.runtime import setpoints
-    from chamber.storage.database import sole_daemon
+    from chamber.storage.database import daemon_lock
     from chamber.storage.store import FILE_NAME, Store
     from chamber.wording import Wording
 
@@ -109,7 +109,7 @@ def hold(config: ConfigPath, chamber: ChamberName = None) -> None:
     say = Wording.of(settings)
     chosen, done, unreached = named_or_all(settings, chamber), {}, {}
     if (settings.data_dir / FILE_NAME).exists():
-        with sole_daemon(settings.data_dir), Store.open(settings.data_dir) as store:
+        with daemon_lock(settings.data_dir), Store.open(settings.data_dir) as store:
             stranded = setpoints.left_in_mid_move(store, settings)
             unreached = {
                 name: each.interlock.holding for name, each in stranded.items() if chamber in (None, name)

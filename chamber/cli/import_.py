@@ -113,14 +113,14 @@ def _import_minutes(
 def _announce(store: "Store", settings: "Config", entry: "Entry", reason: str) -> None:
     """Log the change as an event, and make the daemon train on the record as it now is."""
     from chamber.records import Event
-    from chamber.runtime.retraining import make_due
+    from chamber.runtime.retraining import request_training
     from chamber.storage.recorder import record_now
     from chamber.wording import Wording
 
     figures = {name: entry.data[name] for name in ("minutes", "source")}
     event = Event(entry.time, "import", reason=reason, figures=figures)
     record_now(store, entry.chamber, [Wording.of(settings).worded(event)])
-    make_due(store, entry.chamber)
+    request_training(store, entry.chamber)
 
 
 def _withdraw(store: "Store", settings: "Config", number: int, by: str) -> None:

@@ -241,7 +241,7 @@ def recover(config: ConfigPath) -> None:
     Example: chamber recover chamber.toml
     """
     from chamber.config.load import load_config
-    from chamber.storage.database import daemon_is_running, sole_daemon
+    from chamber.storage.database import daemon_is_running, daemon_lock
     from chamber.storage.recovery import is_worth_recovering, recover
     from chamber.wording import Wording
 
@@ -251,7 +251,7 @@ def recover(config: ConfigPath) -> None:
     if not is_worth_recovering(settings.data_dir):
         print("The store has no new damage, so nothing was changed.")
         return
-    with sole_daemon(settings.data_dir):
+    with daemon_lock(settings.data_dir):
         done = recover(settings.data_dir, name_or_login())
     print(f"Recovered. The damaged file is kept in {done.set_aside}.")
     if done.lost:

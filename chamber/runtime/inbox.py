@@ -10,7 +10,7 @@ from chamber.conformity.limits import Terms
 from chamber.forecast.model import Model
 from chamber.forecast.svr import SvrModel
 from chamber.records import Request
-from chamber.runtime.retraining import LEARNT_MODEL_KEY, make_due
+from chamber.runtime.retraining import LEARNT_MODEL_KEY, request_training
 from chamber.storage.models import (
     ModelVersion,
     Outdated,
@@ -80,5 +80,5 @@ class Inbox:
                     model = learnt.model if learnt and learnt.file == current.file else model
                 if isinstance(model, Outdated):
                     with suppress(sqlite3.OperationalError):
-                        make_due(self._store, chamber)
+                        request_training(self._store, chamber)
                 updates.models.append((current, None if isinstance(model, Outdated) else model))

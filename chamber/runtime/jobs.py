@@ -17,7 +17,7 @@ from chamber.actions.risks import RiskWatch
 from chamber.config.chamber import ChamberConfig
 from chamber.config.root import Config
 from chamber.records import Event, Figure
-from chamber.runtime.retraining import make_due, note_attempt, start_worker, training_is_due
+from chamber.runtime.retraining import note_attempt, request_training, start_worker, training_is_due
 from chamber.storage.database import FILE_NAME, DamageError
 from chamber.storage.integrity import Defect, verify
 from chamber.storage.packing import trim_seconds
@@ -137,7 +137,7 @@ class Jobs:
         if worker.returncode == 0:
             log.info("%s: %s", chamber.name, outcome.strip())
         elif self._stopping.is_set() or worker.returncode == -signal.SIGINT:  # Ctrl-C reaches it first
-            make_due(store, chamber.name)
+            request_training(store, chamber.name)
         elif errors.strip():
             self._report_failure(chamber, "error", error=errors.strip().splitlines()[-1])
         else:

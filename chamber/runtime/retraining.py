@@ -66,7 +66,7 @@ def note_attempt(store: Store, chamber: str, now: int) -> None:
     store.save_state(chamber, "training_attempted", now)
 
 
-def make_due(store: Store, chamber: str) -> None:
+def request_training(store: Store, chamber: str) -> None:
     store.drop_state(chamber, "training_attempted")
 
 
@@ -123,7 +123,7 @@ def _refit(store: Store, chamber: ChamberConfig, current: ModelVersion, old: Out
         model = Candidate(minutes, new_observer(chamber), config, 0).fit()
     except TooLittleData:
         models.set_aside_damaged(store, chamber.name)
-        make_due(store, chamber.name)
+        request_training(store, chamber.name)
         return Event(now, "training", reason="not-refitted", figures={"version": current.version})
     models.replace_file(store, current, _save(store, model))
     store.drop_state(chamber.name, LEARNT_MODEL_KEY)

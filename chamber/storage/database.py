@@ -363,7 +363,7 @@ def refuse_network_share(data_dir: Path) -> None:
 
 
 @contextmanager
-def sole_daemon(data_dir: Path) -> Iterator[None]:
+def daemon_lock(data_dir: Path) -> Iterator[None]:
     """Hold the lock that keeps a second daemon out.
 
     The kernel frees the lock when its holder dies, so a crash leaves nothing to clean up.

@@ -11,7 +11,7 @@ from chamber.forecast.training import MIN_TRAINING_MINUTES
 from chamber.records import Alarm, Event, Forecast, Request, Score, Second, WriteResult
 from chamber.runtime.admission import check_may_record
 from chamber.runtime.core import Runtime
-from chamber.storage.database import sole_daemon
+from chamber.storage.database import daemon_lock
 from chamber.storage.models import list_versions, models_dir
 from chamber.storage.recorder import record_now
 from chamber.storage.runs import start_run, stop_run
@@ -158,7 +158,7 @@ def test_a_plant_must_be_named_after_a_chamber(tmp_path):
 
 
 def test_a_running_daemons_record_is_left_alone(tmp_path):
-    with sole_daemon(tmp_path / "data"), pytest.raises(InputError, match="Another daemon"):
+    with daemon_lock(tmp_path / "data"), pytest.raises(InputError, match="Another daemon"):
         run(tmp_path, Ramp(), 1)
 
 

@@ -9,7 +9,7 @@ import pytest
 from chamber.config.forecast import ForecastConfig
 from chamber.records import Event, Second
 from chamber.runtime.retraining import note_attempt, training_is_due
-from chamber.storage.database import sole_daemon
+from chamber.storage.database import daemon_lock
 from chamber.storage.models import promote
 from chamber.storage.recorder import record_now
 from chamber.storage.store import Store
@@ -71,7 +71,7 @@ def test_the_minute_that_a_stop_left_open_is_exported(config, store):
     record_now(store, NAME, [*steady_minutes(1), *(Second(t, CHANNELS, [t, nan]) for t in (60, 61, 64))])
     assert [row[1] for row in export(config)[1:]] == ["45.0", "62.5"]
     assert export(config, "--statistics")[-1][1:5] == ["62.5", "61.0", "64.0", "2.0"]
-    with sole_daemon(store.data_dir):
+    with daemon_lock(store.data_dir):
         assert [row[1] for row in export(config)[1:]] == ["45.0"]
 
 

@@ -11,7 +11,7 @@ import pytest
 from chamber import lockstep
 from chamber.config.load import load_config
 from chamber.records import Command, Second, WriteResult
-from chamber.storage.database import sole_daemon
+from chamber.storage.database import daemon_lock
 from chamber.storage.packing import trim_seconds
 from chamber.storage.store import Store
 from chamber.times import iso
@@ -284,7 +284,7 @@ def test_status_shows_what_was_last_recorded_and_that_the_daemon_is_not_running(
 def test_status_knows_whether_the_daemon_runs_and_creates_nothing(config, tmp_path):
     assert json.loads(chamber("status", config, "--json").stdout)["running"] is False
     assert not (tmp_path / "data").exists()
-    with sole_daemon(tmp_path / "data"):
+    with daemon_lock(tmp_path / "data"):
         assert "The daemon is running" in chamber("status", config).stdout
 
 
