@@ -80,10 +80,12 @@ def changed_settings(
     present = {each.name: each.model_dump(mode="json") for each in chambers}
     shared = config.model_dump(mode="json", exclude={"chambers", "data_dir"})
     present[DAEMON] = without_secrets(shared, _url_fingerprint)
+    given = {each.name: each.model_dump(mode="json", exclude_unset=True) for each in chambers}
+    given[DAEMON] = config.model_dump(mode="json", exclude={"chambers", "data_dir"}, exclude_unset=True)
     changed = {}
     for name, settings in present.items():
         last = last_entry(store, name, CONFIGURATION)
-        changes = list(_changes("", last.data.get("settings"), settings)) if last else []
+        changes = list(_changes("", last.data.get("settings"), settings, given[name])) if last else []
         if changes or not last:
             changed[name] = {"changes": changes, "settings": settings}
     return changed
@@ -103,10 +105,12 @@ def _url_fingerprint(url: str) -> str:
     return f"{url.partition('://')[0]}://… #{sha256(url.encode()).hexdigest()[:3]}"
 
 
-def _changes(key: str, old: Any, new: Any) -> Iterator[dict[str, Any]]:
+def _changes(key: str, old: Any, new: Any, given: Any) -> Iterator[dict[str, Any]]:
+    """Yield each difference. `given` is what the file sets, since a new release's default is no edit."""
     if isinstance(old, dict) and isinstance(new, dict):
-        for name in old | new:
-            yield from _changes(f"{key}.{name}" if key else name, old.get(name), new.get(name))
+        for name in old | (given or {}):
+            path = f"{key}.{name}" if key else name
+            yield from _changes(path, old.get(name), new.get(name), given and given.get(name))
     elif old != new:
         yield {"key": key, "old": old, "new": new}
 

@@ -21,7 +21,7 @@ from chamber.storage.integrity import verify
 from chamber.storage.recorder import record_now
 from chamber.storage.runs import running
 from chamber.storage.store import Store
-from chamber.storage.trail import last_entry
+from chamber.storage.trail import entries, last_entry
 
 RELEASED = Path(__file__).parents[1] / "storage" / "released" / "0.2.0-lab.zip"
 END, FAULT_SINCE, PAUSED_UNTIL = 1_767_245_670, 1_767_243_660, 1_767_281_520
@@ -76,14 +76,21 @@ def assert_it_goes_on_as_it_was(store):
     assert verify(store, last_entry(store, "hall-b", "report").data["seal"]).ok
 
 
+def changed_keys(store):
+    found = entries(store, actions=["configuration"], after=END - 1)
+    return [change["key"] for entry in found for change in entry.data["changes"]]
+
+
 def test_it_resumes_with_its_test_fault_acknowledgement_control_and_seal(lab):
     assert_it_goes_on_as_it_was(lab)
+    assert changed_keys(lab) == []  # the keys that a release adds must not amend the open test
 
 
 def test_a_changed_volume_ends_no_fault(lab):
     config = config_of(lab)
     config.write_text(config.read_text().replace('name = "hall-a"', 'name = "hall-a"\nvolume_m3 = 12'))
     assert_it_goes_on_as_it_was(lab)
+    assert changed_keys(lab) == ["volume_m3"]
 
 
 def test_the_durable_part_alone_is_enough_and_is_small(lab):

@@ -18,17 +18,19 @@ def saved(tmp_path):
     return tmp_path / "model.json"
 
 
-def forecasts(model, log, times):
-    return model.forecast(log, replay(Observer.of(log.channels, ChamberSize()), downsample(log), times, 20))
+@pytest.fixture(scope="module")
+def physics():
+    log = rows_of(stepped_day(), slice(1000))
+    return replay(Observer.of(log.channels, ChamberSize()), downsample(log), log.times[900:], 20)
 
 
 @pytest.mark.parametrize("kind", ["default", "paper"])
-def test_a_saved_model_forecasts_exactly_as_it_did(tmp_path, kind):
+def test_a_saved_model_forecasts_exactly_as_it_did(tmp_path, physics, kind):
     log = rows_of(stepped_day(), slice(1000))
     model = stepped_model() if kind == "default" else PaperTrainer(rows_of(log, slice(LEARNT)), 20).fit(1, 1)
     save_model(tmp_path / "model.json", model)
     loaded = load_model(tmp_path / "model.json")
-    np.testing.assert_equal(*(tuple(forecasts(each, log, log.times[900:1000])) for each in (loaded, model)))
+    np.testing.assert_equal(*(tuple(each.forecast(log, physics)) for each in (loaded, model)))
     np.testing.assert_equal(vars(loaded.provenance), vars(model.provenance))
     assert [path.name for path in tmp_path.iterdir()] == ["model.json"]
 
