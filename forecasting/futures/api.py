@@ -16,7 +16,7 @@ from datetime import datetime
 from functools import partial
 from os import PathLike, fspath
 from pathlib import Path
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias
 
 import pandas as pd
 from pydantic import TypeAdapter, ValidationError
@@ -24,11 +24,10 @@ from pydantic import TypeAdapter, ValidationError
 from forecasting.errors import InputError
 from forecasting.futures import study
 from forecasting.futures.market import PriceSource
-from forecasting.futures.options import LOOK_AHEAD_WARNING, MODELS, CommonOptions, Options
+from forecasting.futures.options import LOOK_AHEAD_WARNING, MODELS, NO_CHANGE, CommonOptions, Options
 from forecasting.futures.prices import prices_in
 from forecasting.futures.result import Result, contract_names
 
-_Options = TypeVar("_Options", bound=CommonOptions)
 File: TypeAlias = str | PathLike[str]
 Contract: TypeAlias = "pd.DataFrame | pd.Series[float] | File"
 Contracts: TypeAlias = "Contract | Sequence[File] | Mapping[str, Contract]"
@@ -61,7 +60,7 @@ def backtest(prices: Contracts, **options: Any) -> pd.DataFrame:
 def compare(prices: Contract, models: Sequence[str] = tuple(MODELS), **options: Any) -> pd.DataFrame:
     """Do what `futures compare` does. Each model has a row of scores."""
     asked = [models] if isinstance(models, str) else models
-    results = study.compare(_sources(prices), asked, _parse_options(CommonOptions, options))
+    results = study.run(_sources(prices), _parse_options(CommonOptions, options), [NO_CHANGE, *asked])
     names = [result.model.name for result in results]
     rows = [{**result.scores, "verdict": result.verdict.outcome} for result in results]
     return _with_attrs(pd.DataFrame(rows, pd.Index(names, name="model")), names, results)
@@ -79,7 +78,7 @@ def _source(prices: Contract, name: str) -> PriceSource:
     return partial(prices_in, prices, name) if isinstance(prices, pd.DataFrame | pd.Series) else Path(prices)
 
 
-def _parse_options(kind: type[_Options], given: dict[str, Any]) -> _Options:
+def _parse_options(kind: type[CommonOptions], given: dict[str, Any]) -> Options:
     known = [field.name for field in fields(kind) if field.name != "json"]
     if unknown := given.keys() - known:
         raise InputError(f"There is no option {unknown.pop()!r}. Choose from: {', '.join(known)}.")
@@ -90,7 +89,7 @@ def _parse_options(kind: type[_Options], given: dict[str, Any]) -> _Options:
     # Like the prices' dates, these stand as they are written.
     given |= {name: day.replace(tzinfo=None) for name, day in given.items() if isinstance(day, datetime)}
     try:
-        return TypeAdapter(kind).validate_python(given)
+        return TypeAdapter(Options).validate_python(given)
     except ValidationError as error:
         problem = error.errors()[0]
         message = f"{problem['loc'][0]}={problem['input']!r}: {problem['msg']}." if problem["loc"] else ""

@@ -1,18 +1,17 @@
-"""Defines the `futures` command. Each subcommand imports what it needs, so that --help is quick."""
+"""Defines the `futures` command. Heavy modules are imported late, so that --help is quick."""
 
+import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from forecasting.errors import InputError, run_reporting_input_errors
-from forecasting.futures.options import MODELS, CommonOptions, Options
+from forecasting.futures.options import MODELS, NO_CHANGE, CommonOptions, Options
 from forecasting.tables.options import in_panel, with_options
 
-_PRICES = "Prices as downloaded: CSV, text or Excel."
-PriceFile = Annotated[Path, typer.Argument(metavar="FILE", help=_PRICES)]
-PriceFiles = Annotated[list[Path], typer.Argument(metavar="FILE...", help=f"{_PRICES} One or more.")]
-Predictions = Annotated[Path | None, in_panel("Output")("Write date,predicted,lower,upper,actual.", "F.csv")]
+PriceFiles = Annotated[list[Path], typer.Argument(metavar="FILE...", help="Prices: CSV, text or Excel.")]
 _ONLY_THESE = f"Only these; may be repeated. From {', '.join(MODELS)}."
 ModelNames = Annotated[list[str] | None, in_panel("Method")(_ONLY_THESE, "NAME")]
 
@@ -36,17 +35,12 @@ def _program(version: Annotated[bool, typer.Option("--version", help="Show the v
 
 @app.command()
 @with_options
-def backtest(files: PriceFiles, predictions: Predictions = None, *, options: Options) -> None:
+def backtest(files: PriceFiles, *, options: Options) -> None:
     """Forecast each price of the test span from a horizon before, and score that beside the baseline.
 
     Example: futures backtest pulp.csv --test-from 2022-03-01 --budget quick --report pulp.html
     """
-    from forecasting.futures import study, terminal
-
-    results = study.run(files, options, verbose=True, predictions=predictions)
-    if predictions:
-        terminal.write_predictions(predictions, results)
-    terminal.print_results(results, as_json=options.json, for_next=False)
+    _run(files, options)
 
 
 @app.command("next")
@@ -58,23 +52,32 @@ def next_period(files: PriceFiles, *, options: Options) -> None:
 
     Example: futures next corn.csv --every week --factor wti.csv@1 --save corn.json
     """
-    from forecasting.futures import study, terminal
-
-    results = study.run(files, options, verbose=True, for_next=True)
-    terminal.print_results(results, as_json=options.json, for_next=True)
+    _run(files, options, for_next=True)
 
 
 @app.command()
 @with_options
-def compare(file: PriceFile, model: ModelNames = None, *, options: CommonOptions) -> None:
+def compare(files: PriceFiles, model: ModelNames = None, *, options: CommonOptions) -> None:
     """Backtest the paper's model, its rivals and its ablations, and print them in one table.
 
     Example: futures compare pulp.csv --from 2020-09-01 --to 2022-03-25 --test-from 2022-03-01 --budget quick
     """
-    from forecasting.futures import study, terminal
+    _run(files, Options(**vars(options)), [NO_CHANGE, *(model or MODELS)])
 
-    results = study.compare([file], model or MODELS, options, verbose=True)
-    terminal.print_comparison(results, as_json=options.json)
+
+def _run(files: list[Path], options: Options, models: Sequence[str] = (), *, for_next: bool = False) -> None:
+    from rich.console import Console
+
+    from forecasting.futures import study, wording
+
+    results = study.run(files, options, models, for_next=for_next, verbose=True)
+    if options.json:
+        data = [result.as_data(for_next=for_next) for result in results]
+        print(json.dumps(data if models or len(data) > 1 else data[0], indent=2, allow_nan=False))
+    else:
+        # A fixed width: on a narrow terminal a wrapped line is better than a figure cut short.
+        console = Console(width=500, markup=False, emoji=False, highlight=False)
+        console.print(*wording.summary(results, for_next=for_next), sep="\n")
 
 
 @app.command()

@@ -27,7 +27,6 @@ _PRIOR_COUNT = 25  # independent errors
 _QUANTILE_ERROR = 0.75  # the relative standard error of a 90% quantile, times the root of their number
 
 LEVELS = (50, 80, 90, 95, 98)  # whose ends are always among the quantiles
-_FAN_STEPS = 20
 
 
 @dataclass(frozen=True)
@@ -38,37 +37,28 @@ class MoveScale:
     across_roll: Floats
 
 
-class VolatilityModel:
-    """Forecasts the variance of the moves after each row, up to `furthest` steps ahead."""
+def move_scale(market: Market, horizon: int) -> MoveScale:
+    steps, rows = market.steps, len(market.steps)
+    lengths = step_variances(pd.DatetimeIndex(market.dates.append(market.upcoming(horizon))))
+    squares = steps["square"] / lengths[:rows]
+    recent = pd.Series(recent_root_mean(squares.to_numpy()), squares.index).shift()
+    settled = (recent > NO_SPREAD) & (np.arange(rows) > FEWEST)
+    squares = squares.clip(upper=(_LARGEST_MOVE * recent.where(settled)) ** 2)
+    # Over years moves keep in proportion to the price, but not within a crash, nor near zero, which a
+    # spread or a back-adjusted series may pass through.
+    level = market.close.abs().ewm(halflife=_PRICE_LEVEL).mean().clip(lower=_LEAST_LEVEL * recent) ** 2
+    long_run = (squares / level).ewm(halflife=_LONG_RUN).mean() * level
+    variance, elapsed = long_run.copy(), lengths.cumsum()
+    for life, share, fading in _SHORT_RUN:
+        weight = share * np.exp(-np.arange(horizon) / fading).mean()
+        variance += weight * (squares.ewm(halflife=life).mean() - long_run)
+    variance *= elapsed[horizon : horizon + rows] - elapsed[:rows] - _settlement_discount(market)
 
-    def __init__(self, market: Market, furthest: int) -> None:
-        self._steps = market.steps
-        dates = pd.DatetimeIndex(market.dates.append(market.upcoming(furthest)))
-        self._step_variances = step_variances(dates)
-        squares = market.steps["square"] / self._step_variances[: len(market.steps)]
-        recent = pd.Series(recent_root_mean(squares.to_numpy()), squares.index).shift()
-        settled = (recent > NO_SPREAD) & (np.arange(len(recent)) > FEWEST)
-        squares = squares.clip(upper=(_LARGEST_MOVE * recent.where(settled)) ** 2)
-        self._short_run = [squares.ewm(halflife=life).mean().to_numpy() for life, _, _ in _SHORT_RUN]
-        # Over years moves keep in proportion to the price, but not within a crash, nor near zero, which a
-        # spread or a back-adjusted series may pass through.
-        level = market.close.abs().ewm(halflife=_PRICE_LEVEL).mean().clip(lower=_LEAST_LEVEL * recent) ** 2
-        long_run = (squares / level).ewm(halflife=_LONG_RUN).mean() * level
-        self._long_run = long_run.to_numpy()
-        gaps = (market.steps["roll_square"] / long_run.shift().where(settled)).fillna(0).cumsum()
-        rolls = market.steps["rolls"].where(settled, 0).cumsum()
-        self._roll = ((gaps + _FIRST_ROLL**2) / (rolls + 1) * long_run).to_numpy()
-        self._settlement_discount = _settlement_discount(market)
-
-    def scale(self, horizon: int) -> MoveScale:
-        variance = self._long_run.copy()
-        for mean, (_, share, fading) in zip(self._short_run, _SHORT_RUN, strict=True):
-            variance += share * np.exp(-np.arange(horizon) / fading).mean() * (mean - self._long_run)
-        elapsed, rows = self._step_variances.cumsum(), len(variance)
-        variance *= elapsed[horizon : horizon + rows] - elapsed[:rows] - self._settlement_discount
-        rolls = expected_rolls(self._steps, horizon)
-        usual, across = (np.sqrt(variance + count * self._roll) for count in (rolls, np.maximum(rolls, 1)))
-        return MoveScale(np.maximum(usual, NO_SPREAD), np.maximum(across, NO_SPREAD))
+    gaps = (steps["roll_square"] / long_run.shift().where(settled)).fillna(0).cumsum()
+    roll = (gaps + _FIRST_ROLL**2) / (steps["rolls"].where(settled, 0).cumsum() + 1) * long_run
+    rolls = expected_rolls(steps, horizon)
+    usual, across = (np.asarray(np.sqrt(variance + count * roll)) for count in (rolls, np.maximum(rolls, 1)))
+    return MoveScale(np.maximum(usual, NO_SPREAD), np.maximum(across, NO_SPREAD))
 
 
 def _settlement_discount(market: Market) -> Floats:
@@ -100,17 +90,6 @@ def interval_multiple(errors: Floats, scale: Floats, horizon: int, level: float)
     margin = np.exp(_QUANTILE_ERROR / np.sqrt(weight))
     ceiling = np.where(weight < _PRIOR_COUNT / 2, np.inf, seen * margin)
     return np.asarray(np.nan_to_num(blend.clip(seen / margin, ceiling), nan=prior))
-
-
-def fan(market: Market, baseline: Floats, horizon: int, level: float) -> pd.DataFrame:
-    """Return half-widths round the baseline, by date from the last price to the horizon, and by level."""
-    volatility, dates = VolatilityModel(market, horizon), market.upcoming(horizon)
-    rows = {}
-    for step in np.unique(np.linspace(1, horizon, _FAN_STEPS).round().astype(int)).tolist():
-        scale = volatility.scale(step).usual
-        multiples = latest_multiples(market, baseline, scale, step, level)
-        rows[dates[step - 1]] = {each: multiple * scale[-1] for each, multiple in multiples.items()}
-    return pd.DataFrame.from_dict(rows, orient="index").reindex([market.dates[-1], *rows], fill_value=0.0)
 
 
 def latest_multiples(

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
@@ -19,6 +19,8 @@ from forecasting.windows import Fold
 
 if TYPE_CHECKING:
     from forecasting.neural.training import Networks
+
+Learner: TypeAlias = "Networks | Svrs"
 
 BUDGETS = {"quick": Budget(8, 4), "default": Budget(16, 12), "long": Budget(30, 40)}
 UNTUNED = Size(steps=6, batch=40, epochs=300, hidden=16)  # the middle of the search's ranges
@@ -86,7 +88,7 @@ def learn(
     targets: Floats,
     fold: Fold,
     members: Sequence[Integers],
-) -> "Networks | Svrs":
+) -> Learner:
     """Fit a member with the chosen settings to each set of rows."""
     if not options.spec.neural:
         inputs, settings = _svr_inputs(windows), {**search.chosen, "epsilon": _epsilon(targets)}

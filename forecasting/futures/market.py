@@ -109,7 +109,6 @@ def _last_of_each_period(rows: "pd.Series[float]", period: str, notes: list[str]
 
 @dataclass(frozen=True)
 class _NamedFactor:
-    spec: str  # as given to --factor
     name: str
     file: Path | None  # None for the price file, however it was given
     values: "pd.Series[float]"  # named by their header
@@ -137,9 +136,9 @@ def _read_factor(spec: str, prices: Prices, reading: TableOptions, notes: list[s
             raise InputError(remedy) from None
         notes += other.notes
         place = None if file.resolve() == prices.source.resolve() else file.resolve()
-        return _NamedFactor(spec, f"{file.stem}:{other.close.name}", place, other.close, lag)
+        return _NamedFactor(f"{file.stem}:{other.close.name}", place, other.close, lag)
     if header := find_header(column or "", list(prices.others.columns)):
-        return _NamedFactor(spec, header, None, prices.others[header], lag)
+        return _NamedFactor(header, None, prices.others[header], lag)
     raise InputError(
         f"--factor {spec}: this is neither a file nor another column of {prices.source}, which has "
         f"{listed(prices.others.columns) or 'none'}. Write COLUMN, FILE or FILE:COLUMN, with @DAYS for a lag."
@@ -170,7 +169,9 @@ def _known_values(
         implied = _implied_lag(str(factor.values.name), factor.file, named, bar, target)
         lag = implied if factor.lag is None else factor.lag
         known[factor.name] = factor.values.dropna().shift(lag, freq="D")
-        _check_overlap(factor.spec, known[factor.name], dates, notes)
+        days = known[factor.name].index.to_series()
+        if dates[-1] - days.max() > _STALE_SPACINGS * days.diff().median():
+            notes.append(f"{factor.name} ends on {days.max():%Y-%m-%d}; its last value stands in after that.")
     latest = {name: values.reindex(dates, method="ffill") for name, values in known.items()}
     return pd.DataFrame(latest, dates, dtype=float), [header for header, lag in lags.items() if not lag]
 
@@ -190,15 +191,3 @@ def _implied_lag(
         return same_market(header, lagged) and lagged not in bar.values()
 
     return max((f.lag or 0 for f in named if f.file == file and reveals(str(f.values.name))), default=0)
-
-
-def _check_overlap(spec: str, values: "pd.Series[float]", dates: pd.Index, notes: list[str]) -> None:
-    if values.empty or values.index[0] > dates[-1] or values.index[-1] < dates[0]:
-        raise InputError(
-            f"--factor {spec}: it has no value between {dates[0]:%Y-%m-%d} and {dates[-1]:%Y-%m-%d}, "
-            "the dates of the prices. Give a factor that covers them."
-        )
-    if dates[-1] - values.index[-1] > _STALE_SPACINGS * values.index.to_series().diff().median():
-        notes.append(
-            f"--factor {spec} ends on {values.index[-1]:%Y-%m-%d}; its last value stands in after that."
-        )

@@ -140,6 +140,7 @@ class Options(CommonOptions):
     """Says all that is needed to backtest one model."""
 
     model: Annotated[str | None, _method(_MODEL, "NAME")] = None
+    predictions: Annotated[Path | None, _output("Write date,predicted,lower,upper,actual.", "F.csv")] = None
     save: Annotated[Path | None, _output("Save the model, to reuse on newer prices.", "F.json")] = None
     load: Annotated[Path | None, _method("Use a saved model instead of fitting one.", "F.json")] = None
 

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from forecasting.arrays import Floats, Integers
 from forecasting.decompose import choose_mode_count, emd_mode_count, residual_ratios
 from forecasting.errors import InputError
 from forecasting.futures.inputs import DECOMPOSED, STEPS, Factor, Inputs, choose_factors
-from forecasting.futures.learners import PUBLISHED_MODES, SearchRecord, Svrs, choose_settings, learn
+from forecasting.futures.learners import PUBLISHED_MODES, Learner, SearchRecord, Svrs, choose_settings, learn
 from forecasting.futures.market import Market
 from forecasting.futures.options import MODELS, Options, Protocol
 from forecasting.futures.skill import best_naive, trust
@@ -18,9 +17,6 @@ from forecasting.neural.design import require_futures_extra
 from forecasting.optimisers.search import Progress
 from forecasting.tables.wording import counted
 from forecasting.windows import Fold
-
-if TYPE_CHECKING:
-    from forecasting.neural.training import Networks
 
 MOST_PRICES = 1500  # six years of trading days: older markets say little, and cost time
 FOLDS = 5
@@ -64,7 +60,7 @@ class PriceModel:
     name: str
     protocol: Protocol
     inputs: Inputs
-    learner: "Networks | Svrs | None"
+    learner: "Learner | None"
     # The record that trust and intervals start from: outputs for the latest rows, each held out of
     # training, and the truth.
     outputs: Floats
@@ -204,8 +200,8 @@ def _factors(past: Market, anchor: str | None, rows: Integers, options: Options)
     for name in past.named:
         if past.factors[name].nunique() < 2:
             raise InputError(
-                f"--factor {name}: it has fewer than two different values up to {past.day(-1)}, so there is "
-                "nothing to learn from it. Give a longer history of it, or leave it out."
+                f"--factor {name}: it has fewer than two different values from {past.day(0)} to "
+                f"{past.day(-1)}, the dates to learn from. Give one that covers them, or leave it out."
             )
     offered = past.factors if options.other_columns else past.factors[past.named]
     factors = choose_factors(past.prices, past.latest(anchor), offered, past.named, rows)

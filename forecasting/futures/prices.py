@@ -6,13 +6,12 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from forecasting.errors import InputError
-from forecasting.tables.headers import distinct, folded, is_label, names_time, plain_name, require_header
+from forecasting.tables.headers import folded, is_label, plain_name, require_header
 from forecasting.tables.options import TableOptions
-from forecasting.tables.reader import naming_file, read_table
+from forecasting.tables.reader import Table, naming_file, read_table
 from forecasting.tables.wording import counted, listed
 
 _WORDS = {
@@ -107,29 +106,32 @@ class Prices(NamedTuple):
 
 
 def read_prices(
-    path: Path | str, target: str | None = None, options: TableOptions | None = None, as_factor: bool = False
+    path: Path | str,
+    target: str | None = None,
+    options: TableOptions | None = None,
+    as_factor: bool = False,
+    content: bytes = b"",
 ) -> Prices:
     """Read a price file. A factor may be rain or a spread, so it keeps its zeros unless it is a close."""
-    table = read_table(Path(path), options)
-    headers = [] if as_factor else contract_columns(table.frame, target)
-    names = table.cells.reindex(table.lines, columns=headers).set_axis(table.frame.index)
+    table = read_table(Path(path), options, content=content)
+    with naming_file(Path(path)):
+        return _prices_of(Path(path), table, target, as_factor)
+
+
+def prices_in(data: "pd.DataFrame | pd.Series[float]", name: str, target: str | None = None) -> Prices:
+    """Read a frame as if it had been saved in a file called `name`."""
+    frame = data.to_frame(data.name or "close") if isinstance(data, pd.Series) else data
+    numbers_rows = frame.index.dtype.kind == "i" and frame.index.name is None
+    return read_prices(name, target, content=frame.to_csv(index=not numbers_rows).encode())
+
+
+def _prices_of(source: Path, table: Table, target: str | None, as_factor: bool) -> Prices:
+    contracts = [] if as_factor else _contract_columns(table.frame, target)
+    names = table.cells.reindex(table.lines, columns=contracts).set_axis(table.frame.index)
     # That the reader found no numbers in those columns is no news.
     different = dict.fromkeys(map(str, table.notes))
-    notes = [each for each in different if not any(repr(header) in each for header in headers)]
-    with naming_file(Path(path)):
-        return _prices_of(Path(path), table.frame, names, target, notes, as_factor)
-
-
-def _prices_of(
-    source: Path,
-    numbers: pd.DataFrame,
-    names: pd.DataFrame,
-    target: str | None,
-    notes: list[str],
-    as_factor: bool,
-) -> Prices:
-    """Make prices from a table of numbers and a table of contracts' names, both by time."""
-    numbers = numbers.drop(columns=names.columns, errors="ignore")
+    notes = [each for each in different if not any(repr(header) in each for header in contracts)]
+    numbers = table.frame.drop(columns=contracts)
     header = _find_target(numbers, target)
     others = [name for name in _measured_columns(numbers) if name != header]
     frame = _one_row_a_date(numbers[[header, *others]], header, notes)
@@ -146,10 +148,10 @@ def _prices_of(
     return Prices(close, frame[others][~untraded], with_source, source, _contract_numbers(names, close))
 
 
-def contract_columns(frame: pd.DataFrame, target: str | None) -> list[str]:
+def _contract_columns(frame: pd.DataFrame, target: str | None) -> list[str]:
     def is_price(values: pd.Series) -> bool:
         """Tell prices under a header such as 主力合约 from contract numbers, which seldom change."""
-        return values.dtype.kind in "fi" and (values.dropna().iloc[:100].diff().abs() > 0).mean() > 0.25
+        return bool((values.dropna().iloc[:100].diff().abs() > 0).mean() > 0.25)
 
     headers = [name for name in frame.columns if split_header(name).part == "contract" and name != target]
     return [header for header in headers if not is_price(frame[header])]
@@ -212,37 +214,3 @@ def _find_target(frame: pd.DataFrame, wanted: str | None) -> str:
             f'Name one, as in --target "{candidates[0]}".'
         )
     return candidates[0]
-
-
-def prices_in(data: "pd.DataFrame | pd.Series[float]", name: str, target: str | None = None) -> Prices:
-    """Take prices from a frame whose index or a column holds dates. Messages call it `name`."""
-    frame = data.to_frame(data.name or "close") if isinstance(data, pd.Series) else data
-    frame = frame.set_axis(distinct(map(_flat_header, frame.columns)), axis=1)
-    with naming_file(Path(name)):
-        frame = _indexed_by_time(frame)
-        numbers = frame.select_dtypes(["number", "bool"]).astype(float).replace([np.inf, -np.inf], np.nan)
-        names = frame[contract_columns(frame, target)]
-        texts = [header for header in frame.columns if header not in numbers and header not in names]
-        if any(is_close(header) or header == target for header in texts):
-            raise InputError(f"there is text in {listed(texts)}. Convert it, or pass the file's path.")
-        notes = [f"Ignored the text in {listed(texts)}."] if texts else []
-        return _prices_of(Path(name), numbers, names, target, notes, as_factor=False)
-
-
-def _flat_header(header: object) -> str:
-    return " ".join(map(str, header)) if isinstance(header, tuple) else str(header)
-
-
-def _indexed_by_time(frame: pd.DataFrame) -> pd.DataFrame:
-    dated = [name for name in frame.columns if frame[name].dtype.kind == "M" or names_time(name)]
-    if dated and not isinstance(frame.index, pd.DatetimeIndex):
-        frame = frame.set_index(dated[0])
-    try:
-        # Only ISO dates: pandas would guess whether 01/02/2024 is in January.
-        written = frame.index if isinstance(frame.index, pd.DatetimeIndex) else frame.index.astype(str)
-        times = pd.DatetimeIndex(pd.to_datetime(written, format="ISO8601")).tz_localize(None)
-    except ValueError:
-        raise InputError(
-            "no dates were found. Give it a DatetimeIndex or a date column, or pass the file's path."
-        ) from None
-    return frame.set_axis(times)[times.notna()].sort_index(kind="stable")

@@ -12,7 +12,7 @@ from pydantic_core import to_jsonable_python
 
 from forecasting import metrics
 from forecasting.backtest import Backtest, answers
-from forecasting.futures.intervals import VolatilityModel, interval_multiple, latest_multiples
+from forecasting.futures.intervals import interval_multiple, latest_multiples, move_scale
 from forecasting.futures.market import Market
 from forecasting.futures.options import LOOK_AHEAD_WARNING, NO_CHANGE
 from forecasting.futures.price_model import PriceModel
@@ -49,7 +49,7 @@ class Result:
         self.model, self.market, self.level, self.horizon = model, market, level, horizon
         # If the model is fitted again with the test span, `newest` becomes the forecasts of that fit.
         self.tested = self.newest = model.forecast(market)
-        self.scale = VolatilityModel(market, horizon).scale(horizon)
+        self.scale = move_scale(market, horizon)
         predicted, actual = self.tested.predicted, answers(market.prices, horizon)
         width = self.scale.usual * interval_multiple(actual - predicted, self.scale.usual, horizon, level)
         rows = np.arange(max(self.tested.first, first - horizon), len(actual) - horizon)

@@ -6,7 +6,7 @@ compared. Back-adjusting, another unit or another day to roll then does no harm.
 
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,7 @@ from pydantic import TypeAdapter
 from forecasting.arrays import Floats
 from forecasting.errors import InputError
 from forecasting.futures.inputs import STEPS, Inputs
-from forecasting.futures.learners import SVR_STEPS, Svrs
+from forecasting.futures.learners import SVR_STEPS, Learner, Svrs
 from forecasting.futures.market import Market
 from forecasting.futures.options import FURTHEST, MODELS, Options, Period
 from forecasting.futures.price_model import PriceModel, Training
@@ -24,9 +24,6 @@ from forecasting.futures.scaling import volatility
 from forecasting.neural.design import Design, Size, Weights, require_futures_extra
 from forecasting.saving import read_model_file, write_model_file
 from forecasting.svr import Svr
-
-if TYPE_CHECKING:
-    from forecasting.neural.training import Networks
 
 KIND = "chamber-companion futures model"
 VERSION = 2  # version 1 lacks the fields that have defaults here, and reads as it stands
@@ -70,12 +67,6 @@ class SavedModel:
 
     def prepare(self, market: Market) -> Market:
         """Check that the model can use a newer market, and rename its factors as the model knows them."""
-        last_day, fewest = self.model.training.last_day, MODELS[self.model.name].fewest_prices()
-        if market.day(-1) < last_day or len(market.close) < fewest:
-            raise InputError(
-                f"{market.source}: the saved model needs {fewest} prices or more, reaching "
-                f"{last_day}, the last that it learnt from. Give a longer or a newer file."
-            )
         self._check_commodity(market)
         if len(market.named) != len(self.origin.named):
             raise InputError(
@@ -103,10 +94,11 @@ class SavedModel:
             moves = (np.diff(learnt) / volatility(learnt)[:-1])[2:]
             count = min(len(moves), len(self.model.outcomes), _UNDATED_MOVES)
             known, found = (each[len(each) - count :] for each in (self.model.outcomes, moves))
-        if len(known) < _FEWEST_MOVES:
+        last_day, fewest = self.model.training.last_day, MODELS[self.model.name].fewest_prices()
+        if len(known) < _FEWEST_MOVES or market.day(-1) < last_day or len(market.close) < fewest:
             raise InputError(
-                f"{market.source} has too few of the dates that the model learnt from to show that it is the "
-                f"same commodity. Give a file that starts well before {self.model.training.last_day}."
+                f"{market.source} has too few of the dates up to {last_day}, the last that it learnt from. "
+                f"Give {fewest} prices or more, which start well before that date and reach it."
             )
         if not _moves_agree(known, found):
             raise InputError(
@@ -149,7 +141,7 @@ def _parse_model(stored: dict[str, Any]) -> PriceModel:
     return PriceModel(stored["name"], "causal", inputs, learner, outputs, outcomes, training)
 
 
-def _parse_learner(name: str, stored: dict[str, Any], variables: int) -> "Networks | Svrs | None":
+def _parse_learner(name: str, stored: dict[str, Any], variables: int) -> "Learner | None":
     if MODELS[name].learner == "none":
         return None
     if not MODELS[name].neural:

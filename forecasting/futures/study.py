@@ -3,20 +3,22 @@
 import asyncio
 import math
 import os
-from collections.abc import Iterable, Iterator, Sequence
+import re
+import sys
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
+import pandas as pd
 from joblib import Parallel, cpu_count, delayed, parallel_config
 
 from forecasting.errors import InputError
-from forecasting.futures import terminal
 from forecasting.futures.market import Market, PriceSource, load_market, parse_factor
-from forecasting.futures.options import LOOK_AHEAD_WARNING, MODELS, NO_CHANGE, CommonOptions, Options
+from forecasting.futures.options import LOOK_AHEAD_WARNING, MODELS, NO_CHANGE, Options
 from forecasting.futures.price_model import check_can_fit, fit
-from forecasting.futures.result import Result
+from forecasting.futures.result import Result, contract_names
 from forecasting.futures.saving import load_model, save_model
 from forecasting.optimisers.search import Progress
 
@@ -29,43 +31,38 @@ _CONNECT_SECONDS = 20
 def run(
     sources: Sequence[PriceSource],
     options: Options,
+    models: Sequence[str] = (),
     *,
     for_next: bool = False,
-    predictions: Path | None = None,
     verbose: bool = False,
 ) -> list[Result]:
-    """Backtest one model on each target of each source, and write the files that were asked for."""
-    _check_outputs([predictions, options.save, options.report], [*sources, options.load], options)
+    """Backtest the options' model on each contract, or `models` on one, and write the files asked for."""
+    _check_outputs(sources, options)
     if options.looks_ahead and (for_next or options.save or options.load):
         raise InputError(
             "--protocol paper looks ahead: its modes need prices that have not happened yet. So it cannot "
             "forecast the next period, and its models are never saved or loaded. Leave the option out."
         )
-    if (options.save or options.load) and _count_contracts(sources, options) > 1:
-        raise InputError("A saved model is for one contract. Give one FILE and one --target.")
+    if (models or options.save or options.load) and len(sources) * len(options.target or [None]) > 1:
+        raise InputError("compare, --save and --load are for one contract. Give one FILE and one --target.")
     if options.load:
         results = [_test_saved_model(options.load, sources, options, verbose)]
     elif options.sizes and not options.spec.neural:
         raise InputError(f"--sizes is for networks, and {options.model_name} is none. Leave one out.")
     else:
-        cases = [(market, options) for market in _load_markets(sources, options, verbose)]
-        results = _backtest_all(cases, options, "Contracts", for_next, verbose)
+        asked = {Options(model=name).model_name for name in models} or {options.model_name}
+        settings = [replace(options, model=name) for name in MODELS if name in asked]
+        cases = [(market, each) for market in _load_markets(sources, options, verbose) for each in settings]
+        results = _backtest_all(cases, options, for_next, verbose)
     if options.save:
         save_model(options.save, results[0], options, with_refit=for_next)
-    return _with_report(results, options)
+    if options.predictions:
+        _write_predictions(options.predictions, results)
+    if options.report:
+        from forecasting.futures.report import write_report
 
-
-def compare(
-    sources: Sequence[PriceSource], models: Iterable[str], options: CommonOptions, *, verbose: bool = False
-) -> list[Result]:
-    """Backtest those models, and no change, on one contract."""
-    _check_outputs([options.report], sources, options)
-    if _count_contracts(sources, options) > 1:
-        raise InputError("Models are compared on one contract. Give one FILE and one --target.")
-    asked = {Options(model=name).model_name for name in (NO_CHANGE, *models)}
-    (market,) = _load_markets(sources, options, verbose)
-    cases = [(market, Options(**vars(options), model=name)) for name in MODELS if name in asked]
-    return _with_report(_backtest_all(cases, options, "Models", False, verbose), options)
+        write_report(options.report, results)
+    return results
 
 
 def backtest(
@@ -98,34 +95,27 @@ def _rows_to_learn(market: Market, options: Options) -> int:
     return max(_first_tested_row(market, options.test_from) - options.periods_ahead + 1, 0)
 
 
-def _count_contracts(sources: Sequence[PriceSource], options: CommonOptions) -> int:
-    return len(sources) * len(options.target or [None])
-
-
-def _check_outputs(outputs: Iterable[Path | None], inputs: Iterable[object], options: CommonOptions) -> None:
+def _check_outputs(sources: Sequence[PriceSource], options: Options) -> None:
     """Check the output paths before the search, so that no work is lost and no input is overwritten."""
     factor_files = [file for file, _, _ in map(parse_factor, options.factor or ())]
-    taken = {path.resolve() for path in (*inputs, *factor_files) if isinstance(path, Path)}
-    for path in filter(None, outputs):
+    taken = {path.resolve() for path in (*sources, options.load, *factor_files) if isinstance(path, Path)}
+    for path in filter(None, (options.predictions, options.save, options.report)):
         if path.resolve() in taken:
             raise InputError(f"{path}: this command already reads or writes that file. Choose another name.")
-        if path.is_dir() or not path.parent.is_dir():
-            raise InputError(f"{path}: cannot be written. Name a file in a folder that exists.")
-        if not os.access(path if path.exists() else path.parent, os.W_OK):
-            raise InputError(f"{path}: cannot be written. Check its permissions.")
+        if path.is_dir() or not os.access(path if path.exists() else f"{path.parent}/", os.W_OK):
+            raise InputError(f"{path}: cannot be written. Name a file in a folder that you may write to.")
         taken.add(path.resolve())
 
 
-def _load_markets(sources: Sequence[PriceSource], options: CommonOptions, verbose: bool) -> list[Market]:
+def _load_markets(sources: Sequence[PriceSource], options: Options, verbose: bool) -> list[Market]:
     if not sources:
         raise InputError("There are no prices. Give a DataFrame or a path, or a list or dict of them.")
     targets: Sequence[str | None] = options.target or (None,)
     markets = [load_market(source, target, options) for source in sources for target in targets]
     if verbose:
-        for note in dict.fromkeys(note for market in markets for note in market.notes):
-            terminal.print_note(note)
-        if options.looks_ahead:
-            terminal.print_note(LOOK_AHEAD_WARNING)
+        notes = dict.fromkeys(note for market in markets for note in market.notes)
+        for note in [*notes, LOOK_AHEAD_WARNING] if options.looks_ahead else notes:
+            print(f"Note: {note}", file=sys.stderr)
     return markets
 
 
@@ -148,23 +138,30 @@ def _test_saved_model(file: Path, sources: Sequence[PriceSource], options: Optio
     return result
 
 
-def _with_report(results: list[Result], options: CommonOptions) -> list[Result]:
-    if options.report:
-        from forecasting.futures.report import write_report
-
-        write_report(options.report, results)
-    return results
+def _write_predictions(path: Path, results: Sequence[Result]) -> None:
+    frames = [result.predictions for result in results]
+    if len(frames) > 1:
+        # A spreadsheet would run a name that starts like a formula.
+        names = [re.sub(r"^(?=[-=+@\t\r])", "'", name) for name in contract_names(results)]
+        frames = [frame.assign(contract=name) for frame, name in zip(frames, names, strict=True)]
+    path.write_bytes(pd.concat(frames).to_csv(lineterminator="\n").encode())
 
 
 def _backtest_all(
-    cases: Sequence[tuple[Market, Options]], options: CommonOptions, title: str, for_next: bool, verbose: bool
+    cases: Sequence[tuple[Market, Options]], options: Options, for_next: bool, verbose: bool
 ) -> list[Result]:
     """Spread a single case's search over the workers, or share several cases among them."""
     for market, each in cases:  # now, so that one short file does not waste the others' searches
         check_can_fit(market.head(_rows_to_learn(market, each)), each)
     # Starting a process takes longer than many baselines do.
     only_baselines = all(each.model_name == NO_CHANGE for _, each in cases) and not options.cluster
-    progress = terminal.progress_lines(title if len(cases) > 1 else "Searching") if verbose else None
+    tenths_shown = {0}
+
+    def progress(done: int, total: int, _best_error: float = math.nan) -> None:
+        if verbose and (tenth := 10 * done // total) not in tenths_shown:
+            tenths_shown.add(tenth)
+            print(f"{'Backtests' if len(cases) > 1 else 'Searching'}: {done} of {total}", file=sys.stderr)
+
     with _workers(options.jobs or (1 if only_baselines else None), options.cluster):
         if len(cases) == 1:
             return [backtest(*cases[0], for_next, progress)]
@@ -173,8 +170,7 @@ def _backtest_all(
         results: list[Result] = []
         for result in Parallel(batch_size=1, return_as="generator")(jobs):
             results.insert(0, result)
-            if progress:
-                progress(len(results), len(cases), math.nan)
+            progress(len(results), len(cases))
         return results
 
 

@@ -1,21 +1,61 @@
 """Makes the sentences and tables that the terminal and the report both show."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
+from rich import box
+from rich.console import Group
+from rich.table import Column, Table
 
-from forecasting.futures.options import NO_CHANGE
+from forecasting.futures.options import LOOK_AHEAD_WARNING, NO_CHANGE
 from forecasting.futures.price_model import Forecasts
 from forecasting.futures.result import Result, contract_names
 from forecasting.tables.wording import counted
 
 
-class TextTable(NamedTuple):
+@dataclass(frozen=True)
+class TextTable:
     rows: list[dict[str, str]]  # each has the same headers
     key: list[str]  # the sentences that explain those headers
+
+    def __rich__(self) -> Group:
+        first, *middle, last = self.rows[0]
+        figures = [Column(header, justify="right") for header in middle]
+        table = Table(first, *figures, last, box=box.SIMPLE_HEAD, pad_edge=False)
+        for row in self.rows:
+            table.add_row(*row.values())
+        return Group(table, *self.key)
+
+
+def summary(results: Sequence[Result], *, for_next: bool) -> Iterator[str | TextTable]:
+    """Describe one backtest in full, or several contracts or models in one table."""
+    main = results[-1]
+    if main.model.looks_ahead:
+        yield f"WARNING: {LOOK_AHEAD_WARNING}"
+    if are_contracts(results):
+        yield contract_table(results, with_next=for_next)
+        return
+    if for_next:
+        yield from (headline(main), *answer(main), "")
+    yield from (heading(main), spans(main), model_table(results), "")
+    if len(results) > 1:
+        yield "Among many models, one may beat the baseline by luck."
+        return
+    if not for_next:
+        yield verdict(main)
+    forecasts = main.newest if for_next else main.tested
+    yield from (*rolls(main), *model_summary(forecasts))
+    if ranking := forecasts.model.training.ranking:
+        yield f"\n{ranking_caption(main)}:"
+        yield from (f"{place:3}. {ranking[name]:6.1%}  {name}" for place, name in enumerate(ranking, 1))
+
+
+def are_contracts(results: Sequence[Result]) -> bool:
+    """Say whether these are several contracts, and not several models of one."""
+    return len(results) > 1 and results[0].model.name == results[-1].model.name
 
 
 def _figure(value: float, places: int) -> str:
@@ -148,18 +188,12 @@ def answer(result: Result) -> list[str]:
 
 
 def rolls(result: Result) -> list[str]:
-    market, scores = result.market, result.scores
+    market = result.market
     rows = np.flatnonzero(market.steps["rolls"])
     if not len(rows):
         return []
     shown = "The contract column shows" if market.steps["named"].iloc[-1] else "Trading activity suggests"
-    line = f"{shown} {counted(len(rows), 'roll')}, the last on {market.day(rows[-1])}."
-    if count := int(scores["roll_count"]):
-        line += (
-            f" Of {counted(count, 'tested forecast')} across one, {scores['roll_coverage']:.0%} fell in the "
-            f"interval, and {scores['roll_interval_coverage']:.0%} in the one for a roll."
-        )
-    return [line]
+    return [f"{shown} {counted(len(rows), 'roll')}, the last on {market.day(rows[-1])}."]
 
 
 def model_summary(forecasts: Forecasts) -> list[str]:

@@ -1,6 +1,5 @@
 """Searches for a network's size, and trains no candidate twice."""
 
-import json
 import math
 from dataclasses import astuple, dataclass
 from pathlib import Path
@@ -9,15 +8,15 @@ import joblib
 import numpy as np
 
 from forecasting.arrays import Floats
-from forecasting.errors import InputError
 from forecasting.neural.design import Budget, Design, Size
 from forecasting.neural.training import fit_networks
 from forecasting.optimisers.search import Algorithm, Progress, search
+from forecasting.saving import read_model_file, write_model_file
 from forecasting.windows import Fold
 
 # Sizes closer than this differ by less than two seeds do. On a lattice, candidates repeat and share runs.
 LATTICE = Size(steps=1, batch=16, epochs=20, hidden=4)
-_CHECKPOINT_VERSION = 1
+_CHECKPOINT_KIND, _CHECKPOINT_VERSION = "checkpoint of a search", 2
 
 
 @dataclass(frozen=True)
@@ -50,7 +49,10 @@ def find_size(
     settings = _CHECKPOINT_VERSION, astuple(design), budget, fold.validate, seed, algorithm
     arrays = [array.tobytes() for array in (windows, targets, np.arange(len(windows))[fold.train])]
     checkpoint = checkpoints and checkpoints / f"search-{joblib.hash([repr(settings), *arrays])}.json"
-    known = _read_checkpoint(checkpoint) if checkpoint else {}
+    known: dict[Size, float] = {}
+    if checkpoint and checkpoint.exists():
+        stored = read_model_file(checkpoint, _CHECKPOINT_KIND, _CHECKPOINT_VERSION, "Delete it.")
+        known = {Size(*size): error for size, error in stored["errors"]}
     asked: list[Size] = []
     trained: list[Size] = []
 
@@ -65,8 +67,8 @@ def find_size(
         for errors in joblib.Parallel(batch_size=1)(jobs):
             known.update(errors | known)
         if checkpoint:
-            checkpoint.with_suffix(".part").write_text(json.dumps(list(known.items())))
-            checkpoint.with_suffix(".part").replace(checkpoint)
+            checkpoint.parent.mkdir(parents=True, exist_ok=True)
+            write_model_file(checkpoint, _CHECKPOINT_KIND, _CHECKPOINT_VERSION, {"errors": [*known.items()]})
         asked.extend(sizes)
         trained.extend(runs)
         return [known[size] for size in sizes]
@@ -83,14 +85,6 @@ def find_size(
         progress=progress,
     )
     return SizeSearch(nearest_size(result.best, budget), result.curve, asked, len(trained))
-
-
-def _read_checkpoint(file: Path) -> dict[Size, float]:
-    file.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        return {Size(*size): error for size, error in json.loads(file.read_bytes())} if file.exists() else {}
-    except (ValueError, TypeError):
-        raise InputError(f"{file}: the checkpoint is damaged. Delete it.") from None
 
 
 def validation_errors(

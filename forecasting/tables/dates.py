@@ -193,8 +193,6 @@ def _seconds_ahead(match: re.Match[str]) -> int:
 def local_to_utc(wall: Integers, zone: tzinfo, notes: list[Note]) -> Integers:
     """Turn milliseconds on the zone's clock, in the order that they were recorded, into UTC."""
     notes.append(note("zone", zone=str(zone)))
-    if (fixed_offset := zone.utcoffset(None)) is not None:
-        return wall - fixed_offset // timedelta(milliseconds=1)
     # The two offsets differ only for a time that a change of the clocks skips or repeats.
     quarter_of_row, quarters = pd.factorize(wall // _QUARTER_HOUR_MS * _QUARTER_HOUR_MS)
     before, after = (_zone_offsets(quarters, zone, earlier)[quarter_of_row] for earlier in (True, False))

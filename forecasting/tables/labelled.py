@@ -45,11 +45,7 @@ def is_labelled(text: bytes) -> bool:
 
 def labelled_rows(text: bytes) -> Iterator[list[str]]:
     """Yield a header, then a row for each line. Values go by their labels, wherever they stand."""
-    spellings: dict[str, str] = {"time": "time"}
-    rows = [
-        {spellings.setdefault(name.lower(), name): cell for name, cell in _cells(line).items()}
-        for line in text.decode(errors="replace").removesuffix("\n").split("\n")
-    ]
+    rows = [_cells(line) for line in text.decode(errors="replace").removesuffix("\n").split("\n")]
     counts = Counter(name for row in rows for name in row)
     recurring = {name for name, count in counts.items() if count > 2} - {"time", "text"}
     readings = [place for place, row in enumerate(rows) if not recurring.isdisjoint(row)] or [0, len(rows)]
@@ -72,19 +68,9 @@ def labelled_rows(text: bytes) -> Iterator[list[str]]:
 
 def _cells(line: str) -> dict[str, str]:
     places = _label_places(shape_of(line[:2000]))
-    names = _distinct_labels(tuple(line[label] if isinstance(label, slice) else label for label, _ in places))
-    return {
-        name: " ".join([line[part] for part in parts]) for name, (_, parts) in zip(names, places, strict=True)
-    }
-
-
-@lru_cache(maxsize=1024)
-def _distinct_labels(labels: tuple[str, ...]) -> list[str]:
-    """Make the labels differ from each other, whatever their case."""
-    names = [label.strip(" -/") for label in labels]
-    return [
-        name + lower[len(name) :] for name, lower in zip(names, distinct(map(str.lower, names)), strict=True)
-    ]
+    labels = (line[label].strip(" -/") if isinstance(label, slice) else label for label, _ in places)
+    cells = (" ".join([line[part] for part in parts]) for _, parts in places)
+    return dict(zip(distinct(labels), cells, strict=True))
 
 
 @lru_cache(maxsize=4096)

@@ -16,6 +16,7 @@ from forecasting.tables.headers import headers_with_units
 from forecasting.tables.numbers import is_blank, parse_column
 from forecasting.tables.options import TableOptions
 from forecasting.tables.rows import Rows
+from forecasting.tables.source import read_limited
 from forecasting.tables.wording import Note, counted, listed, note
 
 # The numbers that a file holds and its table lacks: by header, by what is wrong with their row, and by line.
@@ -43,19 +44,23 @@ def naming_file(path: Path) -> Iterator[None]:
         raise InputError(f"{path}: {error}") from error
 
 
-def read_table(path: Path, options: TableOptions | None = None, zone: tzinfo | None = None) -> Table:
-    """Read one file. Given a zone, its times become UTC; without one, they stay as written."""
-    (rows,) = read_files([path], options or TableOptions())
+def read_table(
+    path: Path, options: TableOptions | None = None, zone: tzinfo | None = None, content: bytes = b""
+) -> Table:
+    """Read one file, or `content` under its name. With a zone, times become UTC, or else stay as written."""
+    (rows,) = read_files([path], options or TableOptions(), content=content)
     with naming_file(path):
         return as_table(rows, rows.cells, zone)
 
 
-def read_files(paths: Sequence[Path], options: TableOptions, *, thousands: bool = True) -> list[Rows]:
+def read_files(
+    paths: Sequence[Path], options: TableOptions, *, thousands: bool = True, content: bytes = b""
+) -> list[Rows]:
     """Read the rows of each file. Without `thousands`, a doubtful 45,123 has three decimals."""
     files = []
     for path in paths:
         with naming_file(path):
-            files.append(Rows(path, options, thousands))
+            files.append(Rows(content or read_limited(path), options, thousands))
     all_stamps = [rows.stamps for rows in files]
     for path, rows in zip(paths, files, strict=True):
         with naming_file(path):

@@ -6,7 +6,6 @@ import re
 import warnings
 from collections.abc import Iterable
 from itertools import chain, pairwise
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -30,11 +29,11 @@ _BEYOND = ""  # the name of a spare column, since no header is empty
 class Rows:
     """Reads the rows of one file, in its own order. Each frame is by line number."""
 
-    def __init__(self, path: Path, options: TableOptions, thousands: bool) -> None:
+    def __init__(self, data: bytes, options: TableOptions, thousands: bool) -> None:
         self.notes: list[Note] = []
         # These are the numbers in the rows that were dropped, by what is wrong with those rows.
         self.omitted: dict[str, pd.DataFrame] = {}
-        layout = Layout(load_text(path, options, self.notes), options.decimal, self.notes)
+        layout = Layout(load_text(data, options, self.notes), options.decimal, self.notes)
         date, clock = find_time_columns(layout, options.time_column, self.notes)
         timed = [column for column in (date, clock) if column]
         self.time_header, self.first_date = date.header, layout.sample[0][layout.headers.index(date.header)]

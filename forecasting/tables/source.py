@@ -36,11 +36,14 @@ class FileText:
     added_lines: int = 0  # at the top, which a line number in a message must not count
 
 
-def load_text(path: Path, options: TableOptions, notes: list[Note]) -> FileText:
-    """Load a file by its content, since panels write text named .xls, and zips under any name."""
+def read_limited(path: Path) -> bytes:
     _check_size(path.stat().st_size)
     with path.open("rb") as file:
-        data = file.read() if path.is_file() else file.read(MAX_BYTES + 1)  # A pipe states no size.
+        return file.read() if path.is_file() else file.read(MAX_BYTES + 1)  # A pipe states no size.
+
+
+def load_text(data: bytes, options: TableOptions, notes: list[Note]) -> FileText:
+    """Load a file by its content, since panels write text named .xls, and zips under any name."""
     _check_size(len(data))
     if not data.startswith(b"PK\x03\x04"):
         return _from_text(data, options)

@@ -127,7 +127,7 @@ def test_labelled_values_go_by_label_not_by_place(tmp_path):
     changes = {3: "{time:%d.%m.%Y %T}; Feuchte: {rh} %; Temperatur: {temp} °C"}
     lines = rows("{time:%d.%m.%Y %T}; Temperatur: {temp} °C; Feuchte: {rh} %", changes=changes)
     lines = [line[:20] + line[20:].replace(".", ",") for line in lines]
-    lines[5], lines[6] = lines[5].lower(), f"\x1b[32m{lines[6]}\x1b[0m"
+    lines[6] = f"\x1b[32m{lines[6]}\x1b[0m"
     above = "Logger gestartet, Intervall: 60", "Exportiert: 14.04.2020"
     assert_clean(report(write(tmp_path, *above, *lines, encoding="cp1252")))
 

@@ -37,7 +37,7 @@ _REMEMBERED = [
         (decompose, "_intrinsic_modes"),
         (prices, "read_table"),
         (market, "steps_of"),
-        (result, "VolatilityModel"),
+        (result, "move_scale"),
         (decompose, "whole_series_vmd"),
         (trading_days, "_yearly_holidays"),
     ]

@@ -34,7 +34,15 @@ def test_the_manuals_example_runs(capsys):
 
 @pytest.mark.parametrize(
     "prices",
-    ["pulp.csv", FRAME[::-1], FRAME.reset_index().astype({"date": str}), FRAME.tz_localize("Asia/Shanghai")],
+    [
+        "pulp.csv",
+        FRAME[::-1],
+        FRAME.reset_index().astype({"date": str}),
+        FRAME.tz_localize("Asia/Shanghai"),
+        FRAME.rename_axis(None),
+        FRAME.set_axis(FRAME.index.strftime("%d/%m/%Y")),
+        FRAME.map("{:,.2f}".format),
+    ],
 )
 def test_a_path_and_a_frame_in_any_usual_shape_give_the_same(prices):
     found = backtest(prices, model="no-change", horizon=5, test_from=pd.Timestamp("2021-09-01", tz="CET"))
@@ -95,10 +103,8 @@ def test_the_papers_protocol_warns():
         (lambda: forecast(FRAME, horizn=5), "no option 'horizn'"),
         (lambda: forecast(FRAME, budget="fast"), "budget='fast'.*'quick'"),
         (lambda: forecast(FRAME, level=100), "^--level 100.0: give a percentage"),
-        (lambda: forecast(FRAME.reset_index(drop=True)), "no dates"),
-        (lambda: forecast(FRAME.set_axis(FRAME.index.strftime("%d/%m/%Y"))), "no dates"),
-        (lambda: forecast(FRAME.astype(str)), "there is text in"),
-        (lambda: forecast(FRAME[:0]), "no column holds numbers"),
+        (lambda: forecast(FRAME.reset_index(drop=True)), "prices: none of the columns .* holds dates"),
+        (lambda: forecast(FRAME[:0]), "prices: there are no rows of readings"),
         (lambda: forecast([]), "no prices"),
         (lambda: forecast(FRAME, protocol="Paper "), "'causal' or 'paper'"),
         (lambda: forecast(FRAME, every="weekly"), "'row', 'week' or 'month'"),

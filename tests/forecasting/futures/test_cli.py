@@ -165,6 +165,18 @@ def test_several_contracts_share_one_table_and_each_has_its_own_result(futures):
     )
 
 
+def test_the_fan_runs_from_the_last_price_to_the_interval_that_is_printed(futures):
+    asked = "next prices.csv --model no-change --horizon 4 --level 97.5 --report r.html --json"
+    ahead = json.loads(futures(asked).out)["next"]
+
+    chart = re.search(r'newPlot\("chart-0", (.*)\)</script>', Path("r.html").read_text(encoding="utf-8"))
+    widest = json.loads(chart[1])["data"][1]
+    last, width = FRAME["close"].iloc[-1], ahead["upper"] - ahead["predicted"]
+    assert (widest["name"], widest["x"][-1][:10]) == ("97.5%", ahead["date"])
+    assert widest["y"][:2] == pytest.approx([last, last + width / 2])
+    assert (widest["customdata"][-1], widest["y"][-1]) == pytest.approx((ahead["lower"], ahead["upper"]))
+
+
 def test_the_published_sizes_need_no_search(futures):
     printed = futures("backtest prices.csv --to 2021-02-26 --sizes corn --json")
 
@@ -258,6 +270,8 @@ def test_a_model_file_of_version_2_forecasts_as_it_did_when_it_was_saved(futures
         ("backtest prices.csv --factor flat.csv --report flat.csv", "already reads"),
         ("backtest prices.csv --report nowhere/r.html", "cannot be written"),
         ("backtest prices.csv --factor flat.csv", "fewer than two different values"),
+        ("backtest prices.csv --factor old.csv", "values from 2021-01-04 to 2021-06-30"),
+        ("compare prices.csv flat.csv", "one contract"),
         ("backtest flat.csv", "never changes"),
         ("compare prices.csv --test-from 2021-01-20", "only 12 prices"),
         ("next prices.csv --load prices.csv", "not a chamber-companion futures model"),
@@ -283,6 +297,7 @@ def test_a_model_file_of_version_2_forecasts_as_it_did_when_it_was_saved(futures
 def test_bad_input_exits_2_with_its_cause(futures, line, message):
     Path("flat.csv").write_text(FLAT)
     Path("bare.csv").write_text(BARE)
+    Path("old.csv").write_text(BARE.replace("2021-", "2019-"))
     Path("m.json").write_text(saved := SAVED.read_text())
     Path("newer.json").write_text(saved.replace('"version": 1', '"version": 3'))
     Path("unfit.json").write_text(saved.replace('"modes": 2', '"modes": 3'))
@@ -358,7 +373,7 @@ def test_the_report_opens_with_the_answer_draws_offline_and_keeps_headers_as_tex
     forecast(["prices.csv", long_name], model="no-change", report="several.html")
 
     page.goto(Path("r.html").resolve().as_uri(), timeout=120_000)
-    page.wait_for_selector("#chart-4 .trace", state="attached", timeout=120_000)
+    page.wait_for_selector("#chart-3 .trace", state="attached", timeout=120_000)
 
     assert target in page.inner_text("h1")
     assert factor in page.locator(".ranking td").all_text_contents()
@@ -366,8 +381,8 @@ def test_the_report_opens_with_the_answer_draws_offline_and_keeps_headers_as_tex
     assert "Better than no change" in page.inner_text("h1 + p")
     assert page.locator("#chart-0 .legendtext").all_text_contents()[:3] == ["90%", "80%", "50%"]
     assert page.locator("#chart-0 .ytitle").text_content() == target
-    assert page.locator(".modebar-btn").count() == 5 * 6
-    assert page.locator("section .plot-container").count() == 5
+    assert page.locator(".modebar-btn").count() == 4 * 6
+    assert page.locator("section .plot-container").count() == 4
     swatches = page.locator("#chart-0 .legendfill path").evaluate_all("all => all.map(e => e.style.fill)")
     assert len(set(swatches)) == 3
     assert len(page.requested) == 1

@@ -136,7 +136,6 @@ def test_factors_that_cannot_be_used_are_named(prices, tmp_path):
 
     for factors, message in [
         (["wheat"], "neither a file nor.*cbot"),
-        ([str(old)], "no value between 2024-01-01 and 2024-01-19"),
         (["cbot", "cbot@2"], "given twice"),
         ([f"{old}:settle"], "settle.*--factor"),
     ]:
