@@ -211,13 +211,13 @@ class Diagnosis:
                 self._accuse(part, Fault("residual", since, size, detector.anchor))
 
     def _watch_loops(self, readings: Mapping[str, float], limits: Mapping[str, Limit]) -> None:
+        recovering_s = _CONFIRMING_S if self.disturbance.review_at else 0  # it works hard after a door
         for name, loop in LOOPS.items():
             # A faulty loop is watched even if its limits have gone with the test, so that its fault can end.
             fallback = Limit(-loop.same_climate, loop.same_climate) if name in self.faults else None
             for residual, scale in self.loops.residuals(loop, readings, limits.get(loop.channel, fallback)):
-                # A loop rings, and works hard after a door, so then only a lasting change counts.
-                may_ring = scale.evidence == "setpoint" or self.disturbance.review_at is not None
-                self._watch(name, residual, scale, _CONFIRMING_S if may_ring else 0)
+                ringing_s = _CONFIRMING_S if scale.evidence == "setpoint" else 0
+                self._watch(name, residual, scale, ringing_s + recovering_s)
 
     def _watch(self, part: str, residual: Residual, scale: ResidualScale, patience_s: int = 0) -> None:
         """Raise, follow or end the fault that one residual shows."""

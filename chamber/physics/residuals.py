@@ -20,6 +20,7 @@ _STORAGE_MINUTES = 90  # for which walls and boards answer a change in the air
 _LAG_ERROR = 0.5  # the share of the supply's latest change by which its delay may mislead
 _GAIN_ERROR = 0.1  # the share of a lasting move by which it may stay wrong
 _RIPPLE = 0.25  # K of a thermostat's cycle, which is no move
+_DEADBAND = 0.35  # K from its set point, where a thermostat may rest for a day before it first switches
 _RH_PER_K = 0.06  # the share by which saturation pressure grows in a kelvin
 _MOVE = 2.0  # %RH by which the air has followed its supply, when the chamber counts as moving
 
@@ -60,10 +61,10 @@ class Residuals:
         for part, tank in (ch.DEW_TANK, observer.dew_tank), (ch.TEMP_TANK, observer.temp_tank):
             if part in readings and tank.residual is not None:
                 # The tank's residual leaves out the way that the water has yet to go to a new set point.
-                found[part] = self._water(part, tank.residual, readings[part] - tank.residual, harmless=0)
+                found[part] = self._water(part, tank.residual, readings[part] - tank.residual, _DEADBAND)
         if ch.DEW_TANK in readings and ch.DEW_POINT in readings:
             error = readings[ch.DEW_POINT] - self._trail(GENERATOR, readings[ch.DEW_TANK], _QUICK_MINUTES)
-            found[GENERATOR] = self._water(GENERATOR, error, readings[ch.DEW_TANK], harmless=-math.inf)
+            found[GENERATOR] = self._water(GENERATOR, error, readings[ch.DEW_TANK], -math.inf)
         if ch.TEMP in readings and ch.TEMP_TANK in readings:
             heat = observer.heat.constants
             jacket = self._trail("jacket", readings[ch.TEMP_TANK], heat.source_minutes)

@@ -148,6 +148,14 @@ def probes(minutes, **columns):
     return play(new_engine(tuple(columns)), recorded)
 
 
+@pytest.mark.parametrize(("above", "named"), [(0.3, []), (0.6, ["temp_tank"])])
+def test_a_thermostat_that_first_switches_after_hours_is_no_fault(above, named):
+    seconds, noise = np.arange(36_000), np.random.default_rng(0).normal(0, 0.03, (2, 36_000))
+    water = np.where(seconds < 30_000, 22.9, 23 + above) + noise[0]
+    raised = probes(600, chamber_rh=45 + noise[1], temp_tank=water, temp_tank_setpoint=23.0)
+    assert [alarm.subject for _, alarm in faults(raised)] == named
+
+
 def test_a_coarse_sensor_that_stands_still_is_not_stuck():
     true = 45.2 + 0.3 * np.sin(np.arange(36_000) / 2500) + np.random.default_rng(0).normal(0, 0.01, 36_000)
     assert faults(probes(600, chamber_rh=np.round(true * 2) / 2)) == []
