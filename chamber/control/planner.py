@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import daqp
 import numpy as np
 
+from chamber.physics.balance import convolve
 from chamber.physics.psychrometrics import GROWTH_PER_KELVIN, dew_point, saturation_pressure
 from chamber.physics.response import MINUTES, Response
 from chamber.physics.tank import Tank
@@ -24,6 +25,7 @@ _OVERSHOOT, _OVERSHOOT_ONCE_ARRIVED = 0.38, 0.8  # that a plan may use
 _BACK_OFF = 0.2  # the share of the braking distance by which its prediction may be wrong
 _MOVE_COST, _MOVE_COST_ONCE_ARRIVED = 0.15, 1.0  # of the tank's speed, in %RH of supply a minute
 _OVERSHOOT_COST = 1e5
+_LARGEST_CALIBRATION, _LOAD_MINUTES = 3.0, 60  # a larger disturbance is a load, which may fade this quickly
 _BRAKING_MINUTES = 180  # within which RH is expected to turn
 _SOLVER_MARGIN = 1e-3  # Pa
 
@@ -32,10 +34,10 @@ _SPANS = np.diff(_KNOTS)
 PLANNED_MINUTES = int(_KNOTS[-1])
 _BASIS = np.array([np.interp(MINUTES, _KNOTS, column) for column in np.eye(len(_KNOTS))[1:]]).T
 _CHECKS = np.r_[3:60:3, 60:120:6, 120:240:12, 240 : PLANNED_MINUTES + 1 : 24]  # minutes at which RH is judged
+_FADING = np.expm1(-MINUTES[:PLANNED_MINUTES] / _LOAD_MINUTES)
 _WEIGHTS = np.gradient(_CHECKS)
-_AGES = np.maximum(
-    _CHECKS[:, None] - np.arange(PLANNED_MINUTES), 0
-)  # 1 + how long before each check a minute is
+# Each age is 1 more than the minutes by which a minute comes before a check, or 0 if it comes after.
+_AGES = np.maximum(_CHECKS[:, None] - np.arange(PLANNED_MINUTES), 0)
 _SPAN_START, _SPAN_END = np.eye(len(_SPANS), k=-1), np.eye(len(_SPANS))  # pick each span's two knots
 _SQUARED_SPEED = (_SPAN_END - _SPAN_START).T / _SPANS @ (_SPAN_END - _SPAN_START)
 
@@ -129,9 +131,11 @@ def _fastest_course(response: Response, target: float, bounds: Bounds) -> Floats
     side = math.copysign(1, target - response.rh)
     if abs(target - response.rh) > _ARRIVED:
         aim, move_cost = side * _AIM_BEYOND, _MOVE_COST
-        overshoot = _OVERSHOOT - _BACK_OFF * _braking_distance(response, side, bounds)
+        if_faded = np.maximum(side * _change_if_load_fades(response), 0)
+        overshoot = _OVERSHOOT - _BACK_OFF * _braking_distance(response, side, bounds) - if_faded
     else:
-        aim, move_cost, overshoot = 0.0, _MOVE_COST_ONCE_ARRIVED, _OVERSHOOT_ONCE_ARRIVED
+        aim, move_cost = 0.0, _MOVE_COST_ONCE_ARRIVED
+        overshoot = np.full(len(_CHECKS), _OVERSHOOT_ONCE_ARRIVED)
 
     # The unknowns are each knot's change of pressure, in %RH, and then the overshoot that cannot be helped.
     per_rh = response.per_rh[_CHECKS - 1]
@@ -157,6 +161,14 @@ def _braking_distance(response: Response, side: float, bounds: Bounds) -> float:
     """Return how much further RH would go to `side` if the tank were sent the other way now."""
     rh = response.at(bounds.low if side > 0 else bounds.high[0], _BRAKING_MINUTES)
     return max(float((side * (rh - response.rh)).max()), 0.0)
+
+
+def _change_if_load_fades(response: Response) -> Floats:
+    """Return the change in RH at each check, if a disturbance too large for a calibration dies away."""
+    lasting = _LARGEST_CALIBRATION * response.per_rh[0]
+    load = response.disturbance - min(max(response.disturbance, -lasting), lasting)
+    change = convolve(response.pulse[:PLANNED_MINUTES], load * _FADING)
+    return np.asarray(change[_CHECKS - 1] / response.per_rh[_CHECKS - 1])
 
 
 def _tank_limits(tank: Tank, bounds: Bounds) -> tuple[Floats, Floats]:

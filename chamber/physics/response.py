@@ -23,6 +23,7 @@ class Response:
     per_rh: Floats  # Pa in 1 %RH
     free: Floats  # vapour pressure, if the tank stays as it is
     pulse: Floats  # its response to one minute of 1 Pa more in the tank
+    disturbance: float  # in Pa; `free` supposes that it stays as it is
 
     def following(self, tank_temps: Floats) -> Floats:
         """Return RH as the tank takes these temperatures, which may be given for fewer minutes."""

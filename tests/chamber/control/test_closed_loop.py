@@ -101,6 +101,14 @@ def test_boards_that_keep_drying_the_air_do_not_pull_it_out_of_the_band_again():
     assert rig.run(45, 200).settled(45) < 60
 
 
+def test_a_load_that_fades_is_not_answered_with_an_overshoot_by_a_slow_tank():
+    rig = Rig(
+        make_plant("loading", 95009, lag_scale=2, onset_minutes=120, volume=50), channels=(*CHANNELS, "door")
+    )
+    rh = rig.run(45, 420).rh
+    assert min(rh) < 41 and max(rh) < 46.5
+
+
 def test_a_chamber_far_quicker_than_assumed_is_not_rocked_at_rest():
     rig = Rig(make_plant("steady", 81001, lag_scale=0.5, volume=1))
     assert np.abs(np.subtract(rig.run(45, 500).rh, 45)).max() < 0.8
