@@ -141,15 +141,13 @@ class AlarmPanel:
         predictions = (
             {ch.RH: forecast.rh, ch.TEMP: forecast.temp} if forecast and forecast.basis == "model" else {}
         )
+        follows_a_door = self.planned.is_recovering(minute.time, evidence.terms) or _looks_like_a_door(
+            evidence
+        )
         for name in limits.keys() & {ch.RH, ch.TEMP}:
-            ahead = UNKNOWN
-            if name in minute.readings and name != away and not self._follows_a_door(evidence):
-                ahead = early_warning(
-                    self.histories[name],
-                    predictions.get(name),
-                    limits[name].correction,
-                    rules.forecast_excursion,
-                )
+            ahead, history, correction = UNKNOWN, self.histories[name], limits[name].correction
+            if name in minute.readings and name != away and not follows_a_door:
+                ahead = early_warning(history, predictions.get(name), correction, rules.forecast_excursion)
             yield "forecast_excursion", name, ahead._replace(cause=cause)
 
     def _as_incidents(self, findings: dict[str, Finding], evidence: AlarmInputs) -> dict[str, Finding]:
@@ -162,18 +160,11 @@ class AlarmPanel:
             name: {**findings[name].details, "since": began.get(name, evidence.minute.time)}
             for name in excused
         }
+        cause = "door" if _looks_like_a_door(evidence) else likely_cause(evidence.diagnosis)
         for name in outside:
             event = self.planned.behind[name]
-            cause = (
-                event.kind
-                if event
-                else "door"
-                if _looks_like_a_door(evidence)
-                else likely_cause(evidence.diagnosis)
-            )
-            findings[name] = (
-                UNKNOWN if name in excused else findings[name]._replace(cause=cause, since=began.get(name))
-            )
+            found = findings[name]._replace(cause=event.kind if event else cause, since=began.get(name))
+            findings[name] = UNKNOWN if name in excused else found
         outside = [name for name in outside if name not in excused]
         for name in outside:
             lead = self._lead_for(name, findings, raised, outside)
@@ -200,10 +191,6 @@ class AlarmPanel:
             recent = self.histories[name].time - alarm.since < LONGEST_RELAPSE_S
             return other if recent and (joins or name in alarm.consequences) else None
         return other if is_event and name == ch.TEMP and other in outside and other not in raised else None
-
-    def _follows_a_door(self, evidence: AlarmInputs) -> bool:
-        by_event = self.planned.is_recovering(evidence.minute.time, evidence.terms)
-        return by_event or _looks_like_a_door(evidence)
 
     def _apply(
         self, time: int, findings: Mapping[tuple[str, str], Finding], rules: AlarmConfig
@@ -253,12 +240,8 @@ def _check_parts(evidence: AlarmInputs, raised: set[str]) -> KeyedFindings:
     for subject, finding in fault_findings(diagnosis, evidence.observer, evidence.terms.limits, raised):
         yield "fault", subject, finding
     for name in diagnosis.stillness.keys() & {ch.RH, ch.TEMP}:
-        heard = name in evidence.minute.readings
-        yield (
-            "sensor_steady",
-            name,
-            equipment.steadiness(name, diagnosis.stillness[name]) if heard else UNKNOWN,
-        )
+        steadiness = equipment.steadiness(name, diagnosis.stillness[name])
+        yield "sensor_steady", name, steadiness if name in evidence.minute.readings else UNKNOWN
     yield "control_stopped", "", equipment.control(*evidence.control)
 
 
@@ -269,9 +252,8 @@ def _check_settings(config: ChamberConfig, evidence: AlarmInputs) -> KeyedFindin
         # Under control, the chamber's own RH set point is either the daemon's or drives nothing.
         if (name := ch.SETPOINT_OF[channel]) in config.channels and not (steered and channel == ch.RH):
             yield "setpoint_differs", name, climate.setpoint(readings.get(name), band, rules.setpoint_differs)
-    for surface, finding in climate.condensation(
-        config.channels, evidence.minute.means(), rules.condensation
-    ).items():
+    surfaces = climate.condensation(config.channels, evidence.minute.means(), rules.condensation)
+    for surface, finding in surfaces.items():
         yield "condensation", surface, finding
     for name, due in terms.due.items():
         yield "calibration_due", name, equipment.calibration(evidence.minute.time, due)

@@ -5,13 +5,14 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from chamber.channels import RH
 from chamber.config.target import Target
 from chamber.control.planner import Bounds
+from chamber.physics.observer import Observer
 from chamber.physics.psychrometrics import GROWTH_PER_KELVIN
 from chamber.physics.response import HORIZON, Response, minutes_until_within
 from chamber.records import Advice
 from chamber.series import Floats
-from chamber.times import Time
 
 BOOST = 4.0  # K beyond the steady value: most of the gain, and little harm if it is left on too long
 WORTH_MINUTES = 20  # a boost must save this much, since it takes a second visit
@@ -27,56 +28,35 @@ _SAME_RH, _SAME_TEMP, _SAME_SETPOINT = 0.5, 0.2, 0.09  # smaller changes do not 
 
 
 @dataclass
-class Circumstances:
-    """What a piece of advice was based on."""
-
-    time: Time
-    rh: float
-    temp: float
-    setpoint: float | None
-    target: Target
-    beyond_limits: list[str]  # the channels that were out of tolerance
-    stalled: bool
-
-    def are_like(self, earlier: "Circumstances") -> bool:
-        if self.setpoint is None or earlier.setpoint is None:
-            same_setpoint = self.setpoint is earlier.setpoint
-        else:
-            same_setpoint = abs(self.setpoint - earlier.setpoint) < _SAME_SETPOINT
-        return (
-            same_setpoint
-            and 0 < self.time - earlier.time < 60 * REVIEW_MINUTES
-            and abs(self.rh - earlier.rh) < _SAME_RH
-            and abs(self.temp - earlier.temp) < _SAME_TEMP
-            and (self.beyond_limits, self.stalled) == (earlier.beyond_limits, earlier.stalled)
-            and self.target == earlier.target
-        )
-
-
-@dataclass
 class StandingAdvice:
-    """The last advice. Repeating it saves looking half a day ahead in every minute."""
+    """Holds the last advice and what it rested on. Repeating it saves a long look ahead in every minute."""
 
     advice: Advice
-    circumstances: Circumstances
+    rh: float
+    temp: float
+    target: Target
+    concerns: list[str]  # the channels that were out of tolerance, and the faulty parts
 
-    def repeated(self, now: Circumstances) -> Advice | None:
+    def repeated(
+        self, observer: Observer, setpoint: float | None, target: Target, concerns: list[str]
+    ) -> Advice | None:
         """Return the same advice for this minute, or None if it is due for a review."""
-        if not now.are_like(self.circumstances):
+        advice, time = self.advice, observer.time
+        if not (
+            0 < time - advice.time < 60 * REVIEW_MINUTES
+            and abs(observer.readings[RH] - self.rh) < _SAME_RH
+            and abs(observer.temp - self.temp) < _SAME_TEMP
+            and abs((setpoint or 0) - (advice.current or 0)) < _SAME_SETPOINT
+            and (target, concerns) == (self.target, self.concerns)
+        ):
             return None
-        advice, elapsed = self.advice, now.time - self.circumstances.time
-        # These times are counted from the advice's own, which does not follow a corrected clock.
-        waits = [None if at is None else at - advice.time for at in (advice.ready_with, advice.ready_without)]
-        ready_with, ready_without = (
-            None if wait is None else now.time + max(wait - elapsed, 0) for wait in waits
-        )
         return replace(
             advice,
-            time=now.time,
-            value=now.setpoint if now.setpoint is not None and advice.reason == "keep" else advice.value,
-            current=now.setpoint,
-            ready_with=ready_with,
-            ready_without=ready_without,
+            time=time,
+            value=setpoint if setpoint is not None and advice.reason == "keep" else advice.value,
+            current=setpoint,
+            ready_with=advice.ready_with and max(advice.ready_with, time),
+            ready_without=advice.ready_without and max(advice.ready_without, time),
         )
 
 
@@ -130,13 +110,9 @@ class TankAdviser:
         if self.boost is not None:
             reason = "boost" if self.boost > self.steady else "dry"
             return self.boost, reason, _boosted(response, target, self.boost, self.steady)
-        return (
-            value,
-            "settle"
-            if self.rest_minutes and value != current
-            else direction(value, current, response.rh - target.rh),
-            rh,
-        )
+        if self.rest_minutes and value != current:
+            return value, "settle", rh
+        return value, direction(value, current, response.rh - target.rh), rh
 
 
 def _worthwhile_boost(

@@ -12,7 +12,7 @@ from chamber.config.chamber import ChamberConfig
 from chamber.config.control import ControlConfig
 from chamber.config.target import Target
 from chamber.conformity.limits import Terms
-from chamber.control.advice import REVIEW_MINUTES, Circumstances, StandingAdvice
+from chamber.control.advice import REVIEW_MINUTES, StandingAdvice
 from chamber.control.interlock import MISWIRED, Interlock
 from chamber.control.planner import PLANNED_MINUTES, Bounds, Setpoint
 from chamber.control.policies import RhSetpointPolicy, Situation, TankPolicy
@@ -87,10 +87,12 @@ class Controller:
         saved.standing = saved.standing if same_limits else None
         return saved
 
+    @property
+    def policy(self) -> TankPolicy | RhSetpointPolicy:
+        return self.tank if self.channel == ch.DEW_TANK_SETPOINT else self.loop
+
     def fits(self, chamber: ChamberConfig) -> bool:
-        """Return whether it was steering, and the configuration still steers the same set point in the same
-        way.
-        """
+        """Return whether it was steering, and the configuration still steers in the same way."""
         was_steering = self.interlock.mode != "advise"
         return was_steering and chamber.is_controlled and self.wired_as in ("", _wiring(chamber))
 
@@ -127,35 +129,33 @@ class Controller:
         proven = still is not None and still.has_just_moved
         stalled = ch.DEW_TANK in diagnosis.faults
         vouched_for = _is_vouched_for(diagnosis, terms, time)
-        can_advise = (
-            ch.RH in observer.readings
-            and not observer.misled
-            and ch.RH not in diagnosis.unreliable_channels()
-        )
-        circumstances = _circumstances(observer, terms, target, current, stalled)
-        if self.standing and can_advise and (advice := self.standing.repeated(circumstances)):
+        readings = observer.readings
+        can_advise = ch.RH in readings.keys() - diagnosis.unreliable_channels() and not observer.misled
+        shown = {name: readings[name] for name in terms.limits if name in readings}
+        beyond = [name for name, value in shown.items() if not terms.limits[name].holds(value, value)]
+        concerns, standing = [*beyond, *diagnosis.faults], self.standing
+        if standing and can_advise and (advice := standing.repeated(observer, current, target, concerns)):
             return ControlStep([*records, advice], advice, advice.ready_without)
 
-        elapsed = (time - self.standing.circumstances.time) // 60 if self.standing else 1
+        elapsed = (time - standing.advice.time) // 60 if standing else 1
         elapsed, self.standing = min(max(elapsed, 1), REVIEW_MINUTES), None
         now = Situation(interlock.config, observer, target, proven, vouched_for, stalled, elapsed)
-        policy = self.tank if self.channel == ch.DEW_TANK_SETPOINT else self.loop
         # A chamber that is steered and in tolerance needs no look beyond the plan, which is far cheaper.
-        is_held = interlock.mode == "auto" and not circumstances.beyond_limits
+        is_held = interlock.mode == "auto" and not beyond
         horizon = PLANNED_MINUTES if is_held else HORIZON
         response = observer.response(horizon, target.temp) if observer.moisture.started else None
         temps = response.temps if response else observer.temps_ahead(HORIZON, target.temp)
-        bounds = policy.bounds(
-            now, temps, policy.steady_value(now, temps[-1], observer.moisture.lasting_disturbance)
+        bounds = self.policy.bounds(
+            now, temps, self.policy.steady_value(now, temps[-1], observer.moisture.lasting_disturbance)
         )
         settled = self._learn_holding(now, diagnosis, bounds, float(temps[-1]))
-        interlock.holding = bounds.clip(policy.steady_value(now, settled.temp, settled.disturbance))
+        interlock.holding = bounds.clip(self.policy.steady_value(now, settled.temp, settled.disturbance))
         if response is None or not can_advise:
             return ControlStep([*records, *interlock.permit(time, None)])
 
         step = self._advise(now, response, terms, current, bounds)
         if interlock.mode == "advise" and step.advice:
-            self.standing = StandingAdvice(step.advice, circumstances)
+            self.standing = StandingAdvice(step.advice, readings[ch.RH], observer.temp, target, concerns)
         # One missing minute, or one strange one, is no reason to retreat. But no move is made on it.
         informed = step.advice and not any(self.silent_minutes.values()) and not diagnosis.is_undecided
         commands = interlock.permit(time, step.advice.value if step.advice and informed else None)
@@ -252,15 +252,16 @@ class Controller:
         self, now: Situation, response: Response, terms: Terms, current: float | None, bounds: Bounds
     ) -> ControlStep:
         time, interlock = now.observer.time, self.interlock
-        policy = self.tank if self.channel == ch.DEW_TANK_SETPOINT else self.loop
         if interlock.mode == "auto" and current is not None and interlock.holding is not None:
             setpoint = Setpoint(current, interlock.resolution, interlock.minutes_since_write(time))
-            decision = policy.control(now, response, setpoint, bounds, interlock.holding)
+            decision = self.policy.control(now, response, setpoint, bounds, interlock.holding)
         else:
-            decision = policy.recommend(now, response, current, bounds)
+            decision = self.policy.recommend(now, response, current, bounds)
         ready_with = ready_without = _ready_at(now, terms, response, decision.rh)
         if decision.reason not in ("keep", "stalled"):
-            unaided = response.unaided() if current is None else response.at(policy.as_tank(now, current))
+            unaided = (
+                response.unaided() if current is None else response.at(self.policy.as_tank(now, current))
+            )
             ready_without = _ready_at(now, terms, response, unaided)
         value = round(float(decision.value), 2)
         advice = Advice(time, self.channel, value, current, decision.reason, "", ready_with, ready_without)
@@ -297,19 +298,6 @@ def _as_read(terms: Terms) -> Target | None:
     if temp is not None:
         temp -= terms.corrections.get(ch.TEMP, 0)
     return terms.target.model_copy(update={"rh": rh, "temp": temp})
-
-
-def _circumstances(
-    observer: Observer, terms: Terms, target: Target, setpoint: float | None, stalled: bool
-) -> Circumstances:
-    readings = observer.readings
-    beyond = [
-        name
-        for name, limit in terms.limits.items()
-        if name in readings and not limit.holds(readings[name], readings[name])
-    ]
-    rh = readings.get(ch.RH, target.rh)
-    return Circumstances(observer.time, rh, observer.temp, setpoint, target, beyond, stalled)
 
 
 def _ready_at(now: Situation, terms: Terms, response: Response, rh: Floats) -> int | None:

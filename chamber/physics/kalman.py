@@ -49,9 +49,7 @@ _LOAD_CHANGE = 0.04  # the share of a new disturbance, such as damp boards, by w
 # The start.
 _LARGEST_CALIBRATION = 6.0  # the most by which a settled chamber differs from what its tank promises
 _CALIBRATION_SHARE = 0.85  # of that difference, which is taken to last
-_UNKNOWN_SOURCE_SHARE = (
-    0.2  # of the difference between the air and the supply, by which the source may be off
-)
+_UNKNOWN_SOURCE_SHARE = 0.2  # of the air's difference from the supply, by which the source may be off
 _LASTING_MINUTES, _LASTING_PRIOR_MINUTES = 90, 10  # of the lasting disturbance's mean, and of its first value
 
 # The readings.

@@ -25,19 +25,15 @@ LONGEST_BRIDGED_GAP = 30  # minutes
 WORKING_TEMPS = (-40.0, 95.0)
 WORKING_RH = (0.5, 105.0)
 _FASTEST_CHANGE = 5.0  # K in a minute; no water or air changes faster
-_OUTLIER_PULL, _OUTLIER_POLLS = (
-    0.05,
-    5,
-)  # one of at least so many polls that moves their mean so far is left out
+# One of at least so many polls that moves their mean so far is left out.
+_OUTLIER_POLLS, _OUTLIER_PULL = 5, 0.05
 _HEAT_UNIT = 0.15  # K that the filter treats as it does 1 %RH
 _RECENT_MINUTES = 40  # of the air's temperature that are kept
 _SHORT_TREND_MINUTES, _LEAST_TREND = 6, 0.003  # the second is in K a minute
 _MOST_ACCELERATION = 3.0  # times the long trend, up to which the short one is believed
 _COLD, _ARRIVED = 2.0, 0.3  # K from its goal, at which a chamber has yet to warm up, and has done so
-_FLAT_MINUTES, _FLAT_SHARE = (
-    20,
-    0.25,
-)  # a sensor that is flat in this share of so many minutes shows its steps
+# A sensor that is flat in this share of so many minutes shows its steps.
+_FLAT_SHARE, _FLAT_MINUTES = 0.25, 20
 _NO_STEP = 1e-6
 _PRESSURES = 1.0, 1e5  # Pa, between which a dew point can be computed
 
@@ -173,7 +169,8 @@ class Observer:
         free, pulse = self.moisture.responses(
             saturation_pressure(tank.temp), tank.coast, minutes, saturation / now
         )
-        return Response(100 * self.moisture.air / now, tank, temps, saturation / 100, free, pulse)
+        rh = 100 * self.moisture.air / now
+        return Response(rh, tank, temps, saturation / 100, free, pulse, self.moisture.disturbance)
 
     def temps_ahead(self, minutes: int, goal: float | None = None) -> Floats:
         tank, ahead = self.temp_tank, MINUTES[:minutes]
