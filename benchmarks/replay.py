@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from chamber.channels import RH, TEMP
-from chamber.config.target import Target
+from chamber.config.standards import Target
 from chamber.conformity.frozen import frozen_spans
 from chamber.conformity.series import ChannelSeries
 from chamber.logs.options import LogOptions

@@ -7,10 +7,9 @@ import numpy as np
 
 from chamber.alarms.latch import Finding
 from chamber.channels import KNOWN, RH
-from chamber.config.chamber import ChamberConfig
+from chamber.config.chamber import ChamberConfig, ForecastConfig
 from chamber.config.devices import ChannelSettings, DeviceSettings
-from chamber.config.forecast import ForecastConfig
-from chamber.config.target import Target
+from chamber.config.standards import Target
 from chamber.conformity.limits import Band, longest_spacing_s, readings_owed
 from chamber.conformity.recording import usual_spacing
 from chamber.engine import Engine, State

@@ -10,7 +10,7 @@ import numpy as np
 from chamber.channels import REFERENCE_OF
 from chamber.config.chamber import ChamberConfig
 from chamber.config.root import Config
-from chamber.config.target import Target
+from chamber.config.standards import Target
 from chamber.conformity.emission import next_sampling
 from chamber.conformity.events import LONGEST_EVENT_S, LONGEST_RECOVERY_S
 from chamber.conformity.limits import Band, Limit, OpenRun, Terms, limits_of, narrowed

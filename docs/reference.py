@@ -13,17 +13,14 @@ from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 
 from chamber.config.alarms import AlarmConfig, Rule
-from chamber.config.chamber import ChamberConfig
-from chamber.config.control import REQUIRED_FOR_AUTO, ControlConfig
+from chamber.config.chamber import REQUIRED_FOR_AUTO, ChamberConfig, ControlConfig, ForecastConfig
 from chamber.config.devices import PROTOCOLS, ChannelSettings, DeviceSettings, Flag
-from chamber.config.forecast import ForecastConfig
 from chamber.config.lab import LabConfig
 from chamber.config.links import PORTS
 from chamber.config.outputs import InfluxConfig, MqttOutputConfig, NotifyConfig, Route
 from chamber.config.root import Config, WebConfig
-from chamber.config.standards import SamplingPlan, Standard, SteadyRule
+from chamber.config.standards import SamplingPlan, Standard, SteadyRule, Target
 from chamber.config.table import Secret
-from chamber.config.target import Target
 
 PAGE = Path(__file__).with_name("configuration.md")
 MARK = "<!-- Written by `python -m docs.reference` from here on. -->\n"

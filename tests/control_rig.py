@@ -5,9 +5,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from chamber.config.chamber import ChamberConfig
-from chamber.config.control import ControlConfig
-from chamber.config.target import Target
+from chamber.config.chamber import ChamberConfig, ControlConfig
+from chamber.config.standards import Target
 from chamber.conformity.limits import limits_of
 from chamber.engine import Engine, State
 from chamber.records import Advice, Alarm, Command, Event, WriteResult

@@ -10,7 +10,7 @@ import numpy as np
 from benchmarks.forecast.cache import remembered
 from benchmarks.forecast.logs import FIRST_SEED, HORIZON, simulate
 from benchmarks.forecast.paper_case import PaperCase
-from chamber.config.forecast import ForecastConfig
+from chamber.config.chamber import ForecastConfig
 from chamber.forecast.backtest import backtest
 from chamber.forecast.forecaster import Forecaster
 from chamber.forecast.rows import split_log

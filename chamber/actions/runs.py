@@ -9,8 +9,7 @@ from chamber.actions.events import end_idle, is_idle
 from chamber.actions.risks import risk_announcement
 from chamber.actions.samplings import end_sampling, sampling_under_way
 from chamber.channels import RH, TEMP
-from chamber.config.standards import Standard, find_standard
-from chamber.config.target import Target
+from chamber.config.standards import Standard, Target, find_standard
 from chamber.conformity.emission import emission_of
 from chamber.conformity.limits import Band, bands_of, hides_excursions, narrowed
 from chamber.conformity.probes import in_force

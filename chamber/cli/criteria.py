@@ -72,8 +72,7 @@ class LimitOptions:
         """Return the named profile, or else `default`, with the user's own limits in place of its."""
         from pydantic import ValidationError
 
-        from chamber.config.standards import Standard, built_in, find_standard
-        from chamber.config.target import Target
+        from chamber.config.standards import Standard, Target, built_in, find_standard
 
         base = find_standard(self.standard, own_standards) if self.standard else default
         if base is None and (self.rh is None or self.rh_tolerance is None):

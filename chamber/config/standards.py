@@ -1,4 +1,4 @@
-"""Declares and finds profiles. Each is a test procedure, from standards.toml or from the lab's own file."""
+"""Declares targets and profiles. A profile is a test procedure, from standards.toml or the lab's file."""
 
 import re
 import tomllib
@@ -6,12 +6,12 @@ import unicodedata
 from collections.abc import Collection, Mapping
 from functools import cache
 from importlib.resources import files
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, model_validator
 
+from chamber.channels import RH, TEMP
 from chamber.config.table import ConfigTable
-from chamber.config.target import Target
 from forecasting.errors import InputError
 
 Band = tuple[float, float]
@@ -35,6 +35,35 @@ def _in_order(band: Band) -> Band:
 
 
 Limits = Annotated[Band, AfterValidator(_in_order)]
+
+
+class Target(ConfigTable):
+    rh: float = Field(gt=0, le=100)
+    """Relative humidity, in %RH."""
+    rh_tolerance: float = Field(gt=0)
+    """Either side of it, in %RH."""
+    temp: float | None = None
+    """Temperature, in °C. Without it, only humidity is judged."""
+    temp_tolerance: float | None = Field(default=None, gt=0)
+    """Either side of it, in K."""
+
+    @model_validator(mode="after")
+    def _temperature_has_a_tolerance(self) -> Self:
+        if (self.temp is None) != (self.temp_tolerance is None):
+            raise ValueError("give temp and temp_tolerance together")
+        return self
+
+    def bands(self) -> dict[str, Band]:
+        """Return the lowest and highest value in tolerance, by channel."""
+        bands = {RH: _band(self.rh, self.rh_tolerance)}
+        if self.temp is not None and self.temp_tolerance is not None:
+            bands[TEMP] = _band(self.temp, self.temp_tolerance)
+        return bands
+
+
+def _band(centre: float, tolerance: float) -> Band:
+    # Rounded, so that a reading exactly on a limit is not lost to binary arithmetic.
+    return round(centre - tolerance, 9), round(centre + tolerance, 9)
 
 
 class SamplingPlan(ConfigTable):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from chamber.channels import RH
-from chamber.config.target import Target
+from chamber.config.standards import Target
 from chamber.control.planner import Bounds
 from chamber.physics.observer import Observer
 from chamber.physics.psychrometrics import GROWTH_PER_KELVIN

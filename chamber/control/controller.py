@@ -8,9 +8,8 @@ import numpy as np
 
 from chamber import channels as ch
 from chamber.alarms.diagnosis import Diagnosis
-from chamber.config.chamber import ChamberConfig
-from chamber.config.control import ControlConfig
-from chamber.config.target import Target
+from chamber.config.chamber import ChamberConfig, ControlConfig
+from chamber.config.standards import Target
 from chamber.conformity.limits import Terms
 from chamber.control.advice import REVIEW_MINUTES, StandingAdvice
 from chamber.control.interlock import MISWIRED, Interlock

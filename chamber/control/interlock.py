@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field
 from typing import Literal
 
-from chamber.config.control import ControlConfig
+from chamber.config.chamber import ControlConfig
 from chamber.records import Command, Event, WriteResult
 from chamber.times import Time
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from chamber import channels as ch
-from chamber.config.control import ControlConfig
-from chamber.config.target import Target
+from chamber.config.chamber import ControlConfig
+from chamber.config.standards import Target
 from chamber.control import planner
 from chamber.control.advice import LoopOffset, TankAdviser, direction
 from chamber.control.planner import Bounds, Setpoint

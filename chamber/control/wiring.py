@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from chamber import channels as ch
-from chamber.config.control import ControlConfig
-from chamber.config.target import Target
+from chamber.config.chamber import ControlConfig
+from chamber.config.standards import Target
 from chamber.physics.priors import USUAL_TEMP
 from chamber.physics.psychrometrics import dew_point, vapour_pressure
 

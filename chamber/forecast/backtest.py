@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from chamber.channels import RH
-from chamber.config.forecast import ForecastConfig
+from chamber.config.chamber import ForecastConfig
 from chamber.forecast.forecaster import Forecaster
 from chamber.forecast.history import rows_of
 from chamber.forecast.model import Model

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from chamber.channels import DEW_TANK, DOOR, RH, TEMP
-from chamber.config.forecast import ForecastConfig
+from chamber.config.chamber import ForecastConfig
 from chamber.forecast.analogues import DAYS
 from chamber.forecast.history import LONG_GAP_MINUTES, with_minute
 from chamber.forecast.model import Model, Paths, PhysicsModel, Provenance

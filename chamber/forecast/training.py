@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from chamber.channels import RH, TEMP
-from chamber.config.forecast import ForecastConfig
+from chamber.config.chamber import ForecastConfig
 from chamber.forecast.history import changes_after, example_times, rows_of
 from chamber.forecast.model import Model, Paths, Provenance
 from chamber.forecast.paper import PaperModel, PaperTrainer

@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 
 from chamber.channels import RH, TEMP
 from chamber.config.alarms import WARNINGS
-from chamber.config.web import WebConfig
+from chamber.config.root import WebConfig
 from chamber.records import Alarm, Purpose
 from chamber.wording import Wording
 

@@ -10,8 +10,7 @@ from pathlib import Path
 from uuid import uuid4
 
 from chamber.channels import DOOR
-from chamber.config.chamber import ChamberConfig
-from chamber.config.forecast import ForecastConfig
+from chamber.config.chamber import ChamberConfig, ForecastConfig
 from chamber.engine import new_observer
 from chamber.forecast.model import Model
 from chamber.forecast.training import (

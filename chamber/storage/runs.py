@@ -5,8 +5,7 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from chamber.channels import DOOR
-from chamber.config.standards import Standard
-from chamber.config.target import Target
+from chamber.config.standards import Standard, Target
 from chamber.conformity.emission import Sampling, Withdrawal
 from chamber.conformity.events import (
     LONGEST_EVENT_S,

@@ -9,7 +9,7 @@ from typing import Any, Self
 from chamber.channels import plausible_range
 from chamber.config.chamber import ChamberConfig
 from chamber.config.root import Config
-from chamber.config.target import Target
+from chamber.config.standards import Target
 from chamber.conformity.limits import Band
 from chamber.conformity.probes import Calibration, ProbeCheck
 from chamber.storage.store import DAEMON, FOREVER, Store

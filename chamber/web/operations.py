@@ -8,8 +8,7 @@ from pydantic import ValidationError
 from chamber.actions import alarms, control, events, probes, reports, runs, samplings
 from chamber.actions.context import ActionContext, Question, Reply
 from chamber.channels import TEMP, plausible_range
-from chamber.config.standards import Standard
-from chamber.config.target import Target
+from chamber.config.standards import Standard, Target
 from chamber.conformity.limits import Band
 from chamber.views.report import Heading
 from chamber.views.report_store import report_on_test

@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from chamber.config.chamber import ChamberConfig
-from chamber.config.control import ControlConfig
-from chamber.config.target import Target
+from chamber.config.chamber import ChamberConfig, ControlConfig
+from chamber.config.standards import Target
 from chamber.conformity.limits import Terms, limits_of
 from chamber.engine import Engine, State
 from chamber.problems import Problem

@@ -1,6 +1,6 @@
 import pytest
 
-from chamber.config.target import Target
+from chamber.config.standards import Target
 from tests.chamber.alarms.bench import Bench, changes, health
 
 RH, TEMP = "chamber_rh", "chamber_temp"

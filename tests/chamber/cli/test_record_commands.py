@@ -6,7 +6,7 @@ from math import nan
 
 import pytest
 
-from chamber.config.forecast import ForecastConfig
+from chamber.config.chamber import ForecastConfig
 from chamber.records import Event, Second
 from chamber.runtime.retraining import note_attempt, training_is_due
 from chamber.storage.database import daemon_lock

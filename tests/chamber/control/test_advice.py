@@ -3,7 +3,7 @@ from itertools import groupby
 
 import pytest
 
-from chamber.config.control import ControlConfig
+from chamber.config.chamber import ControlConfig
 from chamber.records import Advice
 from chamber.wording import Wording
 from simulators.scenarios import make_plant

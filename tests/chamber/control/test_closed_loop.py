@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 import pytest
 
-from chamber.config.control import ControlConfig
+from chamber.config.chamber import ControlConfig
 from chamber.control.interlock import NEAR_HOLDING
 from chamber.records import Command, Event
 from chamber.wording import Wording

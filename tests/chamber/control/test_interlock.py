@@ -1,8 +1,7 @@
 import pytest
 from pydantic import ValidationError
 
-from chamber.config.chamber import ChamberConfig
-from chamber.config.control import ControlConfig
+from chamber.config.chamber import ChamberConfig, ControlConfig
 from chamber.control.controller import Controller
 from chamber.control.interlock import RETRY_SECONDS, Interlock
 from chamber.records import WriteResult

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from chamber.config.control import ControlConfig
-from chamber.config.target import Target
+from chamber.config.chamber import ControlConfig
+from chamber.config.standards import Target
 from chamber.conformity.limits import Terms, limits_of
 from chamber.records import Advice, Command, Request, WriteResult
 from tests.control_rig import Rig

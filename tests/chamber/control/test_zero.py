@@ -2,8 +2,8 @@
 
 import pytest
 
-from chamber.config.control import ControlConfig
-from chamber.config.target import Target
+from chamber.config.chamber import ControlConfig
+from chamber.config.standards import Target
 from chamber.conformity.limits import Terms
 from chamber.control.controller import _as_read
 from chamber.control.wiring import miswiring

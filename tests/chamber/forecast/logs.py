@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from chamber.config.forecast import ForecastConfig
+from chamber.config.chamber import ForecastConfig
 from chamber.forecast.history import rows_of
 from chamber.forecast.training import train
 from chamber.minutes import downsample, each_minute

@@ -5,7 +5,7 @@ import sys
 import numpy as np
 import pytest
 
-from chamber.config.forecast import ForecastConfig
+from chamber.config.chamber import ForecastConfig
 from chamber.forecast.forecaster import Forecaster, Ledger
 from chamber.forecast.history import rows_of
 from chamber.forecast.model import Provenance, straight_paths

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from chamber.board import Board
 from chamber.config.outputs import InfluxConfig
-from chamber.config.target import Target
+from chamber.config.standards import Target
 from chamber.minutes import downsample, each_minute
 from chamber.outputs import influx_points
 from chamber.outputs.influx import InfluxForwarder

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from chamber.config.alarms import KINDS
-from chamber.config.web import WebConfig
+from chamber.config.root import WebConfig
 from chamber.outputs.notices import page_link
 from chamber.outputs.summary import last_due
 from chamber.times import iso, parse_time

@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 
 from chamber.cli.main import app
 from chamber.config.load import load_config
-from chamber.config.web import WebConfig
+from chamber.config.root import WebConfig
 from chamber.storage.integrity import verify
 from chamber.storage.runs import list_runs
 from chamber.storage.trail import entries
