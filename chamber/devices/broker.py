@@ -21,30 +21,29 @@ from chamber.problems import Problem
 from forecasting.errors import InputError
 
 _KEEPALIVE_S = 5  # a cut cable shows within twice this
-_FIRST_RETRY_S, _LONGEST_RETRY_S = 1.0, 4.0
+_FIRST_RETRY_S, _MAX_RETRY_S = 1.0, 4.0
 _STOP_TIMEOUT_S = 2.0
-_MOST_UNACKNOWLEDGED = 10  # some brokers hang up on more
-# How long a broker may keep a delivered message for a reader that is away. It counts in whole seconds.
-_EXPIRY_S = 2
+_MAX_IN_FLIGHT = 10  # some brokers hang up on more
+_EXPIRY_S = 2  # a broker keeps a message this long for a reader that is away
 
 
 class Broker:
-    """It speaks MQTT 5, in which a broker says when it denies a message, or else 3.1.1.
+    """Connects with MQTT 5, in which a broker says when it denies a message, or else with 3.1.1.
 
     Each connection has a new client, because paho would send the last one's messages again.
     """
 
     client: Client
 
-    def __init__(self, login: BrokerLogin, will: tuple[str, str] | None = None) -> None:
+    def __init__(self, login: BrokerLogin, status_topic: str = "") -> None:
         self.connected = False
         self.problem: Problem | None = None  # None while connected, and until the first attempt has failed
         self._endpoint = endpoint = login.endpoint
         self._name = f"the broker at {endpoint.host}:{endpoint.port}"
-        self._will = will  # a topic and its payload
+        self._status_topic = status_topic  # it gets "offline" when the connection ends
         self._credentials = login.username, login.password.reveal() if login.password else None
         self._tls = _tls_context(login) if endpoint.scheme == "mqtts" else None
-        self._login_answer: ReasonCode | None = None
+        self._login_result: ReasonCode | None = None
         self._abandoned: Client | None = None
         self._unconfirmed: dict[str, MQTTMessageInfo] = {}  # the latest message, by topic
         self._refusals: dict[int, ReasonCode] = {}  # by message id
@@ -56,8 +55,8 @@ class Broker:
         self._thread.start()
 
     async def stop(self) -> None:
-        if self.connected and self._will:  # the broker itself sends it only when a connection breaks
-            last = self.publish(*self._will, retain=True, confirm=True)
+        if self.connected and self._status_topic:  # the broker sends the will only when a connection breaks
+            last = self.publish(self._status_topic, "offline", retain=True, confirm=True)
             await wait_until(lambda: _is_answered(last) or self.problem, _STOP_TIMEOUT_S)
         self._stopping.set()
         if self.connected:
@@ -111,12 +110,12 @@ class Broker:
                 wait = _FIRST_RETRY_S
             self.connected, self.problem = False, problem
             self._stopping.wait(wait)
-            wait = min(2 * wait, _LONGEST_RETRY_S)
+            wait = min(2 * wait, _MAX_RETRY_S)
 
     def _connect_and_serve(self, version: MQTTProtocolVersion) -> Problem:
         """Run one connection until it ends, and return the reason."""
         self.client = client = self._new_client(version)
-        self._login_answer = None
+        self._login_result = None
         try:
             client.connect(self._endpoint.host, self._endpoint.port, _KEEPALIVE_S)
         except OSError as error:
@@ -135,8 +134,8 @@ class Broker:
                 connection.close()
         if self.connected:
             return Problem("disconnected", f"lost the connection to {self._name}")
-        if self._login_answer is not None:
-            refusal = f"refused the login ({str(self._login_answer).lower()})"
+        if self._login_result is not None:
+            refusal = f"refused the login ({str(self._login_result).lower()})"
             return Problem("denied", f"{self._name} {refusal}; check username and password")
         if time.monotonic() - began >= _KEEPALIVE_S - 1:
             return Problem("timeout", f"{self._name} does not answer")
@@ -145,7 +144,7 @@ class Broker:
 
     def _new_client(self, version: MQTTProtocolVersion) -> Client:
         client = Client(CallbackAPIVersion.VERSION2, f"chamber{uuid.uuid4().hex[:16]}", protocol=version)
-        client.max_inflight_messages_set(_MOST_UNACKNOWLEDGED)
+        client.max_inflight_messages_set(_MAX_IN_FLIGHT)
         # With this set, other threads only queue their packets, and ours alone uses the socket.
         client.on_socket_register_write = lambda *_: None
         client.on_connect = self._on_connect
@@ -154,12 +153,12 @@ class Broker:
         client.username_pw_set(*self._credentials)
         if self._tls:
             client.tls_set_context(self._tls)
-        if self._will:
-            client.will_set(*self._will, qos=1, retain=True)
+        if self._status_topic:
+            client.will_set(self._status_topic, "offline", qos=1, retain=True)
         return client
 
     def _on_connect(self, _client: Client, _: object, __: object, code: ReasonCode, ___: object) -> None:
-        self._login_answer = code
+        self._login_result = code
         if not code.is_failure:
             self.on_login()
             self.problem, self.connected = None, True

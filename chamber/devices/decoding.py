@@ -12,9 +12,9 @@ from fractions import Fraction
 import numpy as np
 
 from chamber.config.devices import ChannelSettings, ModbusChannel, Order, S7Channel
-from chamber.devices.device import BadReadingError, Change, FaultCodeError
+from chamber.devices.device import BadReadingError, FaultCodeError
 
-# Each type's letter for `struct`, and the ends of its range, by which devices say that they have no value.
+# Each type has a letter for `struct`. Devices send the ends of its range to say that they have no value.
 _TYPES = {
     "int8": ("b", ()),
     "uint8": ("B", ()),
@@ -26,7 +26,7 @@ _TYPES = {
 }
 # JUMO controllers report faults as floats from 1e37 up.
 _LARGEST_FLOAT = 1e30
-# What swapped words make of a round number; it would otherwise pass for 0 °C.
+# Swapped words turn a round number into a tiny one, which would otherwise pass for 0 °C.
 _SMALLEST_FLOAT = 1e-9
 _FAULT = "the device reports a fault instead of a value"
 
@@ -66,7 +66,7 @@ def _exact(number: float) -> Fraction:
     return Fraction(repr(float(number)))
 
 
-def dew_point_of(dew_or_frost_point: float) -> float:
+def frost_to_dew_point(dew_or_frost_point: float) -> float:
     """Convert a frost point, below 0 °C, to the dew point, by the Magnus formula (WMO-No. 8)."""
     if not -200 < dew_or_frost_point < 0:
         return dew_or_frost_point
@@ -84,7 +84,7 @@ class Codec:
         word_order: Order = "big",
         byte_order: Order = "big",
     ) -> None:
-        self.type = type
+        self._type = type
         letter, usual_codes = _TYPES[type]
         self._number = struct.Struct((">" if byte_order == "big" else "<") + letter)
         self._swaps_words = word_order != byte_order and self._number.size == 4
@@ -108,20 +108,15 @@ class Codec:
 
     def encode(self, raw: float) -> bytes:
         try:
-            data = self._number.pack(raw if self.type == "float32" else round(raw))
+            data = self._number.pack(raw if self._type == "float32" else round(raw))
         except (struct.error, OverflowError):
-            raise BadReadingError(f"the raw value {raw:g} does not fit the type {self.type}") from None
+            raise BadReadingError(f"the raw value {raw:g} does not fit the type {self._type}") from None
         return data[2:] + data[:2] if self._swaps_words else data
-
-    def sign_and_scale_corrections(self, has_fixed_scale: bool) -> list[list[Change]]:
-        signs: list[Change] = [{"type": self.type.removeprefix("u")}] if self.type.startswith("u") else []
-        scales: list[Change] = [{"scale": scale} for scale in (1, 0.1, 0.01, 0.001)]
-        return [signs, scales] if has_fixed_scale and self.type != "float32" else [signs]
 
     def _as_decoded(self, code: float) -> float:
         """Return a fault code as the type decodes it, so that 0xFFFE and -2 both work for an int16."""
-        if self.type == "float32":
+        if self._type == "float32":
             return float(np.float32(code)) if abs(code) < _LARGEST_FLOAT else math.inf
         span: int = 256**self._number.size
-        lowest = 0 if self.type.startswith("u") else -span // 2
+        lowest = 0 if self._type.startswith("u") else -span // 2
         return (code - lowest) % span + lowest if -span // 2 <= code < span else code

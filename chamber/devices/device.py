@@ -1,15 +1,15 @@
 """Defines the interface that every protocol has, and the ways in which a device can fail."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 
 from chamber.problems import Kind, Problem
 
 # A reading that has waited this long for its tick belongs to no second that is still open.
 STALE_AFTER_S = 3.0
 
-Change = dict[str, str | float]  # of a channel's keys
+Change = dict[str, str | float]  # new values for some of a channel's keys
 
 
 class DeviceError(Exception):
@@ -33,7 +33,7 @@ class RefusalError(DeviceError):
 
     def __init__(self, detail: str, *, of_address: bool = False) -> None:
         super().__init__("rejected", detail)
-        self.of_address = of_address  # so a part of the same request may yet succeed
+        self.of_address = of_address  # if so, a part of the same request may yet succeed
 
 
 class BadReadingError(DeviceError):
@@ -63,16 +63,15 @@ class ChannelInspection:
     value: float | None = None
     problem: str = ""  # why the daemon would record nothing
     hint: str = ""
-    # What other keys would make of the same bytes, in groups, the likeliest first.
-    guesses: list[list[tuple[Change, float]]] = field(default_factory=list)
+    decode_with: Callable[[Change], float] | None = None  # decodes the same bytes with other keys
 
 
 class Device(ABC):
-    """Stands for a controller, probe or broker. A driver that sends requests extends `PolledDevice`."""
+    """A device is a controller, probe or broker. A driver that sends requests extends `PolledDevice`."""
 
     @abstractmethod
     def problem(self) -> Problem | None:
-        """Say why it is failing now, wholly or in part. A sensor's fault code does not count."""
+        """Return why the device is failing now, wholly or in part. A sensor's fault code does not count."""
 
     @abstractmethod
     def take(self) -> dict[str, float]:
@@ -84,7 +83,7 @@ class Device(ABC):
 
     @abstractmethod
     async def is_simulator(self) -> bool:
-        """Return whether it identifies itself as `chamber-sim serve`. Raises DeviceError if it is silent."""
+        """Return whether the device identifies itself as the simulator. Raises DeviceError on silence."""
 
     async def write(self, channel: str, value: float) -> float:
         """Write once, and return what the device then shows. Raises DeviceError."""

@@ -23,7 +23,7 @@ from forecasting.errors import InputError
 
 __all__ = ["DeviceError", "Fleet"]
 
-# Each is imported on first use, so that no lab pays for a protocol that it does not have.
+# Each driver is imported on first use, so that no lab pays for a protocol that it does not have.
 _POLLED_DRIVERS = {
     "modbus": "chamber.devices.modbus:ModbusDevice",
     "s7": "chamber.devices.s7:S7Device",
@@ -34,14 +34,14 @@ _SIMULATOR_TIMEOUT_S = 5.0
 
 
 class Fleet:
-    """Use it from one event loop. Only `write`, and `start` under accelerated time, wait for a device."""
+    """Owns every device, in one event loop. Only `write`, and `start` at speed, wait for a device."""
 
     def __init__(self, config: Config) -> None:
         self._config = config
         self._chambers = {chamber.name: chamber for chamber in config.chambers}
         self._buses: dict[Hashable, Bus] = {}
         self._brokers: dict[Hashable, Subscriber] = {}
-        self.devices = {chamber.name: self._wire(chamber) for chamber in config.chambers}
+        self.devices = {chamber.name: self._make_devices(chamber) for chamber in config.chambers}
 
     async def start(self) -> None:
         """Open the connections. A device that is absent is no obstacle, except under accelerated time."""
@@ -93,7 +93,7 @@ class Fleet:
             raise DeviceError("bad_value", f"{value} cannot be written to {channel}")
         return await self.devices[chamber][config.channels[channel].device].write(channel, value)
 
-    def _wire(self, chamber: ChamberConfig) -> dict[str, Device]:
+    def _make_devices(self, chamber: ChamberConfig) -> dict[str, Device]:
         devices: dict[str, Device] = {}
         for name, settings in chamber.devices.items():
             channels: dict[str, Any] = {

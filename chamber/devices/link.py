@@ -14,7 +14,7 @@ from chamber.devices.device import DeviceError, MalformedReplyError, Unreachable
 from chamber.devices.network import diagnose, look_up, reset_on_close
 from chamber.problems import Problem
 
-_MOST_BYTES = 4096  # many times the longest reply of any protocol here
+_MAX_BYTES = 4096  # many times the longest reply of any protocol here
 _MAY_BE_BUSY = "a device that takes only one client does this while busy with another"
 
 
@@ -29,7 +29,7 @@ class UnitSettings(NamedTuple):
 
 
 class Link(ABC):
-    """Hold `lock` around every request.
+    """A link is one connection or serial line. Its users hold `lock` around every request.
 
     Where a reply does not name its request, one that comes after its timeout would pass for the answer to the
     next. A unit that missed an answer is therefore desynced: it is left alone for `late_reply` seconds,
@@ -41,7 +41,7 @@ class Link(ABC):
         self.lock = asyncio.Lock()
         self.anonymous: list[UnitSettings] = []
         self.desynced: set[int | None] = set()
-        self._resting_until: dict[int | None, float] = {}
+        self._cooldown_until: dict[int | None, float] = {}
         self._endpoint = settings.endpoint
         self._lookup: Future[list[str]] | None = None
 
@@ -68,20 +68,20 @@ class Link(ABC):
         hint = f"; check the port, though {_MAY_BE_BUSY}" if isinstance(failure, ConnectionError) else ""
         raise UnreachableError(kind, f"cannot connect to {host}:{port}: {reason}{hint}")
 
-    def rest_left(self, unit: UnitSettings) -> float:
+    def cooldown_left(self, unit: UnitSettings) -> float:
         """Return the seconds until the unit may be asked anything."""
-        return max(0.0, self._resting_until.get(unit.id, 0.0) - time.monotonic())
+        return max(0.0, self._cooldown_until.get(unit.id, 0.0) - time.monotonic())
 
     def mark_desynced(self, unit: UnitSettings) -> None:
         for each in (unit, *self.anonymous):
             if each.late_reply is not None:
                 self.desynced.add(each.id)
-                self._resting_until[each.id] = time.monotonic() + max(each.late_reply, unit.late_reply or 0)
+                self._cooldown_until[each.id] = time.monotonic() + max(each.late_reply, unit.late_reply or 0)
 
     def mark_synced(self, unit: UnitSettings) -> None:
-        """Note that the link is in sync again. Call this once an answer has been thrown away."""
+        """Note that the unit is in sync again. Call this once an answer has been thrown away."""
         self.desynced.discard(unit.id)
-        self._resting_until[unit.id] = time.monotonic() + unit.timeout
+        self._cooldown_until[unit.id] = time.monotonic() + unit.timeout
 
     def malformed(self, unit: UnitSettings, detail: str) -> MalformedReplyError:
         self.mark_desynced(unit)
@@ -98,7 +98,7 @@ class Stream(asyncio.BufferedProtocol):
         self._buffer = bytearray(512)
         self.received = b""  # since the last request
         self.is_open = True
-        self.is_overdue = False
+        self.has_timed_out = False
         self.changed: asyncio.Future[None] | None = None  # done when one of those three changes
 
     def get_buffer(self, sizehint: int) -> bytearray:
@@ -109,7 +109,7 @@ class Stream(asyncio.BufferedProtocol):
 
     def data_received(self, data: bytes | bytearray) -> None:
         self.received += data
-        if len(self.received) > _MOST_BYTES:
+        if len(self.received) > _MAX_BYTES:
             self.close()
         self._signal_change()
 
@@ -118,7 +118,7 @@ class Stream(asyncio.BufferedProtocol):
         self._signal_change()
 
     def time_out(self) -> None:
-        self.is_overdue = True
+        self.has_timed_out = True
         self._signal_change()
 
     def close(self) -> None:
@@ -131,16 +131,16 @@ class Stream(asyncio.BufferedProtocol):
 
 
 class StreamLink(Link):
-    """This link's replies must be picked out of a stream of bytes."""
+    """Sends requests over a socket or a serial port, and picks each reply out of the bytes that come."""
 
     # A peer that lost power leaves a connection that looks open for many minutes.
-    silences_before_reconnect = 2
+    timeouts_before_reconnect = 2
 
     def __init__(self, settings: PolledSettings) -> None:
         super().__init__(settings)
         self._line = settings if isinstance(settings, LineSettings) and self._endpoint.is_serial else None
         self._stream: Stream | None = None
-        self._silences = 0
+        self._timeouts = 0
         # RTU tells frames apart by 3.5 characters of silence, of 11 bits each.
         self._frame_gap = max(38.5 / self._line.baud, 0.00175) if self._line else 0.0
         self._last_exchange = 0.0
@@ -159,23 +159,23 @@ class StreamLink(Link):
         return Problem("garbled", f"bytes came, beginning {start}, but no reply; check {remedy}")
 
     async def close(self) -> None:
-        stream, self._stream, self._silences = self._stream, None, 0
+        stream, self._stream, self._timeouts = self._stream, None, 0
         if stream is not None:
             stream.close()
             await asyncio.sleep(0)  # asyncio closes the socket on its next turn
 
     async def exchange(self, unit: UnitSettings, request: bytes) -> bytes:
-        stream = self._stream if self._stream and self._stream.is_open else await self._opened(unit)
+        stream = self._stream if self._stream and self._stream.is_open else await self._open_stream(unit)
         # A device that needs a pause needs it after its own turn and after its neighbours'.
         if pause := max(self._frame_gap, self._last_pause, unit.pause):
             await asyncio.sleep(self._last_exchange + pause - time.monotonic())
         loop, reply = asyncio.get_running_loop(), None
-        stream.received, stream.is_overdue = b"", False
+        stream.received, stream.has_timed_out = b"", False
         timer = loop.call_later(unit.timeout, stream.time_out)
         try:
             if stream.is_open:
                 stream.transport.write(request)
-            while reply is None and stream.is_open and not stream.is_overdue:
+            while reply is None and stream.is_open and not stream.has_timed_out:
                 stream.changed = loop.create_future()
                 await stream.changed
                 reply = self.find_reply(unit, request, stream.received)
@@ -185,17 +185,17 @@ class StreamLink(Link):
             if reply is None:
                 self.mark_desynced(unit)
         if reply is None:
-            problem = self.explain(unit, request, stream.received) or self._silence(unit, stream)
-            self._silences += 1
-            if self._silences >= self.silences_before_reconnect:
+            problem = self.explain(unit, request, stream.received) or self._no_reply(unit, stream)
+            self._timeouts += 1
+            if self._timeouts >= self.timeouts_before_reconnect:
                 await self.close()
             raise DeviceError(*problem)
-        self._silences = 0
+        self._timeouts = 0
         return reply
 
-    async def exchange_or_withdraw(self, unit: UnitSettings, request: bytes) -> bytes:
+    async def exchange_write(self, unit: UnitSettings, request: bytes) -> bytes:
         """Send a write. Unless it is answered, none of it stays queued, even if this process is killed."""
-        stream = await self._opened(unit)
+        stream = await self._open_stream(unit)
         connection = None if self._line else stream.transport.get_extra_info("socket")
         reset_on_close(connection)
         try:
@@ -206,7 +206,7 @@ class StreamLink(Link):
         reset_on_close(connection, False)
         return reply
 
-    async def _opened(self, unit: UnitSettings) -> Stream:
+    async def _open_stream(self, unit: UnitSettings) -> Stream:
         if self._stream is None or not self._stream.is_open:
             await self.close()
             if self._line:
@@ -220,7 +220,7 @@ class StreamLink(Link):
         transport, self._stream = await asyncio.get_running_loop().create_connection(Stream, address, port)
         self._stream.transport = transport
 
-    def _silence(self, unit: UnitSettings, stream: Stream) -> Problem:
+    def _no_reply(self, unit: UnitSettings, stream: Stream) -> Problem:
         if stream.is_open:
             who = "" if unit.id is None else f" from unit {unit.id}"
             return Problem("timeout", f"no answer{who} within {unit.timeout:g} s")

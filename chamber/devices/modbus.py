@@ -13,10 +13,10 @@ from pymodbus.framer import FramerRTU, FramerSocket
 from pymodbus.pdu import DecodePDU
 
 from chamber.config.devices import MODBUS_AREAS, Flag, ModbusChannel, ModbusSettings, Order
-from chamber.devices.decoding import Codec, Scaling, dew_point_of
-from chamber.devices.device import BadReadingError, Change, DeviceError, RefusalError
+from chamber.devices.decoding import Codec, Scaling, frost_to_dew_point
+from chamber.devices.device import BadReadingError, DeviceError, RefusalError
 from chamber.devices.link import StreamLink, UnitSettings
-from chamber.devices.polled import AddressRange, PolledDevice, Replies, Source
+from chamber.devices.polled import AddressRange, Decoder, PolledDevice, Replies
 from chamber.problems import Problem
 
 _READ_FUNCTIONS = {"coil": 1, "discrete input": 2, "holding register": 3, "input register": 4}
@@ -35,11 +35,10 @@ _GATEWAY_EXCEPTIONS = (10, 11)
 _DECODER = DecodePDU(is_server=False)
 _TCP, _RTU = FramerSocket(_DECODER), FramerRTU(_DECODER)
 
-_MOST_DECIMALS = 6
+_MAX_DECIMALS = 6
 # A PLC shows a new value only after its next scan, and a controller puts it in force later still.
 _READ_BACK_DELAYS_S = (0.0, 0.05, 0.25)
 _IN_FORCE_DELAYS_S = (*_READ_BACK_DELAYS_S, 0.7, 1.0)
-_OTHER_ORDER: dict[Order, Order] = {"big": "little", "little": "big"}
 
 
 class ModbusLink(StreamLink):
@@ -47,10 +46,10 @@ class ModbusLink(StreamLink):
 
     def __init__(self, settings: ModbusSettings) -> None:
         super().__init__(settings)
-        self.echoes: bool | None = None  # as some two-wire adapters do; None until a read has shown it
+        self.echoes: bool | None = None  # some two-wire adapters echo; None until a read has shown it
         self._framer = _TCP if settings.is_tcp else _RTU
         self._function = 0  # of the latest request
-        # With two distinct bytes, so that the first request shows up a gateway that mangles the id.
+        # The two bytes differ, so that the first request reveals a gateway that mangles the id.
         self._transaction = 0x1234
         self._unanswered = -1  # the last transaction to time out
 
@@ -120,7 +119,7 @@ def _raise_if_exception(span: AddressRange, pdu: bytes) -> None:
         raise RefusalError(message, of_address=code in _BAD_ADDRESS_OR_LENGTH)
 
 
-class ModbusSource(Source):
+class ModbusDecoder(Decoder):
     channel: ModbusChannel
 
     def __init__(self, channel: ModbusChannel) -> None:
@@ -135,44 +134,34 @@ class ModbusSource(Source):
         self.codec = Codec(channel, channel.type, channel.word_order or "big", channel.byte_order)
         self._raw = self._bit if channel.is_bit else self.codec.measurement
         self._scalings = cache(lambda decimals, fahrenheit: Scaling(channel, decimals, fahrenheit))
-        self._fixed_scaling = None if self.settings else Scaling(channel)
 
     def value(self, replies: Replies) -> float:
         raw = self._raw(replies[self.span_in_force(replies) if self._alternate else self.span])
         if self._added:
             raw += self._raw(replies[self._added])
-        value = (self._fixed_scaling or self.scaling(replies)).value(raw)
-        return dew_point_of(value) if self.channel.frost_point else value
+        value = (self.reported_scaling(replies) if self.settings else self.scaling).value(raw)
+        return frost_to_dew_point(value) if self.channel.frost_point else value
 
     def span_in_force(self, replies: Replies) -> AddressRange:
-        if self._alternate and self._holds(self.channel.alternate_when, replies):
+        if self._alternate and self._is_set(self.channel.alternate_when, replies):
             return self._alternate
         return self.span
 
-    def scaling(self, replies: Replies) -> Scaling:
+    def reported_scaling(self, replies: Replies) -> Scaling:
         """Return the scaling with the decimal places and the unit that the device reports."""
         channel = self.channel
-        if channel.valid_when and not self._holds(channel.valid_when, replies):
+        if channel.valid_when and not self._is_set(channel.valid_when, replies):
             raise BadReadingError(f"register {channel.valid_when.address} marks the reading as not valid")
         decimals = 0 if channel.decimals_address is None else self._word(channel.decimals_address, replies)
-        if decimals > _MOST_DECIMALS:
+        if decimals > _MAX_DECIMALS:
             raise BadReadingError(f"register {channel.decimals_address} claims {decimals} decimal places")
-        return self._scalings(decimals, self._holds(channel.fahrenheit, replies))
+        return self._scalings(decimals, self._is_set(channel.fahrenheit, replies))
 
     def show(self, replies: Replies) -> str:
         spans = filter(None, (self.span_in_force(replies), self._added))
         return " + ".join(replies[span].hex(" ", -2).upper() for span in spans)
 
-    def usual_corrections(self) -> list[list[Change]]:
-        channel = self.channel
-        groups = self.codec.sign_and_scale_corrections(channel.decimals_address is None)
-        if channel.width == 2:
-            words: Change = {"word_order": _OTHER_ORDER[channel.word_order or "big"]}
-            swapped: Change = {"byte_order": _OTHER_ORDER[channel.byte_order]}
-            groups = [[words], *groups, [swapped, words | swapped]]
-        return [] if channel.is_bit else groups
-
-    def _holds(self, flag: Flag | bool | None, replies: Replies) -> bool:
+    def _is_set(self, flag: Flag | bool | None, replies: Replies) -> bool:
         return isinstance(flag, Flag) and flag.matches(self._word(flag.address, replies))
 
     def _word(self, address: int, replies: Replies) -> int:
@@ -183,9 +172,9 @@ class ModbusSource(Source):
 
 
 @cache
-def _source(channel: ModbusChannel, word_order: Order) -> ModbusSource:
-    """Chambers of one model share their sources, which saves both memory and time."""
-    return ModbusSource(channel.model_copy(update={"word_order": channel.word_order or word_order}))
+def _shared_decoder(channel: ModbusChannel, word_order: Order) -> ModbusDecoder:
+    """Return the channel's decoder. Chambers of one model share theirs, which saves memory and time."""
+    return ModbusDecoder(channel.model_copy(update={"word_order": channel.word_order or word_order}))
 
 
 class ModbusDevice(PolledDevice):
@@ -199,7 +188,9 @@ class ModbusDevice(PolledDevice):
         # Over Modbus TCP each unit has a connection of its own, and so can hang without delaying another.
         self.bus_key = settings.unit if settings.is_tcp and not settings.share_connection else None
         self._write_function = settings.write_function
-        self._registers = {name: _source(each, settings.word_order) for name, each in channels.items()}
+        self._registers = {
+            name: _shared_decoder(each, settings.word_order) for name, each in channels.items()
+        }
         late_reply = None if settings.is_tcp and not settings.ignore_transaction_id else settings.late_reply
         # Unit 0 means whichever device is at that address.
         is_anonymous = settings.ignore_unit_id or settings.unit == 0
@@ -221,9 +212,9 @@ class ModbusDevice(PolledDevice):
         register = self._registers[channel]
         addresses = register.channel.write_address or [register.span.address]
         spans = [AddressRange("holding register", address, register.span.size) for address in addresses]
-        async with self.turn():
+        async with self.transaction():
             settings = {span: await self.fetch(span) for span in register.settings}
-            scaling = register.scaling(settings)
+            scaling = register.reported_scaling(settings)
             wanted = register.codec.encode(scaling.raw(value))
             if self.link.echoes is None:
                 await self.fetch(register.span)
@@ -235,7 +226,7 @@ class ModbusDevice(PolledDevice):
         shown = register.span_in_force(settings)
         for delay in _READ_BACK_DELAYS_S if shown in spans else _IN_FORCE_DELAYS_S:
             await asyncio.sleep(delay)
-            async with self.turn():
+            async with self.transaction():
                 found = await self.fetch(shown)
             if found == wanted:
                 break
@@ -246,4 +237,4 @@ class ModbusDevice(PolledDevice):
         function = self._write_function or (6 if span.size == 1 else 16)
         lengths = b"" if function == 6 else struct.pack(">HB", span.size, len(data))
         request = self.link.request(self.unit, function, span.address, lengths + data)
-        _raise_if_exception(span, await self.link.exchange_or_withdraw(self.unit, request))
+        _raise_if_exception(span, await self.link.exchange_write(self.unit, request))

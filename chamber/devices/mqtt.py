@@ -28,7 +28,7 @@ from chamber.problems import Problem
 MAX_PAYLOAD_BYTES = 64 * 1024
 MAX_MESSAGES_PER_SECOND = 500  # on one topic
 _MUTE_S = 10.0
-_MISSED_MESSAGES = 2.5  # after which a slow sensor is overdue
+_MISSED_MESSAGES = 2.5  # a slow sensor is overdue after this many of its intervals
 
 
 class ReceivedMessage(NamedTuple):
@@ -40,7 +40,7 @@ class ReceivedMessage(NamedTuple):
 
 @dataclass
 class TopicState:
-    subscription: str  # its name, with any $share/GROUP/ in front
+    subscription: str  # the topic's name, with any $share/GROUP/ in front
     readers: list[Callable[[ReceivedMessage], None]] = field(default_factory=list)
     problem: Problem | None = None
     is_muted: bool = False
@@ -58,24 +58,24 @@ class Subscriber(Broker):
         super().__init__(settings)
         self._topics: dict[str, TopicState] = {}  # by the name that messages carry
         self._rate_limit = MAX_MESSAGES_PER_SECOND * speed
-        self._asked: dict[int | None, TopicState] = {}  # by the id of the request to subscribe
+        self._subscribing: dict[int | None, TopicState] = {}  # by the id of the request to subscribe
 
     def add(self, subscription: str, reader: Callable[[ReceivedMessage], None]) -> TopicState:
         """Add a subscription. Call this before `start`."""
         name = published_topic(subscription)
         topic = self._topics.setdefault(name, TopicState(subscription))
         if subscription == name:
-            topic.subscription = name  # every message, which serves a reader of a share as well
+            topic.subscription = name  # this brings every message, so it serves a share's reader too
         topic.readers.append(reader)
         return topic
 
     def on_login(self) -> None:
         self.client.on_message, self.client.on_subscribe = self._on_message, self._on_suback
         requests = ((self.client.subscribe(topic.subscription), topic) for topic in self._topics.values())
-        self._asked = {request_id: topic for (_, request_id), topic in requests}
+        self._subscribing = {request_id: topic for (_, request_id), topic in requests}
 
     def _on_suback(self, _client: Client, _: object, mid: int, codes: list[ReasonCode], __: object) -> None:
-        topic = self._asked.pop(mid, None)
+        topic = self._subscribing.pop(mid, None)
         if topic is not None and codes[0].is_failure:
             reason = f"the broker does not let this user read {topic.subscription} ({str(codes[0]).lower()})"
             topic.problem = Problem("denied", reason)
@@ -119,16 +119,16 @@ class Reader:
     def __init__(self, channel: MqttChannel, max_age: float, config: Config) -> None:
         self.channel = channel
         self.latest: Sample | None = None
-        self.payload: bytes | None = None  # of the last message for this channel, or else of any
-        self.error: Problem | None = None  # about the last message for this channel
-        self.absence: Problem | None = None  # the messages since then were for others
+        self.payload: bytes | None = None  # from the last message for this channel, or else from any
+        self.error: Problem | None = None  # what was wrong with the last message for this channel
+        self.absence: Problem | None = None  # set while the messages are for other channels
         self.scaling = Scaling(channel)
         self._max_age, self._config = max_age, config
         self._heard_at = time.monotonic()
         self._has_heard = False
         self._interval = 0.0
         self._taken: Sample | None = None
-        self._stamp: float | None = None
+        self._last_timestamp: float | None = None
 
     @property
     def is_overdue(self) -> bool:
@@ -178,9 +178,9 @@ class Reader:
                 f"the message is {abs(now - stamp):.0f} s {side}; check both clocks, timezone, or max_age",
                 "no_data",
             )
-        if stamp == self._stamp:
+        if stamp == self._last_timestamp:
             raise BadReadingError("the message repeats the time of the one before", "no_data")
-        self._stamp = stamp
+        self._last_timestamp = stamp
 
 
 class MqttDevice(Device):

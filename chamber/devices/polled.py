@@ -5,9 +5,11 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Hashable, Iterable, Mapping
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 from typing import Any, ClassVar, NamedTuple
 
 from chamber.config.devices import PolledSettings
+from chamber.devices.decoding import Scaling
 from chamber.devices.device import (
     STALE_AFTER_S,
     BadReadingError,
@@ -26,7 +28,7 @@ from chamber.problems import Problem
 
 # After waiting in vain for a dead device, leave the link to the others for a whole round.
 _RETRY_AFTER_S = 1.0
-# Longer, where each vain wait desyncs those others for some seconds.
+# The wait is longer where each timeout desyncs the other devices for some seconds.
 _RETRY_BESIDE_ANONYMOUS_S = 30.0
 
 
@@ -62,15 +64,15 @@ def plan_blocks(
     return blocks
 
 
-class Source(ABC):
-    """Says where one channel of a polled device is, and decodes it."""
+class Decoder(ABC):
+    """Knows where one channel of a polled device is, and decodes it."""
 
-    where: str  # for a person
+    where: str  # names the address for a person
     span: AddressRange
-    other_spans: tuple[AddressRange, ...] = ()  # which the value also depends on
+    other_spans: tuple[AddressRange, ...] = ()  # the value depends on these too
 
     def __init__(self, channel: Any) -> None:
-        self.channel = channel
+        self.channel, self.scaling = channel, Scaling(channel)
 
     @abstractmethod
     def value(self, replies: Replies) -> float:
@@ -80,29 +82,14 @@ class Source(ABC):
         """Return the raw data, for a person."""
         return replies[self.span].hex(" ", -2).upper()
 
-    def usual_corrections(self) -> list[list[Change]]:
-        """List the changes of keys that mend the usual mistakes, in groups, the likeliest first."""
-        return []
-
-    def inspect(self, name: str, replies: Replies) -> ChannelInspection:
-        found = ChannelInspection(name, self.where, self.show(replies))
-        try:
-            found.value = self.value(replies)
-        except BadReadingError as error:
-            found.problem = str(error)
-            if isinstance(error, FaultCodeError):  # another type would only disguise it
-                return found
-        for group in self.usual_corrections():
-            found.guesses.append(guesses := [])
-            for change in group:
-                with suppress(BadReadingError):
-                    changed = type(self)(self.channel.model_copy(update=change))
-                    guesses.append((change, changed.value(replies)))
-        return found
+    def value_with(self, replies: Replies, change: Change) -> float:
+        """Decode the reading as other keys would. Raises ValueError if they do not suit the channel."""
+        changed = self.channel.model_validate(self.channel.model_dump(exclude_unset=True) | change)
+        return type(self)(changed).value(replies)
 
 
 class PolledDevice(Device):
-    """Polls and inspects for any protocol. A driver supplies `fetch`, and a `Source` for each channel."""
+    """Polls and inspects for any protocol. A driver supplies `fetch`, and a `Decoder` for each channel."""
 
     link: Link  # on joining a bus, it is exchanged for the one that the bus has
     signature: ClassVar[AddressRange]  # where the simulator has its name
@@ -111,17 +98,17 @@ class PolledDevice(Device):
     bus_key: Hashable = None  # devices at one address share a link, unless they differ in this
 
     def __init__(
-        self, settings: PolledSettings, sources: Mapping[str, Source], unit: UnitSettings, max_gap: int = 0
+        self, settings: PolledSettings, decoders: Mapping[str, Decoder], unit: UnitSettings, max_gap: int = 0
     ) -> None:
         self.unit = unit
-        self.failure: Problem | None = None  # of the last poll, wholly or in part
+        self.failure: Problem | None = None  # why the last poll failed, wholly or in part
         self.is_dead = False  # the last poll failed wholly
-        self._sources = sources
+        self._decoders = decoders
         self._closes_after_poll = settings.close_after_poll
-        self._spans = [span for source in sources.values() for span in (source.span, *source.other_spans)]
+        self._spans = [span for decoder in decoders.values() for span in (decoder.span, *decoder.other_spans)]
         self._blocks = plan_blocks(self._spans, max_gap, self.longest_read)
         self._replies: dict[AddressRange, bytes] = {}  # what the last poll read
-        self._refusals: dict[AddressRange, RefusalError] = {}  # and what it was refused
+        self._refusals: dict[AddressRange, RefusalError] = {}  # what the device refused then
         self._fresh_until = 0.0
 
     @abstractmethod
@@ -135,9 +122,9 @@ class PolledDevice(Device):
         readings: dict[str, float] = {}
         if time.monotonic() < self._fresh_until:
             self._fresh_until, replies = 0.0, self._replies
-            for name, source in self._sources.items():
+            for name, decoder in self._decoders.items():
                 try:
-                    readings[name] = source.value(replies)
+                    readings[name] = decoder.value(replies)
                 except (BadReadingError, KeyError):
                     continue
         return readings
@@ -153,10 +140,10 @@ class PolledDevice(Device):
                     await self.link.close()
 
     @asynccontextmanager
-    async def turn(self) -> AsyncIterator[None]:
+    async def transaction(self) -> AsyncIterator[None]:
         """Hold the link, once the unit is in sync. Other units use it during any wait for that."""
         while True:
-            await asyncio.sleep(self.link.rest_left(self.unit))
+            await asyncio.sleep(self.link.cooldown_left(self.unit))
             async with self.link.lock:
                 try:
                     if await self._resync():
@@ -167,23 +154,23 @@ class PolledDevice(Device):
                         await self.link.close()
 
     async def inspect(self) -> list[ChannelInspection]:
-        sources = self._sources.items()
+        decoders = self._decoders.items()
         try:
-            async with self.turn():
+            async with self.transaction():
                 await self._read_blocks()
         except DeviceError as error:
-            return [ChannelInspection(name, source.where, problem=str(error)) for name, source in sources]
-        return [self._inspection(name, source) for name, source in sources]
+            return [ChannelInspection(name, decoder.where, problem=str(error)) for name, decoder in decoders]
+        return [self._inspection(name, decoder) for name, decoder in decoders]
 
     async def is_simulator(self) -> bool:
         with suppress(RefusalError):
-            async with self.turn():
+            async with self.transaction():
                 return await self.fetch(self.signature) == b"CHAMBERSIM"
         return False
 
     async def _resync(self) -> bool:
         """Return True if the unit is in sync. Otherwise take the next step towards that."""
-        if self.link.rest_left(self.unit):
+        if self.link.cooldown_left(self.unit):
             return False
         if self.unit.id not in self.link.desynced:
             return True
@@ -217,20 +204,28 @@ class PolledDevice(Device):
         self._fresh_until = time.monotonic() + STALE_AFTER_S
         self.failure = combined(each.problem for each in refusals.values()) if refusals else None
 
-    def _inspection(self, name: str, source: Source) -> ChannelInspection:
-        for span in (source.span, *source.other_spans):
+    def _inspection(self, name: str, decoder: Decoder) -> ChannelInspection:
+        for span in (decoder.span, *decoder.other_spans):
             if refusal := self._refusals.get(span):
                 hint = self.address_hint if refusal.of_address else ""
-                return ChannelInspection(name, source.where, problem=str(refusal), hint=hint)
-        return source.inspect(name, self._replies)
+                return ChannelInspection(name, decoder.where, problem=str(refusal), hint=hint)
+        found = ChannelInspection(name, decoder.where, decoder.show(self._replies))
+        found.decode_with = partial(decoder.value_with, self._replies)
+        try:
+            found.value = decoder.value(self._replies)
+        except BadReadingError as error:
+            found.problem = str(error)
+            if isinstance(error, FaultCodeError):  # another type would only disguise it
+                found.decode_with = None
+        return found
 
 
 class Bus:
-    """Each round reads the devices that answered last time, then spends at most one timeout on the rest."""
+    """Polls the devices on one link in rounds: first those that answer, then the dead for one timeout."""
 
     def __init__(self, link: Link) -> None:
         self._link = link
-        self._devices: list[PolledDevice] = []  # of the dead ones, that tried longest ago comes first
+        self._devices: list[PolledDevice] = []  # a device that fails goes to the end
         self._retry_at = 0.0
         self._round: asyncio.Task[None] | None = None
         self._is_due = False
@@ -279,7 +274,7 @@ class Bus:
         except DeviceError as error:
             affects_all = isinstance(error, UnreachableError)
             if device.is_dead and not affects_all:
-                self._retry_at = time.monotonic() + self._rest_after(device.unit.timeout)
+                self._retry_at = time.monotonic() + self._retry_delay(device.unit.timeout)
             for other in self._devices.copy():
                 if affects_all or other.unit.id == device.unit.id:
                     other.failure, other.is_dead = error.problem, True
@@ -288,7 +283,7 @@ class Bus:
             return False
         return True
 
-    def _rest_after(self, timeout: float) -> float:
+    def _retry_delay(self, timeout: float) -> float:
         """Return how long to leave dead devices alone. Each wait for one may cost the others readings."""
         answering = [each.unit for each in self._devices if not each.is_dead]
         if any(unit.is_anonymous and unit.late_reply is not None for unit in answering):

@@ -10,43 +10,36 @@ from snap7 import Area, AsyncClient
 from snap7.error import S7ConnectionError, S7Error, S7TimeoutError
 
 from chamber.config.devices import S7_TYPES, S7Channel, S7Settings
-from chamber.devices.decoding import Codec, Scaling
-from chamber.devices.device import Change, DeviceError, RefusalError, UnreachableError
+from chamber.devices.decoding import Codec
+from chamber.devices.device import DeviceError, RefusalError, UnreachableError
 from chamber.devices.link import Link, UnitSettings
-from chamber.devices.polled import AddressRange, PolledDevice, Replies, Source
+from chamber.devices.polled import AddressRange, Decoder, PolledDevice, Replies
 
-# It would log each failure, every second. They are reported once, as the device's problem.
+# snap7 would log each failure, every second. They are reported once, as the device's problem.
 logging.getLogger("snap7").setLevel(logging.CRITICAL)
 
 _CONNECTION_TYPES = {"pg": 1, "op": 2, "basic": 3}
 _NOT_PERMITTED = 0x8104
-# The header, the read of one item, a return code other than success, the item's type, and then its length.
+# This matches the header, the read of one item, a return code other than success, a type and a length.
 _REFUSED_ITEM = re.compile(rb"(.{12}\x04\x01[^\xff].)..", re.DOTALL)
 _MAX_GAP = 32  # bytes; reading memory has no side effects
 
 
-class S7Source(Source):
+class S7Decoder(Decoder):
     def __init__(self, channel: S7Channel) -> None:
         super().__init__(channel)
         area, byte, size, self._bit = channel.operand
         self.where, self.span = channel.address, AddressRange(f"{area} byte", byte, size)
-        self._codec, self._scaling = Codec(channel, channel.type or S7_TYPES[size][0]), Scaling(channel)
+        self._codec = Codec(channel, channel.type or S7_TYPES[size][0])
 
     def value(self, replies: Replies) -> float:
         data = replies[self.span]
         raw = self._codec.measurement(data) if self._bit is None else data[0] >> self._bit & 1
-        return self._scaling.value(raw)
-
-    def usual_corrections(self) -> list[list[Change]]:
-        if self._codec.type == "float32":
-            return [[{"type": "int32", "scale": scale} for scale in (1, 0.1, 0.01)]]
-        as_float: list[Change] = [{"type": "float32", "scale": 1}] if self.span.size == 4 else []
-        others = self._codec.sign_and_scale_corrections(has_fixed_scale=True)
-        return [as_float, *others] if self._bit is None else []
+        return self.scaling.value(raw)
 
 
 class S7Link(Link):
-    """Any failure but a refusal drops the connection, so that no reply outlives its request."""
+    """Drops the connection at any failure but a refusal, so that no reply outlives its request."""
 
     def __init__(self, settings: S7Settings) -> None:
         super().__init__(settings)
@@ -118,8 +111,8 @@ class S7Device(PolledDevice):
 
     def __init__(self, settings: S7Settings, channels: Mapping[str, S7Channel]) -> None:
         self.link, self.bus_key = S7Link(settings), (settings.rack, settings.slot)
-        sources = {name: S7Source(channel) for name, channel in channels.items()}
-        super().__init__(settings, sources, UnitSettings(None, settings.timeout), _MAX_GAP)
+        decoders = {name: S7Decoder(channel) for name, channel in channels.items()}
+        super().__init__(settings, decoders, UnitSettings(None, settings.timeout), _MAX_GAP)
 
     async def fetch(self, span: AddressRange) -> bytes:
         return await self.link.read(span, self.unit.timeout)

@@ -1,16 +1,29 @@
 """Reads every channel once, for a person who is commissioning a chamber."""
 
 import asyncio
+import json
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 
 from chamber import channels
 from chamber.config.chamber import ChamberConfig
 from chamber.config.root import Config
-from chamber.devices.device import ChannelInspection
+from chamber.devices.device import BadReadingError, Change, ChannelInspection
 from chamber.devices.fleet import Fleet
 
 _NEAR_TARGET_RH = (channels.RH, channels.RH_SETPOINT, channels.AMBIENT_RH)
 _NEAR_TARGET_TEMP = (channels.TEMP, channels.TEMP_SETPOINT, channels.TEMP_TANK, channels.AMBIENT_TEMP)
+_ORDERS, _SCALES = ("big", "little"), (1, 0.1, 0.01, 0.001)
+# Each group mends one usual mistake. The likeliest mistake comes first.
+_CORRECTIONS: list[list[Change]] = [
+    [{"word_order": order} for order in _ORDERS],
+    [{"type": "float32", "scale": 1}],
+    [{"type": signed} for signed in ("int8", "int16", "int32")],
+    [{"scale": scale} for scale in _SCALES],
+    [{"type": "int32", "scale": scale} for scale in _SCALES],
+    [{"byte_order": order} for order in _ORDERS],
+    [{"byte_order": order, "word_order": words} for order in _ORDERS for words in _ORDERS],
+]
 
 
 async def survey(config: Config, chambers: Sequence[ChamberConfig]) -> dict[str, list[ChannelInspection]]:
@@ -33,11 +46,11 @@ async def _inspect(chamber: ChamberConfig, fleet: Fleet) -> list[ChannelInspecti
     visits = await asyncio.gather(*(device.inspect() for device in fleet.devices[chamber.name].values()))
     found = {finding.channel: finding for visit in visits for finding in visit}
     for finding in found.values():
-        _judge(chamber, finding)
+        _add_remarks(chamber, finding)
     return [found[name] for name in chamber.channels]
 
 
-def _judge(chamber: ChamberConfig, finding: ChannelInspection) -> None:
+def _add_remarks(chamber: ChamberConfig, finding: ChannelInspection) -> None:
     name, value, usual = finding.channel, finding.value, None
     if chamber.target and name in (*_NEAR_TARGET_RH, *_NEAR_TARGET_TEMP):
         usual = chamber.target.rh if name in _NEAR_TARGET_RH else chamber.target.temp
@@ -54,7 +67,7 @@ def _judge(chamber: ChamberConfig, finding: ChannelInspection) -> None:
 
 
 def _is_likely(name: str, value: float) -> bool:
-    """Judge far more strictly than the valid range does, as it only decides whether to offer advice."""
+    """Return whether the value is usual. This is stricter than the valid range, as it only prompts a hint."""
     if name in channels.HUMIDITIES:
         return 1 <= value <= 105
     if name in channels.TEMPERATURES:
@@ -64,10 +77,17 @@ def _is_likely(name: str, value: float) -> bool:
 
 def _suggestion(finding: ChannelInspection, usual: float | None) -> str:
     """Name the setting that gives a likely value, if one does. Of several, take the nearest to `usual`."""
-    name = finding.channel
-    for group in finding.guesses:
-        if likely := [(change, value) for change, value in group if _is_likely(name, value)]:
-            change, value = min(likely, key=lambda pair: abs(pair[1] - (usual or 30)))
-            keys = " and ".join(f"{key} = {setting!r}".replace("'", '"') for key, setting in change.items())
-            return f"With {keys} it would read {value:g} {channels.unit(name)}".rstrip() + "."
+    if finding.decode_with is None:
+        return ""
+    for group in _CORRECTIONS:
+        likely = {}
+        for change in group:
+            # A change may not suit this channel, or may need addresses that were not read.
+            with suppress(BadReadingError, ValueError, KeyError):
+                if _is_likely(finding.channel, value := finding.decode_with(change)):
+                    likely[value] = " and ".join(f"{key} = {json.dumps(new)}" for key, new in change.items())
+        if likely:
+            value = min(likely, key=lambda each: abs(each - (usual or 30)))
+            reading = f"{value:g} {channels.unit(finding.channel)}".rstrip()
+            return f"With {likely[value]} it would read {reading}."
     return ""

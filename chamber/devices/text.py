@@ -7,10 +7,9 @@ import re
 from collections.abc import Mapping
 
 from chamber.config.devices import EspecChannel, EspecSettings, WeissChannel, WeissSettings
-from chamber.devices.decoding import Scaling
 from chamber.devices.device import BadReadingError, RefusalError
 from chamber.devices.link import StreamLink, UnitSettings
-from chamber.devices.polled import AddressRange, PolledDevice, Replies, Source
+from chamber.devices.polled import AddressRange, Decoder, PolledDevice, Replies
 
 _NUMBER = re.compile(rb"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*")
 
@@ -29,14 +28,14 @@ _WEISS_ERRORS = {
     -8: "the controller could not read the value",
 }
 
-# The shape of each command's reply. Its groups are named as a channel's `read` names them.
+# Each command's reply has its own pattern. The groups are named as a channel's `read` names them.
 _ESPEC_REPLIES = {
     # A chamber without humidity leaves that field empty, or leaves it out.
     "MON?": re.compile(rb"(?P<temp>[^,]*),(?:(?P<rh>[^,]*),)? *[A-Za-z][^,]*,(?P<alarms> *\d+)"),
-    # The value, the set point, and two alarm limits.
+    # These give the value, the set point, and two alarm limits.
     "TEMP?": re.compile(rb"[^,]*,(?P<temp_setpoint>[^,]*),[-+ .\d]*,[-+ .\d]*"),
     "HUMI?": re.compile(rb"[^,]*,(?P<rh_setpoint>[^,]*),[-+ .\d]*,[-+ .\d]*"),
-    # The number of heaters, and then the output of each. A chamber without humidity has one.
+    # This gives the number of heaters, then the output of each. A chamber without humidity has one.
     "%?": re.compile(rb" *\d,(?P<temp_output>[-+ .\d]*)(?:,(?P<rh_output>[-+ .\d]*))?"),
     "ROM?": re.compile(rb".*"),
 }
@@ -49,9 +48,9 @@ _ESPEC_ERRORS = {
 
 
 class TextLink(StreamLink):
-    """A reply is one line. It names neither its request nor its unit."""
+    """Takes one line for the reply. A reply names neither its request nor its unit."""
 
-    silences_before_reconnect = 1
+    timeouts_before_reconnect = 1
 
     def find_reply(self, unit: UnitSettings, request: bytes, received: bytes) -> bytes | None:
         *lines, _unfinished = re.split(rb"[\r\n]", received)
@@ -67,11 +66,7 @@ class TextLink(StreamLink):
         raise self.malformed(unit, f'{command} was answered "{_readable(reply[:40])}", which does not fit it')
 
 
-class TextSource(Source):
-    def __init__(self, channel: WeissChannel | EspecChannel) -> None:
-        super().__init__(channel)
-        self._scaling = Scaling(channel)
-
+class TextDecoder(Decoder):
     def show(self, replies: Replies) -> str:
         return _readable(replies[self.span])
 
@@ -86,7 +81,7 @@ def _number(field: bytes) -> float:
     return float(field)
 
 
-class WeissSource(TextSource):
+class WeissDecoder(TextDecoder):
     def __init__(self, channel: WeissChannel) -> None:
         super().__init__(channel)
         number = channel.number or 0
@@ -101,13 +96,13 @@ class WeissSource(TextSource):
         raw, bit = _number(replies[self.span].replace(b",", b".")), self.channel.bit
         if bit is not None and not (raw.is_integer() and raw >= 0):
             raise BadReadingError(f"{raw:g} has no bits")
-        return self._scaling.checked_value(raw if bit is None else int(raw) >> bit & 1)
+        return self.scaling.checked_value(raw if bit is None else int(raw) >> bit & 1)
 
 
 class WeissDevice(PolledDevice):
-    """A request is a command number, the chamber's id and the arguments, with byte 0xB6 between them.
+    """Speaks SimServ. A reply is 1 and the value, or a negative error code.
 
-    A reply is 1 and the value, or a negative error code.
+    A request is a command number, the chamber's id and the arguments, with byte 0xB6 between them.
     """
 
     link: TextLink
@@ -116,7 +111,7 @@ class WeissDevice(PolledDevice):
     def __init__(self, settings: WeissSettings, channels: Mapping[str, WeissChannel]) -> None:
         self.link, self.bus_key = TextLink(settings), settings.unit
         unit = UnitSettings(settings.unit, settings.timeout, settings.pause, settings.late_reply)
-        super().__init__(settings, {name: WeissSource(each) for name, each in channels.items()}, unit)
+        super().__init__(settings, {name: WeissDecoder(each) for name, each in channels.items()}, unit)
 
     async def fetch(self, span: AddressRange) -> bytes:
         command = "\xb6".join(str(part) for part in (span.area, self.unit.id, span.address) if part)
@@ -127,7 +122,7 @@ class WeissDevice(PolledDevice):
         return value
 
 
-class EspecSource(TextSource):
+class EspecDecoder(TextDecoder):
     def __init__(self, channel: EspecChannel) -> None:
         super().__init__(channel)
         command = next(each for each, shape in _ESPEC_REPLIES.items() if channel.read in shape.groupindex)
@@ -136,7 +131,7 @@ class EspecSource(TextSource):
     def value(self, replies: Replies) -> float:
         fields = _ESPEC_REPLIES[self.span.area].fullmatch(replies[self.span])
         assert fields is not None
-        return self._scaling.checked_value(_number(fields[self.channel.read] or b""))
+        return self.scaling.checked_value(_number(fields[self.channel.read] or b""))
 
 
 class EspecDevice(PolledDevice):
@@ -148,7 +143,7 @@ class EspecDevice(PolledDevice):
         unit = UnitSettings(
             settings.unit, settings.timeout, settings.pause, settings.late_reply, is_anonymous=True
         )
-        super().__init__(settings, {name: EspecSource(each) for name, each in channels.items()}, unit)
+        super().__init__(settings, {name: EspecDecoder(each) for name, each in channels.items()}, unit)
 
     async def fetch(self, span: AddressRange) -> bytes:
         command = span.area if self.unit.id is None else f"{self.unit.id},{span.area}"

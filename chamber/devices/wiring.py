@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import wait
+from itertools import product
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -35,11 +36,11 @@ class Place(NamedTuple):
     part: str = ""  # one value among the several that a topic carries
 
 
-class Use(NamedTuple):
+class ChannelUse(NamedTuple):
     chamber: str
     channel: str
     place: Place
-    is_controlled: bool  # [chamber.control] writes this channel
+    is_written: bool  # [chamber.control] writes this channel
 
     def __str__(self) -> str:
         return f"channels.{self.channel}.{self.place.key} of {self.chamber}"
@@ -47,7 +48,7 @@ class Use(NamedTuple):
 
 def check_wiring(config: Config, path: Path | None = None) -> None:
     """Refuse a mistake, naming the file if it is given. Looking up host names can take two seconds."""
-    for find in (_differing_serial_ports, _unwritable_channels, _collisions):
+    for find in (_serial_port_conflicts, _unwritable_channels, _collisions):
         for mistake in find(config.chambers):
             raise InputError(f"{path}: {mistake}" if path else mistake)
 
@@ -64,7 +65,7 @@ def write_identity(chamber: ChamberConfig, channel: str) -> str:
     return f"{device.identity(host)}, {place}"
 
 
-def _differing_serial_ports(chambers: Sequence[ChamberConfig]) -> Iterator[str]:
+def _serial_port_conflicts(chambers: Sequence[ChamberConfig]) -> Iterator[str]:
     first: dict[str, tuple[str, object]] = {}
     for chamber in chambers:
         for name, device in chamber.devices.items():
@@ -110,21 +111,19 @@ def _collisions(chambers: Sequence[ChamberConfig]) -> Iterator[str]:
     if not any(chamber.is_controlled for chamber in chambers):
         return
     hosts = _look_up_all({device.endpoint for chamber in chambers for device in chamber.devices.values()})
-    by_place: dict[str, list[Use]] = defaultdict(list)
+    by_place: dict[str, list[ChannelUse]] = defaultdict(list)
     for chamber in chambers:
         for name, channel in chamber.channels.items():
-            device, is_controlled = chamber.devices[channel.device], name in chamber.written_channels
-            places = [place for place in _places(channel) if is_controlled or place.role != "write"]
-            for identity in map(device.identity, hosts[device.endpoint]):
-                for place in places:
-                    by_place[f"{place.name} on {identity}"].append(
-                        Use(chamber.name, name, place, is_controlled)
-                    )
+            device, is_written = chamber.devices[channel.device], name in chamber.written_channels
+            for host, place in product(hosts[device.endpoint], _places(channel)):
+                if is_written or place.role != "write":
+                    use = ChannelUse(chamber.name, name, place, is_written)
+                    by_place[f"{place.name} on {device.identity(host)}"].append(use)
     for where, uses in by_place.items():
-        for ours in (use for use in uses if use.is_controlled and use.place.role != "setting"):
+        for ours in (use for use in uses if use.is_written and use.place.role != "setting"):
             for other in (use for use in uses if _collide(ours, use)):
                 is_another = (other.chamber, other.channel) != (ours.chamber, ours.channel)
-                written = "both" if other.is_controlled and is_another else ours.channel
+                written = "both" if other.is_written and is_another else ours.channel
                 yield (
                     f"{ours} and {other} both use {where}, and [chamber.control] writes to {written}. "
                     "Give each its own, or mend the device's url or unit."
@@ -150,22 +149,22 @@ def _places(channel: ChannelSettings) -> Iterator[Place]:
             yield Place(key, f"{area} {address}", "setting")
 
 
-def _collide(ours: Use, other: Use) -> bool:
+def _collide(ours: ChannelUse, other: ChannelUse) -> bool:
     if ours.place.part and other.place.part and ours.place.part != other.place.part:
         return False
     if ours.channel != other.channel or other.place.role == "setting":
         return True
     # A set point is read where it is written, and a second chamber may watch it.
-    return ours.chamber != other.chamber and other.is_controlled
+    return ours.chamber != other.chamber and other.is_written
 
 
 def _look_up_all(endpoints: set[Endpoint]) -> dict[Endpoint, list[str]]:
-    """Return each host's spellings, the best first. A name that gets no answer in time stands for itself."""
+    """Return each host's addresses and then its own name, which is all that is left if no answer comes."""
     hosts = {each: [canonical_host(each)] for each in endpoints}
     lookups = {look_up(canonical_host(each)): each for each in endpoints if not each.is_serial}
     for lookup in wait(lookups, _LOOK_UP_TIMEOUT_S).done:
         endpoint = lookups[lookup]
         found = {canonical_host(endpoint._replace(host=address)) for address in lookup.result()}
-        # IPv4 first, as that is how the other configuration is likely to have it.
+        # IPv4 comes first, as that is how the other configuration is likely to have it.
         hosts[endpoint] = [*sorted(found, key=lambda address: (":" in address, address)), *hosts[endpoint]]
     return hosts

@@ -34,7 +34,7 @@ class MqttPublisher(Worker):
         self._board = board
         self._published: dict[str, object] = {}
         self._status = f"{self._prefix}/status"
-        self._broker = Broker(config.mqtt, will=(self._status, "offline"))
+        self._broker = Broker(config.mqtt, self._status)
         self._confirm_at: dict[str, float] = {}  # by topic, when the broker is next asked for its answer
         self._announced_at = 0.0
         self._announced_on: object = None  # the connection

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from pymodbus.client import ModbusTcpClient
 
 from chamber.config.devices import ModbusChannel
-from chamber.devices.decoding import dew_point_of
+from chamber.devices.decoding import frost_to_dew_point
 from chamber.devices.device import BadReadingError, DeviceError
-from chamber.devices.modbus import ModbusDevice, ModbusSource
+from chamber.devices.modbus import ModbusDecoder, ModbusDevice
 from chamber.devices.polled import AddressRange, plan_blocks
 
 LONGEST_READ = ModbusDevice.longest_read
@@ -22,7 +22,7 @@ types = st.sampled_from(["int16", "uint16", "int32", "uint32", "float32"])
 
 
 def channel(**keys):
-    return ModbusSource(ModbusChannel(device="plc", address=0, **keys))
+    return ModbusDecoder(ModbusChannel(device="plc", address=0, **keys))
 
 
 def decode(wire, **keys):
@@ -105,14 +105,14 @@ def test_a_float_has_the_shortest_decimal_that_numpy_finds(number):
 @pytest.mark.parametrize("frost_point", [-0.5, -10.0, -30.0])
 def test_a_frost_point_becomes_the_dew_point_of_the_same_vapour(frost_point):
     """Against Murphy and Koop's (2005) equations 7 and 10, which the product does not use."""
-    ice, water = frost_point + 273.15, dew_point_of(frost_point) + 273.15
+    ice, water = frost_point + 273.15, frost_to_dew_point(frost_point) + 273.15
     over_ice = 9.550426 - 5723.265 / ice + 3.53068 * math.log(ice) - 0.00728332 * ice
     over_water = 54.842763 - 6763.22 / water - 4.210 * math.log(water) + 0.000367 * water
     over_water += math.tanh(0.0415 * (water - 218.8)) * (
         53.878 - 1331.22 / water - 9.44523 * math.log(water) + 0.014025 * water
     )
     assert over_water == pytest.approx(over_ice, abs=0.005)  # 0.05 K
-    assert dew_point_of(-frost_point) == -frost_point
+    assert frost_to_dew_point(-frost_point) == -frost_point
 
 
 @given(words, words, types, orders)
@@ -128,7 +128,7 @@ def test_any_words_are_a_fault_or_what_another_decoder_makes_of_them(first, seco
 @given(st.decimals(0, 99, places=1), types, orders, orders, st.booleans())
 def test_what_is_written_reads_back(number, kind, word_order, byte_order, fahrenheit):
     one = channel(type=kind, word_order=word_order, byte_order=byte_order, scale=0.01, fahrenheit=fahrenheit)
-    wire = one.codec.encode(one.scaling({}).raw(float(number)))
+    wire = one.codec.encode(one.scaling.raw(float(number)))
     assert one.value({one.span: wire}) == float(number)
 
 
