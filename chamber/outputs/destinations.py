@@ -1,4 +1,4 @@
-"""The places that notifications go to, through Apprise. Their URLs hold secrets and are never shown."""
+"""Sends notifications through Apprise. The URLs hold secrets, and are never shown."""
 
 import hashlib
 import logging
@@ -20,7 +20,7 @@ from chamber.devices.network import diagnose
 from chamber.outputs.notices import Notice
 from forecasting.errors import InputError
 
-# Its messages quote URLs and parts of them.
+# Apprise's log messages quote URLs and parts of them.
 logging.getLogger("apprise").disabled = True
 
 _WEBHOOKS = ("JSON", "XML", "Form")
@@ -33,7 +33,7 @@ class Failure(NamedTuple):
 
 
 class Destination:
-    """This is one recipient. Those that share a URL are kept apart, so that no refusal holds up another."""
+    """A destination is one recipient. Those in one URL are kept apart, so that none holds up another."""
 
     def __init__(self, name: str, identity: str, service: Any) -> None:
         self.name = name  # its place in the configuration, and a label that is safe to show
@@ -55,7 +55,7 @@ class Destination:
         return bool(Apprise(self._service).notify(notice.body, notice.title, severity, NotifyFormat.TEXT))
 
     def check(self) -> Failure | None:
-        """Find what would stop a message, as far as that shows without sending one."""
+        """Return what would stop a message, as far as that can be found without sending one."""
         if self.is_mail:
             return _check_mail(self._service)
         try:

@@ -19,7 +19,7 @@ _IDLE_S = 3600.0
 
 
 class Heartbeat(Worker):
-    """This calls the URL. Only the poll loop's `tick` makes a call due, and none is kept for later."""
+    """Calls the URL when the poll loop's `tick` makes a call due. A missed call is not made up for."""
 
     def __init__(self, config: NotifyConfig, now: Callable[[], int], speed: float) -> None:
         super().__init__("notify.heartbeat", now, speed)

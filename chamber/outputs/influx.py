@@ -24,15 +24,15 @@ from chamber.wording import Wording
 log = logging.getLogger(__name__)
 
 _INTERVAL_S = 2.0
-_MOST_LINES, _FEWEST_LINES = 5000, 100
-# About a millisecond of work. While this thread computes, the poll loop waits up to 5 ms for the
-# interpreter at each of its hundreds of socket calls, so a backlog is encoded in slices with rests between.
+_MAX_LINES, _MIN_LINES = 5000, 100
+# While this thread computes, the poll loop waits up to 5 ms for the interpreter at each of its socket calls.
+# A backlog is therefore encoded in slices of about a millisecond, with rests between them.
 _SLICE_ROWS = {"seconds": 100, "minutes": 10, "records": 20}
 _REJECTION_SHOWN_S = 900
 
 
 class RowRange(NamedTuple):
-    """These are the rows of a table with ids in (after, until]."""
+    """A range holds the rows of a table with ids in (after, until]."""
 
     table: str
     after: int
@@ -40,7 +40,7 @@ class RowRange(NamedTuple):
 
 
 class ForwardingState:
-    """This says how much of the record the server has. It is kept in the store."""
+    """Keeps in the store how much of the record the server has."""
 
     def __init__(self, store: Store, config: InfluxConfig) -> None:
         self.cursors = dict.fromkeys(feed.TABLES, 0)
@@ -74,7 +74,7 @@ class ForwardingState:
 
 
 class InfluxForwarder(Worker):
-    """This sends the record in batches. A rejected one raises an alarm, and is sent again at each start."""
+    """Sends the record in batches. A rejected batch raises an alarm, and is sent again at each start."""
 
     def __init__(self, config: Config, board: Board) -> None:
         assert config.influxdb is not None
@@ -86,11 +86,11 @@ class InfluxForwarder(Worker):
         self._store = Store.create(config.data_dir)
         self._state = ForwardingState(self._store, config.influxdb)
         self._oldest_unsent: int | None = None
-        self._batch_lines = _MOST_LINES
+        self._batch_lines = _MAX_LINES
         self._rejection_text = ""
         self._rejected_at: int | None = None
         self._limits: dict[str, list[LimitsSpan]] = {}  # by chamber
-        self._sent_trail_mark: object = None
+        self._sent_trail_version: object = None
         self._sent_entries: set[str] = set()
         self._sent_status: object = None
         self._sent_roster: int | None = None
@@ -111,11 +111,11 @@ class InfluxForwarder(Worker):
             has_more = self._forward()
         except OutageError as outage:
             # A slow server may manage a smaller batch in time.
-            self._batch_lines = max(self._batch_lines // 4, _FEWEST_LINES)
+            self._batch_lines = max(self._batch_lines // 4, _MIN_LINES)
             return self.failed(str(outage))
         finally:
             self._state.save()
-        self._batch_lines = min(self._batch_lines * 5 // 4, _MOST_LINES)
+        self._batch_lines = min(self._batch_lines * 5 // 4, _MAX_LINES)
         self.succeeded()
         return 0.0 if has_more else self._interval
 
@@ -126,7 +126,7 @@ class InfluxForwarder(Worker):
     def _forward(self) -> bool:
         """Send a batch of each table, and return whether more is waiting."""
         has_more, trail = False, self._store.trail_version()
-        if trail != self._sent_trail_mark:
+        if trail != self._sent_trail_version:
             self._limits = {}
         if not (self.error and self._oldest_unsent):  # while any table is stuck, the backlog grows
             unsent = feed.read_after(self._store, "seconds", self._state.cursors["seconds"], 1)
@@ -139,18 +139,18 @@ class InfluxForwarder(Worker):
             has_more |= len(lines) >= self._batch_lines
         if not has_more:
             self._oldest_unsent = None
-        if trail != self._sent_trail_mark:
+        if trail != self._sent_trail_version:
             # Entries are few and can be edited, so each start sends them all, and later those that differ.
             entries = set(self._entry_lines())
             self._send(sorted(entries - self._sent_entries))
-            self._sent_trail_mark, self._sent_entries = trail, entries
+            self._sent_trail_version, self._sent_entries = trail, entries
         self._send_status()
         if self._state.to_retry:
             self._retry_rejected()
         return has_more or bool(self._state.to_retry)
 
     def _send(self, lines: list[str]) -> bool:
-        """Return whether the server accepted every line."""
+        """Send the lines, and return whether the server accepted them all."""
         if rejection := self._writer.write(lines):
             if not self.rejection():
                 log.warning("%s: rows were rejected: %s", self.name, rejection)

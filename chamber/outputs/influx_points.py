@@ -1,4 +1,4 @@
-"""Each kind of record in InfluxDB's line protocol. The dashboards in deploy/ depend on these names.
+"""Writes each kind of record in InfluxDB's line protocol. The dashboards in deploy/ depend on these names.
 
 Text stays text, and every number is a float, so that no field ever changes its type.
 """
@@ -83,8 +83,8 @@ def record_line(row_id: int, chamber: str, record: Any) -> str:
         fields["seal"] = record.figures.get("seal")
     tags = {tag: fields.pop(tag) for tag in ("kind", "subject", "channel") if tag in fields}
     time = fields.pop("target" if isinstance(record, Forecast | Score) else "time")
-    apart = 0 if isinstance(record, Forecast | Score | Advice | Health) else row_id % 1_000_000
-    return line(series(measurement, chamber=chamber, **tags), fields, time, apart)
+    nanoseconds = 0 if isinstance(record, Forecast | Score | Advice | Health) else row_id % 1_000_000
+    return line(series(measurement, chamber=chamber, **tags), fields, time, nanoseconds)
 
 
 def run_lines(run: TestRun) -> Iterator[str]:

@@ -24,7 +24,7 @@ _PERMISSION_RECHECK_S = 30.0
 
 
 class MqttPublisher(Worker):
-    """This publishes only the present state, so nothing queues up while the broker is away."""
+    """Publishes only the present state, so nothing queues up while the broker is away."""
 
     def __init__(self, config: Config, board: Board) -> None:
         super().__init__("MQTT output", board.now, config.speed)
@@ -37,7 +37,7 @@ class MqttPublisher(Worker):
         self._broker = Broker(config.mqtt, self._status)
         self._confirm_at: dict[str, float] = {}  # by topic, when the broker is next asked for its answer
         self._announced_at = 0.0
-        self._announced_on: object = None  # the connection
+        self._announced_on: object = None  # the client of that connection
         self._store = Store.create(config.data_dir)
         self._seal_read_at: int | None = None
 
@@ -66,12 +66,12 @@ class MqttPublisher(Worker):
 
     def close(self) -> None:
         if self._broker.connected:
-            self._publish_seal()  # the one made at the stop
+            self._publish_seal()  # the daemon makes a last seal as it stops
         asyncio.run(self._broker.stop())
         self._store.close()
 
     def _announce(self) -> None:
-        """Have everything published afresh, as a restarted broker has forgotten what was retained."""
+        """Start to publish everything again, since a restarted broker has forgotten what was retained."""
         self._published, self._confirm_at, self._seal_read_at = {}, {}, None
         self._announced_at, self._announced_on = time.monotonic(), self._broker.client
         self._broker.publish(self._status, "online", retain=True, confirm=True)

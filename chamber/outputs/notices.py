@@ -1,4 +1,4 @@
-"""The messages that people get, in the lab's language."""
+"""Words the messages that people get, in the lab's language."""
 
 import socket
 from collections.abc import Mapping

@@ -31,7 +31,7 @@ _STORE_LAG_S = 900  # the day's last minutes reach the store late, and never whi
 
 
 class Snapshot(NamedTuple):
-    """This is what the poll loop knew at one second, with the alarms that changed since the last one."""
+    """A snapshot holds what the poll loop knew at one second, and the alarms that changed since the last."""
 
     time: int
     statuses: Mapping[str, Status]
@@ -42,14 +42,14 @@ class Snapshot(NamedTuple):
 @dataclass
 class SavedOutboxes:
     outboxes: dict[str, Outbox] = field(default_factory=dict)  # by the destination's identity
-    unanswered: list[tuple[Topic, int]] = field(default_factory=list)  # since when each awaits a person
+    unanswered: list[tuple[Topic, int]] = field(default_factory=list)  # since when each is unacknowledged
     last_number: int = 0
 
 
 class Notifier(Worker):
-    """The poll loop calls `offer` and `tick`. This thread fills the outboxes, and the senders empty them.
+    """Fills the outboxes, which the senders empty. The poll loop calls `offer` and `tick`.
 
-    It works from memory, so a full disk holds nothing up. The store is for restarts.
+    It works from memory, so a full disk holds nothing up. The store serves only to resume after a restart.
     """
 
     def __init__(self, config: Config, board: Board) -> None:

@@ -1,4 +1,4 @@
-"""What one destination is owed, and when. It has no clock, thread or socket of its own."""
+"""Decides which messages one destination is owed, and when. It has no clock, thread or socket."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -51,11 +51,11 @@ class Message:
 
 @dataclass
 class Notified:
-    """This is what a destination has last been told about an alarm that has not cleared."""
+    """Holds what a destination was last told about an alarm that has not cleared."""
 
     topic: Topic
     state: AlarmState
-    time: int  # of the alarm's change to that state
+    time: int  # when the alarm changed to that state
     at: int  # when the destination was last sent something about it
 
 

@@ -17,13 +17,13 @@ _IDLE_S = 60
 _AFTER_REFUSAL_S = 600  # mail servers ban a client that keeps asking, and with it the other recipients
 _BETWEEN_MAIL_CHECKS_S = 60.0  # for the same reason, in real seconds however fast the record's clock runs
 _TRIES_PER_ROUND = 3
-_MOST_WAITING = 500
+_MAX_WAITING = 500
 _LATE_S = 300  # a message that has waited this long says so
 _NOT_ACCEPTED = Failure("the message was not accepted; test the URL with `chamber check --notify`")
 
 
 class Sender(Worker):
-    """This empties an outbox. It passes `record` its name, a message, that one's outcome and any error."""
+    """Empties an outbox. It calls `record` with its name, a message, the outcome and any error."""
 
     def __init__(
         self,
@@ -43,7 +43,6 @@ class Sender(Worker):
         self._lock = threading.Lock()  # for replacing `outbox.waiting`, which is never changed in place
         self._tries = 0
         self._failure: Failure | None = None
-        self._recorded_failure: tuple[Message, Failure] | None = None
         self._refused_at: int | None = None
         self._reached_at: int | None = None
         self._checked_at = -math.inf
@@ -55,7 +54,7 @@ class Sender(Worker):
             older = self.outbox.waiting
             self.outbox.waiting = [*older, message]
         for place, each in enumerate(reversed(older), 1):
-            if place >= _MOST_WAITING or each.purpose == message.purpose == "summary":
+            if place >= _MAX_WAITING or each.purpose == message.purpose == "summary":
                 self._remove(each, "dropped")
         self._refused_at = None
         self.wake()
@@ -84,8 +83,7 @@ class Sender(Worker):
                 return self._finish(message, "delivered" if self.destination.send(notice) else "rejected")
         failure = self._failure or _NOT_ACCEPTED
         with self._lock:
-            if message in self.outbox.waiting and (message, failure) != self._recorded_failure:
-                self._recorded_failure = message, failure
+            if message in self.outbox.waiting and (self._tries == 1 or failure.detail != self.error):
                 self._record(self.name, message, "failing", failure.detail)
         return self._back_off(failure)
 

@@ -1,4 +1,4 @@
-"""The daily summary: what each chamber did in the last day, in figures. It leaves verdicts to reports."""
+"""Writes the daily summary, which gives each chamber's figures for the last day, but no verdict."""
 
 from collections.abc import Iterable
 from datetime import datetime, time, timedelta, tzinfo

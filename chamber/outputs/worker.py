@@ -1,4 +1,4 @@
-"""The thread that each output runs in, away from the poll loop."""
+"""Runs each output in a thread of its own, away from the poll loop."""
 
 import logging
 import math
@@ -14,8 +14,8 @@ log = logging.getLogger(__name__)
 # These are real seconds.
 _STOP_TIMEOUT_S = 10.0
 _FIRST_RETRY_S = 1.0
-_LONGEST_RETRY_S = 30.0
-_SHORTEST_WAIT_S = 0.2
+_MAX_RETRY_S = 30.0
+_MIN_WAIT_S = 0.2
 _STUCK_S = 600.0
 _SLOW_FAILURE_S = 0.25
 # This is on the record's clock, by which alarms are judged once a minute.
@@ -37,7 +37,7 @@ class Worker(ABC):
         self._stop_by = math.inf
         self._retry_s = _FIRST_RETRY_S
         self._step_began = math.inf
-        self._step_took = 0.0
+        self._step_duration = 0.0
         self._crash = ""
         self._crashed_at: int | None = None
 
@@ -56,7 +56,7 @@ class Worker(ABC):
 
     def settle(self) -> None:
         """Do the pending work now, in the caller's thread, unless the other end is slow to fail."""
-        if not (self.error and self._step_took > _SLOW_FAILURE_S):
+        if not (self.error and self._step_duration > _SLOW_FAILURE_S):
             self._do_pending_work()
 
     def ask_to_stop(self) -> None:
@@ -92,7 +92,7 @@ class Worker(ABC):
 
     def real_seconds(self, seconds: float) -> float:
         """Convert a wait on the record's clock, which may be accelerated, to real time."""
-        return max(seconds / self._speed, min(seconds, _SHORTEST_WAIT_S))
+        return max(seconds / self._speed, min(seconds, _MIN_WAIT_S))
 
     def failed(self, error: str) -> float:
         """Log a failure once, however often it recurs, and return how long to back off."""
@@ -101,7 +101,7 @@ class Worker(ABC):
         self.error = error
         if self.failing_since is None:
             self.failing_since = self.now()
-        wait, self._retry_s = self._retry_s, min(2 * self._retry_s, _LONGEST_RETRY_S)
+        wait, self._retry_s = self._retry_s, min(2 * self._retry_s, _MAX_RETRY_S)
         return self.real_seconds(wait)
 
     def crashed(self, error: Exception) -> float:
@@ -134,5 +134,5 @@ class Worker(ABC):
                     wait = self.step()
                 except Exception as error:
                     wait = self.crashed(error)
-                self._step_took, self._step_began = time.monotonic() - self._step_began, math.inf
+                self._step_duration, self._step_began = time.monotonic() - self._step_began, math.inf
         return wait

@@ -26,7 +26,7 @@ def quick_identities(monkeypatch):
 @pytest.fixture
 def quick_retries(monkeypatch):
     monkeypatch.setattr(worker, "_FIRST_RETRY_S", 0.02)
-    monkeypatch.setattr(worker, "_LONGEST_RETRY_S", 0.1)
+    monkeypatch.setattr(worker, "_MAX_RETRY_S", 0.1)
     monkeypatch.setattr("chamber.devices.broker._FIRST_RETRY_S", 0.05)
     monkeypatch.setattr("chamber.outputs.mqtt._INTERVAL_S", 0.02)
 

@@ -240,7 +240,7 @@ def test_alarms_go_out_while_the_disk_is_full_and_their_delivery_is_recorded_lat
 
 
 def test_what_will_never_be_sent_is_recorded_as_such(lab, hook, monkeypatch):
-    monkeypatch.setattr(sender, "_MOST_WAITING", 1)
+    monkeypatch.setattr(sender, "_MAX_WAITING", 1)
     with lab.daemon(f"notify.urls = [{hook.url()}, {dead_url()}]"):
         lab.raise_()
         lab.raise_("sensor_lost")
