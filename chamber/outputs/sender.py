@@ -43,6 +43,7 @@ class Sender(Worker):
         self._lock = threading.Lock()  # for replacing `outbox.waiting`, which is never changed in place
         self._tries = 0
         self._failure: Failure | None = None
+        self._recorded_failure: tuple[Message, Failure] | None = None
         self._refused_at: int | None = None
         self._reached_at: int | None = None
         self._checked_at = -math.inf
@@ -83,7 +84,8 @@ class Sender(Worker):
                 return self._finish(message, "delivered" if self.destination.send(notice) else "rejected")
         failure = self._failure or _NOT_ACCEPTED
         with self._lock:
-            if message in self.outbox.waiting and (self._tries == 1 or failure.detail != self.error):
+            if message in self.outbox.waiting and (message, failure) != self._recorded_failure:
+                self._recorded_failure = message, failure
                 self._record(self.name, message, "failing", failure.detail)
         return self._back_off(failure)
 
