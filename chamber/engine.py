@@ -1,8 +1,7 @@
 """One chamber's logic: readings in, records out. Live running and lockstep differ only in who calls it."""
 
 from collections.abc import Mapping, Sequence
-from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from chamber.alarms.diagnosis import Diagnosis
 from chamber.alarms.latch import Finding
@@ -63,11 +62,16 @@ class Engine:
 
     def catch_up(self, minutes: Sequence[Minute]) -> None:
         """Show the observer the stored minutes that it has not seen, such as those of an import."""
-        standing = deepcopy(self.diagnosis.faults)
+        diagnosis, standing = self.diagnosis, self.diagnosis.faults
+        # Release 0.2.0 did not note what was usual before a fault. To learn that, the fault is found again.
+        diagnosis.faults = {subject: replace(each) for subject, each in standing.items() if each.usual}
         for minute in minutes:
             self._observe(minute)
+        for subject, fault in standing.items():
+            if not fault.usual and diagnosis.evidence(subject) == fault.evidence:
+                fault.usual = diagnosis.faults[subject].usual
         # These minutes teach what is usual. They are no evidence for a fault, or against one.
-        self.diagnosis.faults = standing
+        diagnosis.faults = standing
 
     def reopen_minute(self, seconds: Series) -> list[Minute]:
         """Take back the stored seconds that no minute held yet when the daemon last stopped."""

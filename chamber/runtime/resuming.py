@@ -24,7 +24,8 @@ from chamber.storage.chain import UNREADABLE
 from chamber.storage.models import current_version, set_aside_damaged
 from chamber.storage.packing import set_stray_span_aside
 from chamber.storage.recorder import SavedState, record_now
-from chamber.storage.store import Store
+from chamber.storage.runs import declared_events
+from chamber.storage.store import FOREVER, Store
 from chamber.storage.trail import LEAST_STRAY_S
 from chamber.times import Time, iso
 
@@ -41,6 +42,7 @@ DURABLE: dict[str, Any] = {
 
 _CATCH_UP_S = 86400  # enough for an observer that has nothing else to go by
 _LAB_CATCH_UP_S = 5 * _CATCH_UP_S  # shared by all chambers, since none is polled meanwhile
+_AROUND_ONSET_S = 4 * 3600  # on each side, which shows what was usual before a fault
 _SEARCHED_MINUTES = 3 * 1440  # the latest, among which the last measured one is looked for
 _MOST_LAG_S = 120  # a time that was derived from a second lies at most this long before it
 
@@ -82,9 +84,17 @@ def resume(store: Store, chamber: ChamberConfig, chamber_count: int) -> Engine:
     history = recent_minutes(store, chamber, history_minutes(chamber.channels, chamber.forecast))
     engine = Engine(chamber, history.means(), state)
     if (span := store.span(name)) and span[1] > engine.observer.time:
-        after = max(engine.observer.time, span[1] - min(_CATCH_UP_S, _LAB_CATCH_UP_S // chamber_count))
-        engine.catch_up(each_minute(store.minutes(name, after)))
+        _catch_up(store, name, engine, span[1] - min(_CATCH_UP_S, _LAB_CATCH_UP_S // chamber_count))
     return engine
+
+
+def _catch_up(store: Store, chamber: str, engine: Engine, after: int) -> None:
+    """Replay the unseen minutes after that time, and those around the beginning of an older fault."""
+    onset = min((fault.since for fault in engine.diagnosis.faults.values()), default=FOREVER)
+    first = max(engine.observer.time, min(onset - _AROUND_ONSET_S, after))
+    engine.terms = replace(engine.terms, events=tuple(declared_events(store, chamber, first, FOREVER)))
+    older = store.minutes(chamber, max(first, onset - _AROUND_ONSET_S), min(onset + _AROUND_ONSET_S, after))
+    engine.catch_up(each_minute(older) + each_minute(store.minutes(chamber, max(first, after))))
 
 
 def return_to_true_time(store: Store, now: int) -> Event | None:
