@@ -209,8 +209,10 @@ class Runtime:
                 damaged.chamber, Event(self.now, "model-damaged", reason="set-aside", figures=figures)
             )
         for current, model in updates.models:
-            self.engines[current.chamber].forecaster.adopt(model, current.version)
-            self._model_files[current.chamber] = current.file
+            forecaster = self.engines[current.chamber].forecaster
+            forecaster.adopt(model, current.version)
+            if forecaster.model is model:  # it declines one that was trained for another horizon
+                self._model_files[current.chamber] = current.file
         for number, name, request in updates.requests:
             if name in self.engines:
                 self._record(name, self.engines[name].handle(self.now, request))

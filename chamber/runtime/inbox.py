@@ -11,14 +11,7 @@ from chamber.forecast.model import Model
 from chamber.forecast.svr import SvrModel
 from chamber.records import Request
 from chamber.runtime.retraining import LEARNT_MODEL_KEY, request_training
-from chamber.storage.models import (
-    ModelVersion,
-    Outdated,
-    current_versions,
-    load_model,
-    models_dir,
-    set_aside_damaged,
-)
+from chamber.storage.models import ModelVersion, current_versions, load_model, models_dir, set_aside_damaged
 from chamber.storage.store import DAEMON, Store
 from chamber.terms import terms_in_force
 from forecasting.errors import InputError
@@ -52,33 +45,33 @@ class Inbox:
         data_version = self._store.data_version()
         if data_version == self._data_version:
             return None
-        self._data_version = data_version
-        updates = Updates(
-            terms_in_force(self._store, self._chambers), self._store.requests(self._last_request)
-        )
-        if updates.requests:
-            self._last_request = updates.requests[-1][0]
+        requests = self._store.requests(self._last_request)
+        updates = Updates(terms_in_force(self._store, self._chambers), requests)
         self._load_changed_models(updates)
+        # These move on last, so that no request is missed if the store fails on the way.
+        self._data_version = data_version
+        self._last_request = max((number for number, _, _ in requests), default=self._last_request)
         return updates
 
     def _load_changed_models(self, updates: Updates) -> None:
         for chamber, current in current_versions(self._store).items():
             if chamber not in updates.terms or self._loaded.get(chamber) == current.file:
                 continue
-            is_resuming = chamber not in self._loaded
-            self._loaded[chamber], path = current.file, models_dir(self._store.data_dir) / current.file
+            self._loaded[chamber] = current.file
             try:
-                model = load_model(path)
+                updates.models.append((current, self._load(current)))
             except InputError as error:
                 updates.damaged_models.append((current, str(error)))
                 with suppress(sqlite3.OperationalError):
                     set_aside_damaged(self._store, chamber)
                 self._load_changed_models(updates)
-            else:
-                if is_resuming and isinstance(model, SvrModel):
-                    learnt = self._store.state(LearntModel, chamber, LEARNT_MODEL_KEY)
-                    model = learnt.model if learnt and learnt.file == current.file else model
-                if isinstance(model, Outdated):
-                    with suppress(sqlite3.OperationalError):
-                        request_training(self._store, chamber)
-                updates.models.append((current, None if isinstance(model, Outdated) else model))
+
+    def _load(self, current: ModelVersion) -> Model | None:
+        """Return the model with all that it has learnt since its training, or None if it awaits refitting."""
+        if current.is_outdated:
+            with suppress(sqlite3.OperationalError):
+                request_training(self._store, current.chamber)
+            return None
+        model = load_model(models_dir(self._store.data_dir) / current.file)
+        learnt = self._store.state(LearntModel, current.chamber, LEARNT_MODEL_KEY)
+        return learnt.model if learnt and learnt.file == current.file else model

@@ -5,7 +5,6 @@ import os
 import subprocess
 import sys
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from uuid import uuid4
 
@@ -24,7 +23,7 @@ from chamber.forecast.training import (
 from chamber.records import Event
 from chamber.series import Minutes
 from chamber.storage import models
-from chamber.storage.models import ModelVersion, Outdated
+from chamber.storage.models import ModelVersion
 from chamber.storage.recorder import record_now
 from chamber.storage.runs import declared_events
 from chamber.storage.store import Store
@@ -35,13 +34,6 @@ from forecasting.errors import InputError
 RETRY_S = 1800
 TRAINED_OBSERVER_KEY = "trained_observer"  # the state in which a daemon with no observer of its own finds one
 LEARNT_MODEL_KEY = "learnt"  # the state that holds the current model, with what it has learnt since training
-
-
-@dataclass
-class _LearntModelHeader:
-    """This is the part of the state under LEARNT_MODEL_KEY that every release writes alike."""
-
-    file: str
 
 
 def training_is_due(store: Store, chamber: str, config: ForecastConfig, now: int) -> bool:
@@ -83,22 +75,21 @@ def recent_minutes(store: Store, chamber: ChamberConfig, count: int, until: int 
 
 def retrain(store: Store, chamber: ChamberConfig, now: int, say: Wording, by: str = BY_DAEMON) -> Event:
     """Train on the latest minutes. The result becomes current only if it beats the current model."""
-    current, incumbent = models.current_version(store, chamber.name), None
-    if current:
-        # A damaged file is no rival. The daemon reports it.
-        with suppress(InputError):
-            incumbent = models.load_model(models.models_dir(store.data_dir) / current.file)
-    if isinstance(incumbent, Outdated):
-        assert current
-        event = say.worded(_refit(store, chamber, current, incumbent, now))
+    current = models.current_version(store, chamber.name)
+    if current and current.is_outdated and chamber.forecast.model in KINDS:
+        event = say.worded(_refit(store, chamber, current, now))
     else:
-        event = say.worded(_train_rival(store, chamber, incumbent, now, by))
+        event = say.worded(_train_rival(store, chamber, now, by))
     record_now(store, chamber.name, [event])
     return event
 
 
-def _train_rival(store: Store, chamber: ChamberConfig, incumbent: Model | None, now: int, by: str) -> Event:
+def _train_rival(store: Store, chamber: ChamberConfig, now: int, by: str) -> Event:
     name, config, observer = chamber.name, chamber.forecast, new_observer(chamber)
+    incumbent = None
+    if current := models.current_version(store, name):
+        with suppress(InputError):  # a damaged file is no rival, and the daemon reports it
+            incumbent = models.load_model(models.models_dir(store.data_dir) / current.file)
     minutes = recent_minutes(store, chamber, MAX_TRAINING_ROWS.get(config.model, 1))
     outcome = train(minutes, observer, config, incumbent)
     event = Event(now, "training", reason=outcome.reason, figures=outcome.figures)
@@ -112,20 +103,19 @@ def _train_rival(store: Store, chamber: ChamberConfig, incumbent: Model | None, 
     return event
 
 
-def _refit(store: Store, chamber: ChamberConfig, current: ModelVersion, old: Outdated, now: int) -> Event:
+def _refit(store: Store, chamber: ChamberConfig, current: ModelVersion, now: int) -> Event:
     """Fit an earlier release's model again on the minutes that it had learnt, under the same version."""
-    learnt = store.state(_LearntModelHeader, chamber.name, LEARNT_MODEL_KEY)
-    until = None if learnt and learnt.file == current.file else old.trained_until
-    config = chamber.forecast.model_copy(update={"model": old.kind, "horizon_minutes": old.horizon})
-    minutes = recent_minutes(store, chamber, MAX_TRAINING_ROWS[old.kind], until)
+    learnt = store.state(dict[str, object], chamber.name, LEARNT_MODEL_KEY) or {}
+    store.drop_state(chamber.name, LEARNT_MODEL_KEY)
+    until = None if learnt.get("file") == current.file else current.trained
+    minutes = recent_minutes(store, chamber, MAX_TRAINING_ROWS[chamber.forecast.model], until)
     try:
-        model = Candidate(minutes, new_observer(chamber), config, 0).fit()
+        model = Candidate(minutes, new_observer(chamber), chamber.forecast, 0).fit()
     except TooLittleData:
         models.set_aside_damaged(store, chamber.name)
         request_training(store, chamber.name)
         return Event(now, "training", reason="not-refitted", figures={"version": current.version})
     models.replace_file(store, current, _save(store, model))
-    store.drop_state(chamber.name, LEARNT_MODEL_KEY)
     return Event(now, "training", reason="refitted", figures={"version": current.version})
 
 

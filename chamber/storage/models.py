@@ -5,15 +5,12 @@ from contextlib import suppress
 from dataclasses import astuple, dataclass, fields, replace
 from math import isfinite
 from pathlib import Path
-from typing import Literal, NamedTuple
-from zipfile import BadZipFile
+from typing import Literal
 
-import numpy as np
-
-from chamber.forecast.model import Model, Provenance
+from chamber.forecast.model import Model
 from chamber.forecast.training import KINDS
 from chamber.storage.chain import Stream
-from chamber.storage.database import MODELS_FOLDER
+from chamber.storage.folder import MODELS_FOLDER
 from chamber.storage.store import Store
 from chamber.storage.trail import BY_DAEMON, add_entry
 from forecasting.errors import InputError
@@ -47,41 +44,22 @@ class ModelVersion:
         return not self.file.endswith(SUFFIX)
 
 
-class Outdated(NamedTuple):
-    """This holds all that is read of a file in an earlier format, which is enough to fit the model again."""
-
-    kind: str
-    horizon: int
-    trained_until: int
-
-
-@dataclass
-class _EarlierModel:
-    provenance: Provenance
-
-
 def save_model(path: Path, model: Model) -> None:
     kind = next(name for name, its_type in KINDS.items() if isinstance(model, its_type))
     path.parent.mkdir(exist_ok=True)
     write_model_file(path, _KIND, FORMAT, {"model": kind, "body": dump(model)})
 
 
-def load_model(path: Path) -> Model | Outdated:
+def load_model(path: Path) -> Model:
+    """Read a file of the present format. An outdated one is never read, since the model is fitted again."""
     try:
-        if path.suffix == ".npz":
-            with path.open("rb") as file, np.load(file, allow_pickle=False) as arrays:
-                horizon, until = arrays["model.provenance.horizon"], arrays["model.provenance.trained_until"]
-                return Outdated(str(arrays["kind"]), int(horizon), int(until))
         content = read_model_file(path, _KIND, FORMAT, _REMEDY)
-        if content["version"] < FORMAT:
-            provenance = load(_EarlierModel, content["body"]).provenance
-            return Outdated(content["model"], provenance.horizon, provenance.trained_until)
         model: Model = load(KINDS[content["model"]], content["body"])
     except FileNotFoundError:
         raise InputError(f"{path}: the model file is missing. {_REMEDY}") from None
     except InputError:
         raise
-    except (BadZipFile, EOFError, KeyError, OSError, TypeError, ValueError, zlib.error) as error:
+    except (KeyError, OSError, TypeError, ValueError, zlib.error) as error:
         raise InputError(f"{path}: not a {_KIND}, or a damaged one. {_REMEDY}") from error
     return model
 

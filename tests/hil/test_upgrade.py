@@ -4,6 +4,8 @@ import shutil
 from dataclasses import replace
 from itertools import groupby
 
+import numpy as np
+
 from chamber.records import Forecast, Score
 from chamber.storage.integrity import verify
 from chamber.storage.models import list_versions, load_model, models_dir
@@ -18,7 +20,8 @@ from tests.simulator_process import simulator
 def test_its_model_is_refitted_under_the_same_version_while_physics_forecasts(tmp_path):
     shutil.unpack_archive(SAMPLES / "store-1-model-1.zip", tmp_path)
     (old_file,) = models_dir(tmp_path / "data").iterdir()
-    outdated = load_model(old_file)
+    with np.load(old_file) as arrays:
+        trained_until = arrays["model.provenance.trained_until"]
     past = sql(tmp_path / "data", "SELECT kind, count(*) FROM records GROUP BY kind")
     with Store.open(shutil.copytree(tmp_path / "data", tmp_path / "before")) as store:
         (registered,) = list_versions(store, NAME)
@@ -46,4 +49,4 @@ def test_its_model_is_refitted_under_the_same_version_while_physics_forecasts(tm
         assert verify(store).ok
     (new_file,) = models_dir(daemon.data_dir).iterdir()
     assert new_file.name == refitted.file
-    assert load_model(new_file).provenance.trained_until == outdated.trained_until < END
+    assert load_model(new_file).provenance.trained_until == trained_until < END

@@ -1,3 +1,4 @@
+import json
 import shutil
 
 import numpy as np
@@ -25,7 +26,7 @@ def test_a_declared_event_and_its_aftermath_are_not_learnt_as_habit(tmp_path):
 def test_a_model_of_format_2_is_refitted_with_what_it_had_learnt_since_its_training(tmp_path, caplog):
     shutil.unpack_archive(SAMPLES / "store-2-model-2.zip", tmp_path)
     (old_file,) = models_dir(tmp_path / "data").iterdir()
-    assert load_model(old_file).trained_until < END
+    assert json.loads(json.loads(old_file.read_text())["body"])["provenance"]["trained_until"] < END
     for _ in range(2):
         run(tmp_path, 1)
     with Store.open(tmp_path / "data") as store:
