@@ -21,7 +21,8 @@ from chamber.runtime.poll_loop import PollLoop
 from chamber.runtime.resuming import return_to_true_time, stored_state
 from chamber.runtime.setpoints import first_readings, setpoint_locks, wiring_error
 from chamber.runtime.timeline import Timeline
-from chamber.storage.database import FILE_NAME, DamageError, daemon_lock, refuse_network_share
+from chamber.storage.database import FILE_NAME, DamageError
+from chamber.storage.folder import daemon_lock, refuse_network_share
 from chamber.storage.store import Store
 from chamber.web.server import WebServer
 from forecasting.errors import InputError

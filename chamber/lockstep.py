@@ -16,7 +16,7 @@ from chamber.records import Command, WriteResult
 from chamber.runtime.admission import check_may_record
 from chamber.runtime.core import Runtime
 from chamber.runtime.retraining import note_attempt, retrain, training_is_due
-from chamber.storage.database import daemon_lock
+from chamber.storage.folder import daemon_lock
 from chamber.storage.packing import trim_seconds
 from chamber.storage.runs import list_runs
 from chamber.storage.store import Store

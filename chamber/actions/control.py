@@ -4,7 +4,7 @@ from math import inf
 
 from chamber.actions.context import ActionContext
 from chamber.records import Request
-from chamber.storage.database import daemon_is_running
+from chamber.storage.folder import daemon_is_running
 from chamber.storage.trail import last_entry
 
 LONGEST_PAUSE_MINUTES = 100_000

@@ -14,7 +14,7 @@ from chamber.conformity.emission import emission_of
 from chamber.conformity.limits import Band, bands_of, hides_excursions, narrowed
 from chamber.conformity.probes import in_force
 from chamber.storage import runs
-from chamber.storage.database import daemon_is_running
+from chamber.storage.folder import daemon_is_running
 from chamber.storage.runs import Plan, Specimen, TestRun, add_event, samplings_of
 from chamber.storage.settings import calibrations
 from chamber.storage.store import FOREVER, Store

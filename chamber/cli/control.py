@@ -32,7 +32,7 @@ def status(
     from chamber.control.controller import Controller
     from chamber.records import Event, WriteResult
     from chamber.runtime.resuming import stored_state
-    from chamber.storage.database import daemon_is_running
+    from chamber.storage.folder import daemon_is_running
 
     with open_store(config) as (store, settings, say):
         for each in named_or_all(settings, chamber):
@@ -101,7 +101,7 @@ def hold(config: ConfigPath, chamber: ChamberName = None) -> None:
     from chamber.config.load import load_config
     from chamber.records import Event, WriteResult
     from chamber.runtime import setpoints
-    from chamber.storage.database import daemon_lock
+    from chamber.storage.folder import daemon_lock
     from chamber.storage.store import FILE_NAME, Store
     from chamber.wording import Wording
 

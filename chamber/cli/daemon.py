@@ -97,7 +97,7 @@ def alarms(
     from chamber.actions import alarms as actions
     from chamber.actions.context import ActionContext
     from chamber.records import Alarm
-    from chamber.storage.database import daemon_is_running
+    from chamber.storage.folder import daemon_is_running
     from chamber.wording import Wording
 
     if history and acknowledge is not None:

@@ -241,7 +241,7 @@ def recover(config: ConfigPath) -> None:
     Example: chamber recover chamber.toml
     """
     from chamber.config.load import load_config
-    from chamber.storage.database import daemon_is_running, daemon_lock
+    from chamber.storage.folder import daemon_is_running, daemon_lock
     from chamber.storage.recovery import is_worth_recovering, recover
     from chamber.wording import Wording
 

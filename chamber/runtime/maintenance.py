@@ -9,7 +9,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from chamber.records import Event, Trouble
-from chamber.storage.database import is_damage, is_store_trouble, renew_lock
+from chamber.storage.database import is_damage, is_store_trouble
+from chamber.storage.folder import renew_lock
 from chamber.storage.integrity import Defect, present_seal
 from chamber.storage.packing import Packer, pack_seconds
 from chamber.storage.recorder import Recorder
@@ -32,7 +33,7 @@ class StoreMaintenance:
 
     def __init__(self, store: Store, say: Wording, now: int, packing_s: float) -> None:
         """`packing_s` is how long one `sync` may spend on packing."""
-        self.recorder = Recorder(store, say.worded)
+        self.recorder = Recorder(store)
         self._store, self._say, self._packing_s = store, say, packing_s
         store.follows_new_file = False  # it must hold on to a deleted file, to copy it
         self._packer = Packer(store)
@@ -104,7 +105,7 @@ class StoreMaintenance:
         if not self.recorder.flush() and was_storing:
             log.error("Cannot write the store (%s). Records wait in memory.", self.error)
         elif not self.error and not was_storing:
-            log.info("The store can be written again.")
+            log.info("The store can be written again. Records lost since the start: %d.", self.recorder.lost)
         self._is_damaged |= self.recorder.met_damage
         return not self.error
 

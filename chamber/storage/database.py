@@ -1,41 +1,26 @@
-"""The SQLite file, however it can be reached, its transactions, and the lock that keeps it to one daemon."""
+"""Opens the SQLite file, however it can be reached, and runs transactions on it."""
 
 import gc
 import logging
 import os
-import re
-import shutil
 import sqlite3
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from chamber.storage import schema
 from chamber.storage.chain import BY_DAEMON, DAEMON, Chain
+from chamber.storage.folder import MARKER_NAME, held_a_store, is_locked_by_another, refuse_network_share
 from forecasting.errors import InputError
-
-if TYPE_CHECKING:
-    from filelock import BaseFileLock
 
 log = logging.getLogger(__name__)
 
 FILE_NAME = "chamber.db"
 FILE_NAMES = FILE_NAME, f"{FILE_NAME}-wal", f"{FILE_NAME}-shm"  # with its log, and the log's index
 MOST_LOG_BYTES = 200_000
-MARKER_NAME = "chamber.db.created"  # an empty file, which shows that the folder has held a store
-LOCK_NAME = "daemon.lock"
-MODELS_FOLDER = "models"
 _EARLIER_DAEMON = "a daemon of the earlier release is using it"
-MOUNTS = Path("/proc/self/mounts")
-_NETWORK_FILE_SYSTEM = re.compile(
-    r"nfs\d?|cifs|smb.*|ncpfs|afs|coda|9p|ceph|lustre|gpfs|beegfs|vboxsf|davfs|"
-    r"fuse\.(sshfs|glusterfs|ceph.*|rclone|s3fs|gcsfuse|gvfsd-fuse|vmhgfs-fuse)"
-)
-
-_locks: dict[Path, "BaseFileLock"] = {}  # those of this process
 
 
 class DamageError(InputError):
@@ -44,11 +29,6 @@ class DamageError(InputError):
 
 class MissingStoreError(DamageError):
     """The file has been deleted or emptied."""
-
-
-def held_a_store(data_dir: Path) -> bool:
-    """Say whether a store was ever made here. Before 0.3.0 only the trained models showed that."""
-    return (data_dir / MARKER_NAME).exists() or (data_dir / MODELS_FOLDER).exists()
 
 
 def is_damage(error: BaseException | None) -> bool:
@@ -66,8 +46,10 @@ def connect(path: Path, options: str) -> sqlite3.Connection:
     db = sqlite3.connect(uri, uri=True, timeout=30, check_same_thread=False, isolation_level="IMMEDIATE")
     try:
         # Only `Database.checkpoint` makes checkpoints. A commit must outlive a power cut.
+        # A large sort must not fail for want of room on the disk.
         db.executescript(f"""PRAGMA wal_autocheckpoint = 0; PRAGMA synchronous = FULL;
-            PRAGMA secure_delete = OFF; PRAGMA journal_size_limit = {MOST_LOG_BYTES}""")
+            PRAGMA temp_store = MEMORY; PRAGMA secure_delete = OFF;
+            PRAGMA journal_size_limit = {MOST_LOG_BYTES}""")
         schema.version_of(db)
     except sqlite3.Error:
         db.close()
@@ -104,7 +86,6 @@ class Database:
         self._is_placeholder = False  # whether `_db` just keeps an unwritable file readable if it is deleted
         self._reading: sqlite3.Connection | None = None
         self._chain: Chain | None = None
-        self._temp_dir: TemporaryDirectory[str] | None = None
         self._mtime_when_opened: float | None = None  # the file's mtime, if it is being read with no lock
         self._next_try = 0.0
         if is_recording:
@@ -189,7 +170,7 @@ class Database:
             finally:
                 self._chain = None
         if _stat(self._log).st_size > MOST_LOG_BYTES:
-            with suppress(sqlite3.OperationalError):  # the commit stands, whatever becomes of this
+            with suppress(sqlite3.DatabaseError):  # the commit stands, whatever becomes of this
                 self.checkpoint()
 
     def checkpoint(self) -> None:
@@ -208,8 +189,6 @@ class Database:
 
     def close(self) -> None:
         self._db.close()
-        if self._temp_dir is not None:
-            self._temp_dir.cleanup()
 
     def reopen(self) -> None:
         began, was_unwritable = time.monotonic(), bool(self.write_error)
@@ -237,7 +216,7 @@ class Database:
         """Close the file. Until another is open, each query fails for want of its table."""
         self.close()
         self._db, self._inodes = sqlite3.connect("", check_same_thread=False), {}
-        self._temp_dir = self._mtime_when_opened = None
+        self._mtime_when_opened = None
         self._is_placeholder, self.is_unmigrated, self.survives_deletion = False, False, True
 
     def _open_to_write(self) -> sqlite3.Connection:
@@ -256,7 +235,7 @@ class Database:
 
     def _prepare(self, db: sqlite3.Connection) -> None:
         version = self._known_version(db)
-        if 0 < version < schema.VERSION and self.data_dir not in _locks and daemon_is_running(self.data_dir):
+        if 0 < version < schema.VERSION and is_locked_by_another(self.data_dir):
             raise sqlite3.OperationalError(_EARLIER_DAEMON)
         if version == 0:
             db.execute("PRAGMA auto_vacuum = FULL")
@@ -305,7 +284,7 @@ class Database:
             with closing(db):
                 db.backup(self._db)
             self._create_or_migrate(self._db)
-        elif self._is_recording and not self._temp_dir:
+        elif self._is_recording:
             db.close()
             self._db = connect(self.path, "mode=ro&immutable=1")
             self._is_placeholder, self.survives_deletion = True, not _stat(self._log).st_size
@@ -313,18 +292,13 @@ class Database:
 
     def _read_only_connection(self) -> sqlite3.Connection:
         """Return a connection that writes nothing, either to the file or beside it."""
-        logs = self._log, Path(f"{self.path}-journal")
         if all(map(Path.exists, self._files)):
             with suppress(sqlite3.OperationalError):
                 return connect(self.path, "mode=ro&readonly_shm=1")
-        if not any(_stat(each).st_size for each in logs):
-            self._mtime_when_opened = _stat(self.path).st_mtime
-            return connect(self.path, "mode=ro&immutable=1")
-        # The log that a crash left can only be played back in a copy.
-        self._temp_dir = TemporaryDirectory(prefix="chamber-")
-        for file in filter(Path.exists, (self.path, *logs)):
-            shutil.copyfile(file, Path(self._temp_dir.name, file.name))
-        return connect(Path(self._temp_dir.name, FILE_NAME), "mode=rw")
+        if _stat(self._log).st_size or _stat(Path(f"{self.path}-journal")).st_size:
+            raise sqlite3.OperationalError("its log cannot be played back here")
+        self._mtime_when_opened = _stat(self.path).st_mtime
+        return connect(self.path, "mode=ro&immutable=1")
 
     def _known_version(self, db: sqlite3.Connection) -> int:
         if (version := schema.version_of(db)) > schema.VERSION:
@@ -345,69 +319,3 @@ class Database:
         if str(error) == _EARLIER_DAEMON:
             return InputError(f"{self.path}: {error}. Restart the daemon first.")
         return InputError(f"{self.path}: {error}. Check the folder's permissions and free space.")
-
-
-def refuse_network_share(data_dir: Path) -> None:
-    folder, kinds = data_dir.resolve(), {}
-    with suppress(OSError):  # only Linux lists them there
-        for line in MOUNTS.read_text(errors="surrogateescape").splitlines():
-            _, point, kind, *_ = line.split(" ")
-            kinds[re.sub(r"\\([0-7]{3})", lambda escape: chr(int(escape[1], 8)), point)] = kind
-    kind = next((kinds[each] for each in map(str, (folder, *folder.parents)) if each in kinds), "")
-    if _NETWORK_FILE_SYSTEM.fullmatch(kind) or folder.drive.startswith("\\\\"):
-        raise InputError(
-            f"data_dir {data_dir} is on a network share ({kind or 'SMB'}), where SQLite's write-ahead log "
-            "does not work and the record could be corrupted. Put data_dir on a local disk; `chamber backup` "
-            "can copy to a share."
-        )
-
-
-@contextmanager
-def daemon_lock(data_dir: Path) -> Iterator[None]:
-    """Hold the lock that keeps a second daemon out.
-
-    The kernel frees the lock when its holder dies, so a crash leaves nothing to clean up.
-    """
-    from filelock import FileLock
-
-    if data_dir in _locks:
-        raise _lock_refusal(data_dir)
-    lock = _locks[data_dir] = FileLock(data_dir / LOCK_NAME, thread_local=False)
-    try:
-        renew_lock(data_dir)
-        yield
-    finally:
-        lock.release(force=True)
-        del _locks[data_dir]
-
-
-def renew_lock(data_dir: Path) -> None:
-    """Take the lock if the disk did not allow that before, or if its file has been deleted since."""
-    lock = _locks.get(data_dir)
-    if lock is None or (lock.is_locked and os.access(lock.lock_file, os.F_OK)):
-        return
-    lock.release(force=True)
-    try:
-        data_dir.mkdir(parents=True, exist_ok=True)
-        # A command that is only asking whether a daemon runs holds the lock for an instant.
-        lock.acquire(timeout=0.5)
-    except OSError as error:
-        # Where nothing can be written the daemon must still start, to raise the alarm.
-        if isinstance(error, TimeoutError) or daemon_is_running(data_dir):
-            raise _lock_refusal(data_dir) from None
-
-
-def daemon_is_running(data_dir: Path) -> bool:
-    """Ask without writing, which filelock cannot. Where there is no `fcntl` there is no daemon either."""
-    with suppress(ImportError, OSError), (data_dir / LOCK_NAME).open() as lock:
-        import fcntl
-
-        try:
-            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return True
-    return False
-
-
-def _lock_refusal(data_dir: Path) -> InputError:
-    return InputError(f"Another daemon is using {data_dir}. Stop it, or give this one its own data_dir.")

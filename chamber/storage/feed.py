@@ -1,15 +1,11 @@
 """The store's rows in commit order, loose or packed, and the cursors with which copies keep their place."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Iterator
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
-import numpy as np
-
 from chamber.records import Health, Minute, Record, Second
-from chamber.storage.blocks import ReadingRows
 from chamber.storage.schema import KINDS
 from chamber.storage.store import DAEMON, Store
 from forecasting.saving import load
@@ -19,19 +15,19 @@ TABLES = ("seconds", "minutes", "records")
 WINDOW_IDS = 50_000
 
 
-class UnreadRow(NamedTuple):
+class FeedRow(NamedTuple):
     id: int
     chamber: str
-    read: Callable[[], Record | Health]
+    content: Record | Health
 
 
 # By store and table: an id, and every row above it up to the last that is listed.
-_windows: WeakKeyDictionary[Store, dict[str, tuple[int, list[UnreadRow]]]] = WeakKeyDictionary()
+_windows: WeakKeyDictionary[Store, dict[str, tuple[int, list[FeedRow]]]] = WeakKeyDictionary()
 
 
-def read_after(store: Store, table: str, cursor: int, limit: int) -> list[tuple[int, str, Record | Health]]:
-    """Return the id, chamber and content of the next rows. Fewer than `limit` means the end."""
-    windows, found = _windows.setdefault(store, {}), list[tuple[int, str, Record | Health]]()
+def read_after(store: Store, table: str, cursor: int, limit: int) -> list[FeedRow]:
+    """Return the next rows. Fewer than `limit` means the end."""
+    windows, found = _windows.setdefault(store, {}), list[FeedRow]()
     while len(found) < limit:
         after, window = windows.get(table, (0, []))
         if not (window and after <= cursor < window[-1].id):
@@ -39,7 +35,7 @@ def read_after(store: Store, table: str, cursor: int, limit: int) -> list[tuple[
         start = bisect_right(window, cursor, key=lambda row: row.id)
         if not (rows := window[start : start + limit - len(found)]):
             break
-        found += store.decode_each(lambda row: (row.id, row.chamber, row.read()), rows, table)
+        found += rows
         cursor = rows[-1].id
     return found
 
@@ -52,7 +48,7 @@ def move_cursor(store: Store, name: str, row_id: int) -> None:
     store.save_state(DAEMON, f"cursor.{name}", row_id)
 
 
-def _next_window(store: Store, table: str, after: int) -> list[UnreadRow]:
+def _next_window(store: Store, table: str, after: int) -> list[FeedRow]:
     """Return the next rows after that id. The list is empty only at the end of the table."""
     query = f"""SELECT min(first) FROM (
         SELECT min(first_id) AS first FROM blocks WHERE source = '{table}' AND last_id > ?1
@@ -66,28 +62,23 @@ def _next_window(store: Store, table: str, after: int) -> list[UnreadRow]:
     return []
 
 
-def _rows(store: Store, table: str, after: int, until: int) -> Iterator[UnreadRow]:
+def _rows(store: Store, table: str, after: int, until: int) -> Iterator[FeedRow]:
     condition = f"last_id > {after} AND first_id <= {until} AND NOT {store.exclusions.is_withdrawn}"
     if table == "records":
-        for chamber, kind, row_id, _, body in store.select_records(condition):
-            if after < row_id <= until:
-                yield UnreadRow(row_id, chamber, partial(_record, kind, body))
+        rows = store.decode_each(_record_row, store.select_records(condition), table)
+        yield from (row for row in rows if after < row.id <= until)
         return
-    read = _second if table == "seconds" else _minute
-    for chamber, part in store.select_readings(table, condition):
-        for place in np.flatnonzero((part.ids > after) & (part.ids <= until)).tolist():
-            yield UnreadRow(part.ids.item(place), chamber, partial(read, part, place))
+    for chamber, whole in store.select_readings(table, condition):
+        part = whole.rows((whole.ids > after) & (whole.ids <= until))
+        for row_id, time, values in zip(part.ids.tolist(), part.times.tolist(), part.values.T, strict=True):
+            if table == "seconds":
+                yield FeedRow(row_id, chamber, Second(time, part.channels, values.tolist()))
+            else:
+                mean, low, high, count = values.reshape(4, -1)
+                minute = Minute(time, part.channels, mean, low, high, count.astype(int))
+                yield FeedRow(row_id, chamber, minute)
 
 
-def _record(kind: str, body: str) -> Record | Health:
-    record: Record | Health = load(KINDS[kind], body)
-    return record
-
-
-def _second(part: ReadingRows, place: int) -> Second:
-    return Second(part.times.item(place), part.channels, part.values[:, place].tolist())
-
-
-def _minute(part: ReadingRows, place: int) -> Minute:
-    mean, low, high, count = part.values[:, place].reshape(4, -1)
-    return Minute(part.times.item(place), part.channels, mean, low, high, count.astype(np.int64))
+def _record_row(row: tuple[str, str, int, int, str]) -> FeedRow:
+    chamber, kind, row_id, _, body = row
+    return FeedRow(row_id, chamber, load(KINDS[kind], body))

@@ -10,7 +10,7 @@ from chamber.series import Minutes, Series
 from chamber.storage import blocks
 from chamber.storage.blocks import DOUBLE
 from chamber.storage.chain import Stream
-from chamber.storage.database import daemon_is_running
+from chamber.storage.folder import daemon_is_running
 from chamber.storage.store import Store
 from chamber.storage.trail import Entry, add_entry, entries
 from forecasting.errors import InputError

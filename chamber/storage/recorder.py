@@ -3,20 +3,19 @@
 import sqlite3
 import struct
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain as concatenated
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from chamber.records import Event, Figure, Health, Minute, Record, Second
+from chamber.records import Health, Minute, Record, Second
 from chamber.storage.blocks import DOUBLE, TICK_CHAMBERS, TICK_SECONDS, cached_json, parse_layout
 from chamber.storage.chain import Chain, Stream
 from chamber.storage.database import is_damage, is_store_trouble
 from chamber.storage.schema import KIND_NAMES, time_of
 from chamber.storage.store import Store
 from chamber.storage.trail import add_entry
-from chamber.times import iso
 from forecasting.errors import InputError
 from forecasting.saving import dump
 
@@ -47,27 +46,20 @@ class TickRow(NamedTuple):
     numbers: bytes  # by second, then by chamber, then by channel
 
 
-class Loss(NamedTuple):
-    rows: int
-    first: int
-    last: int
-
-
 Recordable = Record | Health | AuditEntry | SavedState
 
 
 class Recorder:
     """One thread may add while another calls `flush`. What one call adds is committed together."""
 
-    def __init__(self, store: Store, worded: Callable[[Event], Event] = lambda event: event) -> None:
-        """`worded` adds the message to the event that tells of a loss."""
-        self._store, self._worded = store, worded
+    def __init__(self, store: Store) -> None:
+        self._store = store
         self._added: deque[Mapping[str, Sequence[Recordable]]] = deque()
         self._clear()
         self.error = ""
         self.met_damage = False
-        self.unstored = 0
-        self.lost = 0
+        self.unstored = 0  # rows that wait in memory
+        self.lost = 0  # rows that were dropped from it, since the daemon started
 
     def add(self, chamber: str, records: Sequence[Recordable], **states: object) -> None:
         self.add_all(
@@ -102,7 +94,6 @@ class Recorder:
         self._rows: dict[str, list[tuple[Stream, tuple[Any, ...]]]] = {"minutes": [], "records": []}
         self._entries: list[tuple[str, AuditEntry]] = []
         self._states: dict[Stream, str] = {}
-        self._losses: dict[tuple[str, str], Loss] = {}  # by chamber and table
 
     def _encode(self, added: list[Mapping[str, Sequence[Recordable]]]) -> None:
         seconds = defaultdict(list)
@@ -136,11 +127,6 @@ class Recorder:
             chain.insert(streams[layout], (chain.last_tick, time, numbers))
         for stream, row in concatenated(*self._rows.values()):
             chain.append(stream, *row)
-        for (chamber, table), (count, first, last) in self._losses.items():
-            figures: dict[str, Figure] = {"count": count, "error": self.error}
-            figures |= {"first": iso(first), "last": iso(last)}
-            event = self._worded(Event(last, "data-lost", reason=table, figures=figures))
-            chain.append(Stream("records", chamber, KIND_NAMES[Event]), last, dump(event))
         for chamber, entry in self._entries:
             add_entry(self._store, chamber, entry.action, entry.by, entry.data, time=entry.time)
         for stream, body in self._states.items():
@@ -151,17 +137,10 @@ class Recorder:
         while held > MOST_HELD:
             row = self._ticks.popleft()
             held -= row.seconds
-            for chamber in parse_layout(row.layout):
-                self._count_loss(chamber, "seconds", row.seconds, row.time)
-        for table, rows in self._rows.items():
-            for stream, (time, *_) in rows[:-MOST_HELD]:
-                self._count_loss(stream.chamber, table, 1, time)
+            self.lost += row.seconds * len(parse_layout(row.layout))
+        for rows in self._rows.values():
+            self.lost += len(rows[:-MOST_HELD])
             del rows[:-MOST_HELD]
-
-    def _count_loss(self, chamber: str, table: str, rows: int, last: int) -> None:
-        self.lost += rows
-        earlier = self._losses.get((chamber, table), Loss(0, last - rows + 1, last))
-        self._losses[chamber, table] = Loss(earlier.rows + rows, earlier.first, last)
 
 
 def _tick_rows(seconds: Mapping[str, Sequence[Second]]) -> Iterator[TickRow]:

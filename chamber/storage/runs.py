@@ -1,6 +1,7 @@
 """Test runs, planned events, samplings and times out of service, as the trail has them."""
 
-from collections.abc import Iterable, Mapping
+import json
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
@@ -19,6 +20,7 @@ from chamber.conformity.series import ChannelSeries
 from chamber.storage.store import FOREVER, Store
 from chamber.storage.trail import Entry, add_entry, entries, last_entry
 from forecasting.errors import InputError
+from forecasting.saving import load
 
 START, STOP, NOTE = "run-start", "run-stop", "note"
 EVENT, END, RESULT, WITHDRAWAL = "event", "sampling-end", "sampling-result", "sampling-withdrawal"
@@ -67,15 +69,6 @@ class Plan:
     settling_s: int = 0  # in a run that began with its loading
     specimen: Specimen = Specimen()
     procedure: dict[str, Any] = field(default_factory=dict)  # the other keys of its profile
-
-    @classmethod
-    def of(cls, data: Mapping[str, Any]) -> "Plan":
-        return replace(
-            cls(**data),
-            limits={name: (low, high) for name, (low, high) in data.get("limits", {}).items()},
-            unassessed=tuple(data.get("unassessed", ())),
-            specimen=Specimen(**data.get("specimen", {})),
-        )
 
 
 @dataclass(frozen=True)
@@ -184,7 +177,7 @@ def _runs_of(store: Store, trail: Iterable[Entry]) -> list[TestRun]:
         data, time, run = entry.data, entry.effective, runs.get(entry.data["run"])
         if entry.action == START:
             texts = {key: data[key] for key in ("sample", "operator", "standard")}
-            target, plan = Target(**data["target"]), Plan.of(data["plan"])
+            target, plan = Target(**data["target"]), load(Plan, json.dumps(data["plan"]))
             return TestRun(data["run"], entry.chamber, time, None, **texts, target=target, plan=plan)
         if entry.action == STOP:
             stated_by = entry.by if data.get("steady_state") else ""

@@ -183,7 +183,8 @@ class Store(Database):
 
     def last_records(self, kind: type[Value], chamber: str, count: int, of_kind: str = "") -> list[Value]:
         """Return the last records of a kind that is never packed. `of_kind` picks among them."""
-        query = """SELECT body FROM records WHERE chamber = ?1 AND kind = ?2
+        query = f"""SELECT body FROM {LOOSE["records"]} WHERE chamber = ?1 AND kind = ?2
+            AND NOT {self.exclusions.is_stray}
             AND (?3 = '' OR json_valid(body) AND json_extract(body, '$.kind') = ?3)
             ORDER BY time DESC, id DESC LIMIT ?4"""
         rows = self.db.execute(query, (chamber, KIND_NAMES[kind], of_kind, min(count, FOREVER)))

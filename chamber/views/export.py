@@ -13,7 +13,7 @@ from chamber.minutes import downsample
 from chamber.records import Event, Score
 from chamber.series import Integers, Minutes, Series
 from chamber.storage.blocks import DAY_S
-from chamber.storage.database import daemon_is_running
+from chamber.storage.folder import daemon_is_running
 from chamber.storage.store import FOREVER, Store
 from chamber.storage.trail import record_time
 from chamber.times import iso

@@ -13,7 +13,7 @@ from chamber.config.root import Config
 from chamber.conformity.limits import Band, Idle, Terms, limits_of
 from chamber.conformity.supply import SUPPLIES
 from chamber.records import Alarm, Forecast, Health, Prediction, Status
-from chamber.storage.database import daemon_is_running, held_a_store
+from chamber.storage.folder import daemon_is_running, held_a_store
 from chamber.storage.runs import START, STOP, running
 from chamber.storage.store import FILE_NAME, Store
 from chamber.storage.trail import Entry, entries, last_entry, record_time

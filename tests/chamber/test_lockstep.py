@@ -11,12 +11,14 @@ from chamber.forecast.training import MIN_TRAINING_MINUTES
 from chamber.records import Alarm, Event, Forecast, Request, Score, Second, WriteResult
 from chamber.runtime.admission import check_may_record
 from chamber.runtime.core import Runtime
-from chamber.storage.database import daemon_lock
+from chamber.runtime.retraining import retrain
+from chamber.storage.folder import daemon_lock
 from chamber.storage.models import list_versions, models_dir
 from chamber.storage.recorder import record_now
 from chamber.storage.runs import start_run, stop_run
 from chamber.storage.store import Store
 from chamber.storage.trail import entries
+from chamber.wording import Wording
 from forecasting.errors import InputError
 from simulators.scenarios import make_plant
 from tests.chamber.samples import write_config
@@ -121,6 +123,21 @@ def test_a_corrupt_model_is_set_aside_and_replaced(copy_of_trained):
         assert "model-damaged" in [event.kind for event in store.records(Event, NAME)]
         assert [each.standing for each in list_versions(store, NAME)] == ["damaged", "current"]
         assert len(store.records(Forecast, NAME)) == TRAINED_BY + 45
+
+
+def test_a_model_trained_for_a_new_horizon_before_the_restart_is_used_after_it(copy_of_trained):
+    folder, plant = copy_of_trained("horizon")
+    old = load_config(folder / "chamber.toml")
+    new = load_config(write_config(folder, extra="[chamber.forecast]\nhorizon_minutes = 10"))
+    with Store.create(old.data_dir) as store, Store.open(old.data_dir) as other:
+        runtime = Runtime(old, old.chambers, store, store.last_second(), "lockstep")
+        assert retrain(other, new.chamber(NAME), runtime.now, Wording.of(new)).figures["version"] == 2
+        runtime.apply(runtime.sync())
+        runtime.stop()
+        runtime.finish()
+    lockstep.run(folder / "chamber.toml", {NAME: plant}, 2)
+    with Store.open(new.data_dir) as store:
+        assert store.latest(Forecast, NAME).model_version == 2
 
 
 def test_a_read_back_of_nan_leaves_the_write_unconfirmed(tmp_path):

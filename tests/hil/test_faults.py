@@ -15,7 +15,7 @@ import pytest
 from chamber import lockstep
 from chamber.minutes import downsample
 from chamber.records import Alarm, Event, Forecast
-from chamber.storage.database import daemon_is_running
+from chamber.storage.folder import daemon_is_running
 from chamber.storage.integrity import verify
 from chamber.storage.store import Store
 from chamber.storage.trail import entries

@@ -9,7 +9,7 @@ import pytest
 from chamber.config.chamber import ForecastConfig
 from chamber.records import Event, Second
 from chamber.runtime.retraining import note_attempt, training_is_due
-from chamber.storage.database import daemon_lock
+from chamber.storage.folder import daemon_lock
 from chamber.storage.models import promote
 from chamber.storage.recorder import record_now
 from chamber.storage.store import Store

@@ -162,3 +162,18 @@ def test_a_return_to_true_time_moves_the_times_of_the_durable_part_and_no_other_
         assert durable.body.count("17672") == (name == "hall-a"), durable.body
     assert stored_state(lab, "hall-a").alarms.run == END
     assert 0 <= true_time - stored_state(lab, "hall-a").minute < 120
+
+
+def test_what_a_wrong_clock_stamped_does_not_pass_for_the_latest_record(tmp_path):
+    """Otherwise an excursion from that time would keep its chamber amber for a year."""
+
+    def record_at(time, state):
+        alarm = Alarm(time, "out_of_tolerance", "chamber_rh", state, time)
+        record_now(store, "a", [Second(time, ("chamber_rh",), [45.0]), alarm])
+
+    with Store.create(tmp_path) as store:
+        record_at(END, "cleared")
+        record_at(END + 365 * 86400, "active")
+        assert return_to_true_time(store, END + 60)
+        record_at(END + 120, "acknowledged")
+        assert [each.state for each in store.last_records(Alarm, "a", 5)] == ["cleared", "acknowledged"]

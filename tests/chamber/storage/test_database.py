@@ -1,12 +1,14 @@
+import resource
 import shutil
 import sqlite3
 from pathlib import Path
 
 import pytest
 
-from chamber.records import Request
+from chamber.records import Event, Request
 from chamber.storage import database
 from chamber.storage.integrity import verify
+from chamber.storage.recorder import Recorder, record_now
 from chamber.storage.recovery import restore_deleted
 from chamber.storage.store import Store
 from forecasting.errors import InputError
@@ -46,7 +48,7 @@ def test_a_network_share_is_refused_for_recording_but_can_be_read(tmp_path, monk
         f"/dev/a / ext4 rw 0 0\nx {mounted} {kind} rw 0 0\nb {mounted}/own ext4 rw 0 0\n"
     )
     (tmp_path / "link").symlink_to(share)
-    monkeypatch.setattr(database, "MOUNTS", tmp_path / "mounts")
+    monkeypatch.setattr("chamber.storage.folder.MOUNTS", tmp_path / "mounts")
     for folder in (share / "data", tmp_path / "link" / "data"):
         with pytest.raises(InputError, match=f"network share .{kind}"):
             Store.create(folder)
@@ -74,3 +76,27 @@ def test_one_that_is_deleted_while_it_cannot_be_written_is_rescued_and_any_loss_
     with store:
         assert not store.write_error and len(store.minutes("hall-b").times) == 70
         assert (verify(store).ok, len(store.requests(0))) == ((False, 3) if was_killed else (True, 4))
+
+
+def test_a_commit_is_not_repeated_because_the_checkpoint_after_it_met_damage(store, monkeypatch):
+    def checkpoint():
+        raise sqlite3.DatabaseError("file is not a database")
+
+    monkeypatch.setattr(store, "checkpoint", checkpoint)
+    recorder = Recorder(store)
+    recorder.add("a", [Event(1, "start", "x" * database.MOST_LOG_BYTES)])
+    recorder.flush()
+    recorder.flush()
+    assert len(store.records(Event, "a")) == 1
+
+
+def test_a_full_disk_does_not_make_a_large_record_look_damaged(store):
+    """SQLite would sort these rows in a temporary file."""
+    record_now(store, "a", [Event(time, "start", "x" * 10_000) for time in range(400)])
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (0, resource.RLIM_INFINITY))
+    try:
+        problems = verify(store).problems
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert problems == ()

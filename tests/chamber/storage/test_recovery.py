@@ -12,7 +12,8 @@ from chamber import lockstep
 from chamber.cli.main import app
 from chamber.records import Alarm
 from chamber.storage.integrity import verify
-from chamber.storage.recovery import is_worth_recovering, readable_rows, recover
+from chamber.storage.recovery import is_worth_recovering, recover
+from chamber.storage.salvage import readable_rows
 from chamber.storage.store import Store
 from simulators.scenarios import make_plant
 from tests.chamber.samples import write_config

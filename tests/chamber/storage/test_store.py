@@ -8,7 +8,6 @@ from chamber.storage import recorder, schema
 from chamber.storage.integrity import verify
 from chamber.storage.recorder import Recorder, record_now
 from chamber.storage.store import Store
-from chamber.wording import Wording
 from forecasting.errors import InputError
 from tests.chamber.samples import steady_minutes
 
@@ -56,7 +55,7 @@ def test_a_newer_or_damaged_store_is_refused_untouched(store, tmp_path):
 
 def test_a_full_store_holds_records_back_and_says_what_it_had_to_drop(store, monkeypatch):
     monkeypatch.setattr(recorder, "MOST_HELD", 500)
-    writer = Recorder(store, Wording("en", None).worded)
+    writer = Recorder(store)
     store.db.execute("PRAGMA max_page_count = 1")
     writer.add("a", [*seconds(range(1, 801)), *steady_minutes(13)], engine={"minute": 780})
     assert not writer.flush()
@@ -68,7 +67,7 @@ def test_a_full_store_holds_records_back_and_says_what_it_had_to_drop(store, mon
     assert store.seconds("a").times.tolist() == list(range(301, 801))
     assert len(store.minutes("a").times) == 13
     assert store.state(dict, "a", "engine") == {"minute": 780}
-    assert store.latest(Event, "a").message.startswith("300 seconds from 19")
+    assert (writer.unstored, writer.lost) == (0, 300)
     assert verify(store).ok
 
 

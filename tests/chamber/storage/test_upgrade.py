@@ -21,7 +21,8 @@ from chamber.records import Alarm, Command
 from chamber.runtime.admission import check_may_record
 from chamber.runtime.core import Runtime
 from chamber.storage import feed, schema
-from chamber.storage.database import LOCK_NAME, DamageError
+from chamber.storage.database import DamageError
+from chamber.storage.folder import LOCK_NAME
 from chamber.storage.integrity import verify
 from chamber.storage.recovery import recover
 from chamber.storage.runs import list_runs

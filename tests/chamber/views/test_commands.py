@@ -11,7 +11,7 @@ import pytest
 from chamber import lockstep
 from chamber.config.load import load_config
 from chamber.records import Command, Second, WriteResult
-from chamber.storage.database import daemon_lock
+from chamber.storage.folder import daemon_lock
 from chamber.storage.packing import trim_seconds
 from chamber.storage.store import Store
 from chamber.times import iso
