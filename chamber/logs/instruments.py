@@ -13,15 +13,15 @@ import pandas as pd
 
 from chamber import channels
 from chamber.logs import vocabulary
-from chamber.logs.naming import guess_channel, names_instrument
+from chamber.logs.naming import guess_channel, is_instrument_header
 from forecasting.arrays import Flags
 from forecasting.errors import InputError
-from forecasting.tables.headers import counts_rows, find_header, folded, require_header, standard_unit
+from forecasting.tables.headers import find_header, folded, is_row_counter, require_header, standard_unit
 from forecasting.tables.numbers import is_blank, parse_column
-from forecasting.tables.rows import Rows
+from forecasting.tables.rows import RawTable
 from forecasting.tables.wording import listed, note
 
-_MOST_SERIES = 500
+_MAX_SERIES = 500
 
 
 class SeriesSplitter:
@@ -37,7 +37,7 @@ class SeriesSplitter:
                 raise InputError(f"--only {each} is not HEADER=VALUE. Write it as probe=A.")
             self._wanted.setdefault(header, []).append(name)
 
-    def split(self, file: Rows) -> list[pd.DataFrame]:
+    def split(self, file: RawTable) -> list[pd.DataFrame]:
         """Return the cells of each table in the file, and add to its notes."""
         cells, times, chosen = file.cells, file.wall, []
         for wanted, names in self._wanted.items():
@@ -55,8 +55,8 @@ class SeriesSplitter:
         file.notes.append(note("long-form", header=value, names=listed(keys)))
         cells = cells[times.loc[cells.index].notna() | cells[value].notna()]
         groups = cells.groupby([_names(cells[key]).fillna("") for key in keys], sort=False)
-        if groups.ngroups > _MOST_SERIES:
-            raise InputError(f"it holds over {_MOST_SERIES} series. Export only those of the chamber.")
+        if groups.ngroups > _MAX_SERIES:
+            raise InputError(f"it holds over {_MAX_SERIES} series. Export only those of the chamber.")
         parts = []
         for labels, rows in groups:
             units = [f"({label})" for label in labels if standard_unit(str(label)) is not None]
@@ -73,7 +73,7 @@ class SeriesSplitter:
         # Columns of text come first, since a name tells the user more than a number.
         for header in sorted(kinds, key=lambda header: kinds[header] != "O"):
             names: dict[str, None] = {}
-            if names_instrument(header) and _holds_names(cells[header]):
+            if is_instrument_header(header) and _holds_names(cells[header]):
                 names = self._seen.setdefault((series, header), {})
             elif kinds[header] not in "Oi" or not _separates_series(header, cells[header], times):
                 continue
@@ -95,7 +95,7 @@ def _long_form(cells: pd.DataFrame) -> tuple[str, list[str]]:
         return "", []
     keys = []
     for header in cells.columns.drop(values):
-        labels = [label for label in cells[header].unique()[:_MOST_SERIES] if isinstance(label, str)]
+        labels = [label for label in cells[header].unique()[:_MAX_SERIES] if isinstance(label, str)]
         is_named_so = len(labels) > 1 and re.fullmatch(vocabulary.QUANTITY, folded(header))
         if is_named_so or any(standard_unit(label) or guess_channel(label) for label in labels):
             keys.append(header)
@@ -123,34 +123,34 @@ def _rows_named(column: "pd.Series[Any]", wanted: Sequence[str]) -> Flags:
 
 
 def _holds_names(column: "pd.Series[Any]") -> bool:
-    """Say whether most rows have a name or a whole number, and not a reading, a row number or an event."""
+    """Return whether most rows have a name or a whole number, and not a reading, a row number or an event."""
     if column.count() <= len(column) / 2 or column.nunique() > max(len(column) / 2, 1):
         return False
     if column.dtype.kind in "if":
         values = column.dropna().to_numpy(np.float64)
         # A row number starts again with each session, but not as often as a scan of channels does.
-        counter = counts_rows(values) and column.nunique() > len(column) / 5
+        counter = is_row_counter(values) and column.nunique() > len(column) / 5
         return bool((values % 1 == 0).all()) and not counter
     return not any(re.fullmatch(r"[-+]?\d+[.,]\d+", str(cell).strip()) for cell in column.unique())
 
 
 def _separates_series(header: str, column: "pd.Series[Any]", times: "pd.Series[float]") -> bool:
-    """Say whether a column tells series apart, whatever its header. A number must show it in two ways."""
+    """Return whether a column tells series apart, whatever its header. A number must show it in two ways."""
     if column.dtype.kind == "O":
         has_names = 1 < column.nunique() <= len(column) / 4 and not parse_column(column, ".")
-        return has_names and (_tells_times_apart(column, times) or _names_interleave(column, times))
+        return has_names and (_explains_repeated_times(column, times) or _names_interleave(column, times))
     first = column.iloc[:100]
     few = 1 < first.nunique() <= len(first) / 4 and not re.match(r"(?i)ms|milli|sec|毫?秒", header)
-    return few and _tells_times_apart(first, times) and _names_interleave(column, times)
+    return few and _explains_repeated_times(first, times) and _names_interleave(column, times)
 
 
-def _tells_times_apart(names: "pd.Series[Any]", times: "pd.Series[float]") -> bool:
+def _explains_repeated_times(names: "pd.Series[Any]", times: "pd.Series[float]") -> bool:
     rows = pd.DataFrame({"time": times.loc[names.index], "name": names})
     return bool(rows["time"].duplicated().sum() - rows.duplicated().sum() > len(rows) / 3)
 
 
 def _names_interleave(column: "pd.Series[Any]", times: "pd.Series[float]") -> bool:
-    """Say whether the two commonest names each keep a steady pace of their own, over the same time."""
+    """Return whether the two commonest names each keep a steady pace of their own, over the same time."""
     commonest = column.value_counts().index[:2]
     first, second = (np.sort(times.loc[column.index[column == name]].dropna()) for name in commonest)
     # A mode comes in blocks, and a status such as "alarm" leaves holes among the other rows.

@@ -1,6 +1,6 @@
 """Works out from a log's headers which column is which channel.
 
-The values have no say, so that late rows cannot change what a backtest learnt from early ones, and so that
+The values play no part, so that late rows cannot change what a backtest learnt from early ones, and so that
 another column never stands in for one that is empty.
 """
 
@@ -94,7 +94,7 @@ def _guesses(headers: Sequence[str]) -> dict[str, tuple[str, _Rank]]:
     if any(header in headers for header in "Tt"):
         guesses |= {header: (channels.RH, _Rank.PERCENT_ALONE) for header in "Hh" if header in headers}
     if channels.RH in headers:
-        # It even uses our names, so any other name in it is a channel in its own right.
+        # The file uses our own names, so any other name in it is a channel in its own right.
         return {header: (name, rank) for header, (name, rank) in guesses.items() if rank <= _Rank.PLAIN}
     if any(channel in JUDGED and "chamber" in _meanings(header) for header, (channel, _) in guesses.items()):
         # The file says which columns are the chamber's, so "Annex RH" is not one of them.
@@ -106,7 +106,7 @@ def _candidates(channel: str, ranks: Mapping[str, _Rank], empty: Collection[str]
     best = min(ranks.values())
     candidates = [header for header, rank in ranks.items() if rank == best]
     if channel == channels.RH and best > _Rank.SAYS_CHAMBER:
-        # All hangs on the chamber's humidity, so there a plainer name is not reason enough.
+        # The verdict depends on the chamber's humidity, so a plainer name is not enough to choose it.
         worst = _Rank.PARTLY_UNKNOWN if best == _Rank.PLAIN else _Rank.PERCENT_ALONE
         rivals = [header for header, rank in ranks.items() if best < rank <= worst]
         # An unused input is no rival, but an empty "Bay B RH" may be the very one that was wanted.
@@ -151,7 +151,7 @@ def stated_unit(header: str) -> str | None:
     return letter[letter.lastindex or 0].upper() if letter else None
 
 
-def names_temperature(header: str) -> bool:
+def is_temperature_header(header: str) -> bool:
     return "temperature" in _meanings(header) or re.search("dew|露点", header.lower()) is not None
 
 
@@ -160,8 +160,8 @@ def guess_channel(header: str) -> str | None:
     return channel
 
 
-def names_instrument(header: str) -> bool:
-    """Say whether a column says which probe, logger or room each row is from."""
+def is_instrument_header(header: str) -> bool:
+    """Return whether a column says which probe, logger or room each row is from."""
     return re.fullmatch(vocabulary.INSTRUMENT, "".join(_words(header))[:40]) is not None
 
 
@@ -177,7 +177,7 @@ def _words(header: str) -> list[str]:
 def _meanings(header: str) -> frozenset[str]:
     """Return the groups of vocabulary.PIECES that the words belong to. Any other word adds "unknown"."""
     meanings = set()
-    # This names the instrument, as in "TempHum1 Humidity".
+    # Both words together name the instrument, as in "TempHum1 Humidity".
     header = re.sub(r"(?i)temp(?:erature)?[ _/&]*(?:and[ _])?hum[a-z]*|温湿度", " ", header)
     # Left whole, %rH would be split at its capital. In lower case, "hr" may be hours and "rf" anything.
     header = re.sub(r"(?i:%\s?(?:r\.?\s?[hf]|h\.?r)\b|\b(?:rh|r\.\s?[hf]|h\.r)\b|^rf$)", " rh ", header)

@@ -40,7 +40,7 @@ class LogOptions(TableOptions):
 
 @dataclass(frozen=True)
 class TimeRange:
-    """The ends are in UTC seconds, and both belong to the range."""
+    """A range has its ends in UTC seconds, and includes both."""
 
     start: float = -math.inf
     end: float = math.inf

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from chamber import channels
+from chamber.conformity.limits import ROUNDING
 from chamber.logs.options import TimeRange
 from chamber.logs.values import Conversion
 from forecasting.arrays import Flags, Floats, Integers
@@ -18,8 +19,7 @@ from forecasting.tables.reader import Table
 from forecasting.tables.wording import Note, note
 
 DAY_S = 86_400
-_LEAP_S = 5 * 365 * DAY_S  # A longer step between rows means that a clock was unset.
-_ROUNDING = 1e-5
+_CLOCK_JUMP_S = 5 * 365 * DAY_S  # A longer step between rows means that a clock was unset.
 
 
 def rows_with_clock_set(times: Integers, span: TimeRange, notes: list[Note]) -> slice:
@@ -31,7 +31,7 @@ def rows_with_clock_set(times: Integers, span: TimeRange, notes: list[Note]) -> 
         raise InputError(
             "the rows have a date but no time of day. Export it beside the date, written as 14:30:00."
         )
-    edges = [0, *(np.flatnonzero(steps > _LEAP_S) + 1).tolist(), len(times)]
+    edges = [0, *(np.flatnonzero(steps > _CLOCK_JUMP_S) + 1).tolist(), len(times)]
     if len(edges) == 2:
         return slice(None)
     stretches = [slice(*ends) for ends in pairwise(edges)]
@@ -39,7 +39,7 @@ def rows_with_clock_set(times: Integers, span: TimeRange, notes: list[Note]) -> 
     if len(wanted) == 1:
         notes.append(note("unset-clock", count=len(times) - len(times[wanted[0]])))
         return wanted[0]
-    before, after = times[edges[1] - 1 :][:2].astype("datetime64[s]").astype("datetime64[D]")
+    before, after = times[[edges[1] - 1, edges[1]]].astype("datetime64[s]").astype("datetime64[D]")
     raise InputError(
         f"the times leap from {before} to {after}, as when a logger's clock is unset. "
         "Say when the test began with --from, or when it ended with --to."
@@ -48,7 +48,7 @@ def rows_with_clock_set(times: Integers, span: TimeRange, notes: list[Note]) -> 
 
 @dataclass(frozen=True)
 class UnjudgedReadings:
-    """These readings are in one column, and were left out for one cause."""
+    """Holds the readings of one column that were left out for one cause."""
 
     channel: str
     describe: Callable[..., Note]  # given the line, value, reading and count
@@ -59,7 +59,7 @@ class UnjudgedReadings:
         """Describe the first of the readings that may lie beyond these limits, if any may."""
 
         def beyond(values: Floats | float) -> Flags:
-            return np.asarray((values < low - _ROUNDING) | (values > high + _ROUNDING))
+            return np.asarray((values < low - ROUNDING) | (values > high + ROUNDING))
 
         hidden = self.values.loc[beyond(np.asarray(self.values, np.float64)) & ~beyond(self.counted)]
         if hidden.empty:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from chamber import channels
-from chamber.logs.naming import CLIMATE, names_temperature, stated_unit
+from chamber.logs.naming import CLIMATE, is_temperature_header, stated_unit
 from forecasting.arrays import Floats
 from forecasting.errors import InputError
 from forecasting.tables.reader import DAMAGED_CELL, Table
@@ -47,7 +47,7 @@ class Conversion:
 
     def __init__(self, channel: str, header: str, factor: float | None, assumed_unit: str | None) -> None:
         self.channel, self.header, self.factor = channel, header, factor
-        is_temperature = channel in channels.TEMPERATURES or names_temperature(header)
+        is_temperature = channel in channels.TEMPERATURES or is_temperature_header(header)
         unit = stated_unit(header) or (assumed_unit if is_temperature else None)
         self.unit = None if channel in (*channels.HUMIDITIES, *channels.OUTPUTS) else unit
 

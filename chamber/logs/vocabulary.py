@@ -26,7 +26,7 @@ PIECES = {
     "相对 相對 空气 实际 实测 测定 过程 反馈 实时 测量 检测 当前 显示 干球 室内 平均 值",
     "instrument": "probe sensor logger ch chan channel no column pt capteur sonde voie canal sonda kanal "
     "input data fuhler nr 通道 探头 传感器",
-    # How hard a control loop works. MV is its manipulated variable, and OP its output.
+    # These say how hard a control loop works. MV is its manipulated variable, and OP its output.
     "output": "output outp mv op demand duty dutycycle power pwr effort "
     "sortie commande puissance salida potencia demanda "
     "stell stellgrad stellgrosse stellgroesse ausgang ausgangs leistung "
@@ -35,7 +35,7 @@ PIECES = {
     "befeuchter befeuchtung befeuchtungs 加湿 加濕",
     "heater": "heater heat heating htr chauffage calefaccion calefactor heiz heizung heizungs 加热 加熱",
     "loop": "pid regulation regler",
-    # Named after humidity or temperature, but not that of the air in the chamber.
+    # These go with a humidity or a temperature that is not that of the air in the chamber.
     "other": "ratio def deficit abs absolute specific mixing generator supply inlet min max minimum maximum "
     "alarm limit high low upper lower valve dew dewpoint wet leaf soil water "
     "tank wall surface battery cpu board compressor evaporator duct pipe specimen "
@@ -68,7 +68,7 @@ DOOR = (
     "(?:open|state|status|switch|contact|ouverte|abierta|offen|kontakt|状态|开关|磁)?"
 )
 
-# The whole header of a column that says which instrument or place a row is from.
+# INSTRUMENT is the whole header of a column that says which instrument or place a row is from.
 _WHICH = "id|no|n|nr|num|number|numero|nummer|name|nom|nombre|code|de|del|du|la|unit|编号|名称|地址|号"
 INSTRUMENT = (
     f"(?:{_WHICH})*(?:probe|sensor|(?:data)?logger|device|instrument|channel|ch|node|station|transmitter|source"

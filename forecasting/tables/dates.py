@@ -20,7 +20,7 @@ DAY_MS = 86_400_000
 _ORDERS: tuple[DateOrder, ...] = ("ymd", "dmy", "mdy")
 
 _SERIAL_OF_1970 = 25_569
-# Spreadsheet days, digits run together as in 20240131, and Unix time.
+# A time may be a spreadsheet day, digits run together as in 20240131, or Unix time.
 # The ranges do not overlap, so the size of a number tells its kind.
 _RANGES = {
     "serial": (18_264, 73_051),  # 1950 to 2100
@@ -52,7 +52,7 @@ def wall_times(stamps: Stamps, order: DateOrder) -> Floats:
 def choose_order(
     stamps: Stamps, files: Sequence[Stamps], chosen: DateOrder | None, example: str
 ) -> DateOrder:
-    """Find the order of day and month in one of the `files`. If it cannot tell, the others may."""
+    """Find the order of day and month in one file. If its own dates fit several, all `files` decide."""
     orders = _possible_orders(stamps, chosen)
     if len(orders) > 1 and len(files) > 1:
         together = _possible_orders(Stamps(*map(np.concatenate, zip(*files, strict=True))), None)
@@ -91,7 +91,7 @@ def _possible_orders(stamps: Stamps, chosen: DateOrder | None) -> list[DateOrder
     # The leap from a clock that was never set is there in any order.
     unset = np.min(list(leaps.values()), axis=0) > 365
     distance = {order: leaps[order][~unset].sum() for order in orders}
-    smooth, rival = sorted(orders, key=distance.__getitem__)[:2]
+    smooth, rival, *_ = sorted(orders, key=distance.__getitem__)
     if distance[rival] > 5 * distance[smooth] and _is_consecutive(stamps, smooth, days[smooth], starts):
         return [smooth]
     return orders
@@ -118,7 +118,7 @@ def _epoch_days(dates: NDArray[np.int32], order: DateOrder) -> Floats:
 
 
 def _is_consecutive(stamps: Stamps, order: DateOrder, days: Floats, starts: Integers) -> bool:
-    """Say whether the days are truly consecutive, rather than the same day of consecutive months."""
+    """Return whether the days are truly consecutive, rather than the same day of consecutive months."""
     if len(np.unique(days[np.isfinite(days)])) > 12:
         return True
     over_midnight = np.abs(np.diff(wall_times(stamps, order)))[starts[1:] - 1]

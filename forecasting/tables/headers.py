@@ -51,24 +51,24 @@ def plain_name(header: str) -> str:
     return folded(without_brackets(header))
 
 
-def names_time(header: str) -> bool:
-    """Say whether a header is like that of a date or a time."""
+def is_time_header(header: str) -> bool:
+    """Return whether a header is like that of a date or a time."""
     words = re.sub(r"[\W_\d]+", " ", without_brackets(header).casefold())
     return _TIME.search(words.strip()) is not None
 
 
 def is_label(header: str, values: Floats) -> bool:
-    """Say whether a column numbers, names or dates the rows, instead of measuring something."""
+    """Return whether a column numbers, names or dates the rows, instead of measuring something."""
     if _LABEL.fullmatch(plain_name(header)):
         return True
-    values = values[:100]  # few, so that a backtest's test span has no say in what is learnt from
-    if names_time(header):
+    values = values[:100]  # only early rows, so that a backtest's test span cannot affect its training
+    if is_time_header(header):
         return not (np.diff(values) < 0).any()
-    return counts_rows(values) and np.nanmin(values) in (0, 1)
+    return is_row_counter(values) and np.nanmin(values) in (0, 1)
 
 
-def counts_rows(values: Floats) -> bool:
-    """Say whether the values go up or down by one from row to row."""
+def is_row_counter(values: Floats) -> bool:
+    """Return whether the values go up or down by one from row to row."""
     steps = np.diff(values[:100])
     return len(steps) > 1 and bool(max(np.mean(steps == 1), np.mean(steps == -1)) > 0.9)
 
@@ -152,7 +152,7 @@ def _holds_units(header: str, cells: Sequence[str]) -> bool:
 
 def _one_unit(header: str, spellings: Sequence[str]) -> str:
     units = [unit for unit in dict.fromkeys(map(standard_unit, dict.fromkeys(spellings))) if unit]
-    if len({unit[:2].rstrip("R") for unit in units}) > 1:
+    if len({unit.removesuffix("RH") for unit in units}) > 1:
         raise InputError(
             f"the unit in {header!r} changes between {listed(units)}. "
             "Split the file where it does, and give the parts as separate files."

@@ -11,7 +11,7 @@ from forecasting.tables.numbers import FLAG
 from forecasting.tables.preview import first_lines
 from forecasting.tables.stamps import CLOCK, MONTH, is_stamp, shape_of
 
-_MOST_LABELS = 200
+_MAX_LABELS = 200
 _LEVEL = r"\b(?:DEBUG|INFO|WARN|WARNING)\b"
 _NUMBER = r"[<>≤≥]?\s?[-+−]?0+(?:[.,]0+)?"
 _WORD_ENDS = r"(?![^\W\d]|\s*[:=：])"
@@ -30,7 +30,7 @@ _PAIR = (
 
 
 def is_labelled(text: bytes) -> bool:
-    """Say whether most lines have labelled numbers, and no unlabelled ones but a row number."""
+    """Return whether most lines have labelled numbers, and no unlabelled ones but a row number."""
     lines = first_lines(text)
     lines = lines[len(lines) // 2 :][:20]
     # Spare an ordinary table the search: it has few letters besides the T and Z of its times.
@@ -60,8 +60,8 @@ def labelled_rows(text: bytes) -> Iterator[list[str]]:
             row.update(dict.fromkeys(sorted(recurring - row.keys()), f"stray <{' '.join(sorted(stray))}>"))
     timed = [row for row in rows if "time" in row] or rows
     headers = list(dict.fromkeys(name for row in timed for name in row))
-    if len(headers) > _MOST_LABELS:
-        raise InputError(f"its lines have over {_MOST_LABELS} different labels. Keep only the readings.")
+    if len(headers) > _MAX_LABELS:
+        raise InputError(f"its lines have over {_MAX_LABELS} different labels. Keep only the readings.")
     yield headers
     yield from ([row.get(name, "") for name in headers] for row in rows)
 

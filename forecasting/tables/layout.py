@@ -10,7 +10,7 @@ import numpy as np
 
 from forecasting.errors import InputError
 from forecasting.tables.dates import serial_kind
-from forecasting.tables.headers import UNIT, distinct, names_time, require_header, standard_unit
+from forecasting.tables.headers import UNIT, distinct, is_time_header, require_header, standard_unit
 from forecasting.tables.numbers import is_blank, parse_number
 from forecasting.tables.options import DecimalMark
 from forecasting.tables.preview import BLANK, NUMBER, STAMP, TEXT, Preview, best_preview
@@ -23,7 +23,7 @@ _UNIT = re.compile(rf"[(\[].*[)\]]|%.{{0,4}}|°.?|(?!rh$){UNIT}|[ymdhs]{{2,4}}[-
 
 
 class Layout:
-    """Says where the table lies in a text, and what its columns are called."""
+    """Finds where the table lies in a text, and what its columns are called."""
 
     def __init__(self, source: FileText, decimal_option: DecimalMark | None, notes: list[Note]) -> None:
         text, decimal = source.text, {"comma": ",", "point": ".", None: source.decimal}[decimal_option]
@@ -80,7 +80,9 @@ def _first_reading(preview: Preview) -> int:
     timed = [place >= 0 and kind.find(STAMP) == place for kind in preview.kinds]
     # Earlier rows may differ from the usual, by a missing value or a word; a run of them is readings too.
     alike = [timed[i] and kind[0] == usual[0] for i, kind in enumerate(preview.kinds)]
-    first = next(i for i, kind in enumerate(preview.kinds) if kind == usual or sum(alike[i : i + 2]) == 2)
+    first = next(
+        i for i, kind in enumerate(preview.kinds) if kind == usual or alike[i : i + 2] == [True, True]
+    )
     while first and timed[first - 1]:
         first -= 1
     return first
@@ -99,8 +101,8 @@ def _find_header(preview: Preview, width: int, first: int) -> tuple[int | None, 
             # Some programs separate the names with tabs or spaces and the values with commas.
             names = names[0].split() if len(names[0].split()) == width else []
         count = len({name for name in names if name and not _UNIT.fullmatch(name)})
-        if count and 2 * sum(map(bool, names)) >= filled:
-            by_rank[any(map(names_time, names)) and count > 1, count] = index, names
+        if count and 2 * (len(names) - names.count("")) >= filled:
+            by_rank[any(map(is_time_header, names)) and count > 1, count] = index, names
     header, names = by_rank[max(by_rank)]
     if header is not None and preview.delimiter == " " and len(names) != width:
         # In aligned columns, a name may have single spaces in it.
@@ -132,7 +134,7 @@ def _fit_to_rows(names: list[str], preview: Preview, first: int, width: int) -> 
     # One header, such as "date/time", may stand over a date, a clock time and perhaps an AM or PM.
     place, spare = kind.find(STAMP * 2), width - len(names)
     parts = 2 if any(map(_HALF_DAY.fullmatch, row)) else 1
-    timed = [column for column, name in enumerate(names) if names_time(name)]
+    timed = [column for column, name in enumerate(names) if is_time_header(name)]
     if timed == [place] and spare == parts and kind[-1] != BLANK:
         names = [*names[: place + 1], *["clock time"] * spare, *names[place + 1 :]]
     named = max((place + 1 for place, name in enumerate(names) if name), default=0)
@@ -152,7 +154,7 @@ def _fit_to_rows(names: list[str], preview: Preview, first: int, width: int) -> 
 
 def _first_name_is_missing(names: list[str], row: list[str], kind: str) -> bool:
     """Return whether the first column has no header, as when R or pandas writes row numbers or times."""
-    timed = [place for place, name in enumerate(names) if names_time(name)]
+    timed = [place for place, name in enumerate(names) if is_time_header(name)]
     if kind[0] == STAMP:
         # A spare field could also be the decimals after a comma.
         return bool(names[0]) and not timed and len(row) > len(names) and "." in "".join(row[1:])
@@ -184,7 +186,7 @@ def find_time_columns(
     def preference(header: str) -> tuple[int, bool, bool]:
         """Rank the columns. A time that changes from row to row beats an export time or an expiry date."""
         has_offset = bool(np.isfinite(stamps[header].offset).any()) or "utc" in header.lower()
-        return len(set(filter(is_stamp, cells[header]))), has_offset, names_time(header)
+        return len(set(filter(is_stamp, cells[header]))), has_offset, is_time_header(header)
 
     if written := [header for header in headers if header in timed and stamps[header].has_date.mean() > 0.5]:
         date = TimeColumn(max(written, key=preference))
@@ -197,7 +199,7 @@ def find_time_columns(
     if clocks:
         return date, TimeColumn(max(clocks, key=preference), half_day=half_day)
     for header in layout.headers:
-        if header != date.header and names_time(header):
+        if header != date.header and is_time_header(header):
             numbers = np.array([parse_number(cell) for cell in cells[header]])
             if np.all((numbers >= 0) & (numbers < 1)):
                 return date, TimeColumn(header, "fraction of a day")
@@ -206,14 +208,14 @@ def find_time_columns(
 
 def _serial_column(cells: dict[str, tuple[str, ...]]) -> TimeColumn:
     """Find a column whose numbers are times, such as spreadsheet days or Unix time."""
-    for header in sorted(cells, key=lambda name: not names_time(name)):
+    for header in sorted(cells, key=lambda name: not is_time_header(name)):
         numbers = np.array([parse_number(cell) for cell in cells[header]])
         steps = np.diff(numbers[np.isfinite(numbers)])
         steady = len(steps) > 1 and max(np.mean(steps > 0), np.mean(steps < 0)) > 0.95
         kind = serial_kind(numbers)
         # A row number or a price is easily as large as a serial day, so those need a name or a fraction.
         likely = steady and (kind != "serial" or bool(np.all(np.abs(steps) < 1)))
-        if kind and (names_time(header) or len(cells) == 1 or likely):
+        if kind and (is_time_header(header) or len(cells) == 1 or likely):
             return TimeColumn(header, kind)
     raise InputError(
         f"none of the columns {listed(cells)} holds dates; the first row has "

@@ -24,7 +24,7 @@ _WRITTEN_WITH = {
     ".": re.compile(r"(?:\d*|[1-9]\d{0,2}([,' ])\d{3}(?:\1\d{3})*)(?:\.\d*)?"),
     ",": re.compile(r"(?:\d*|[1-9]\d{0,2}([.' ])\d{3}(?:\1\d{3})*)(?:,\d*)?"),
 }
-_DIGITS_AS_ONES = str.maketrans("23456789", "1" * 8)
+DIGITS_AS_ONES = str.maketrans("23456789", "1" * 8)
 _BLANK = re.compile(r"[-—–/.?*_]*|nan|n/?a|#n/a|null|none|nat", re.IGNORECASE)
 _STATES = {
     1.0: "true on open opened yes vrai ouvert ouverte oui marche verdadero abierto abierta si sí encendido "
@@ -34,7 +34,7 @@ _STATES = {
 }
 _STATE = {word: state for state, words in _STATES.items() for word in words.split()}
 
-# What a logger writes beside a reading in alarm.
+# A logger writes one of these beside a reading that is in alarm.
 FLAG = (
     r"(?:[*!?#^~†↑↓▲▼⚠]++|[(\[]?(?<![A-Za-z])(?i:alarm[ae]?|alerte?a?|alm?|high|low|hi|lo|hh|ll|[hla]|ok|haute?|bas(?:se)?"
     r"|alt[oa]|baj[oa]|hoch|tief|niedrig|偏?[高低]|报警|超[上下]?限|超标)[)\]]?)"
@@ -92,7 +92,7 @@ def find_decimal_mark(cells: Sequence[str], delimiter: str, thousands: bool) -> 
     proofs = {".": 0, ",": 0}
     doubtful = ""
     # Cells that differ only in their digits prove the same, so each shape needs one look.
-    shapes = "\n".join(cells).translate(_DIGITS_AS_ONES).split("\n")
+    shapes = "\n".join(cells).translate(DIGITS_AS_ONES).split("\n")
     counts = Counter(shapes)
     for shape, cell in dict(zip(shapes, cells, strict=False)).items():
         if match := _match_number(cell):
@@ -147,7 +147,7 @@ def parse_column(cells: "pd.Series[Any]", decimal: str) -> ParsedColumn | None:
 
 
 def _reports_no_reading(cell: str) -> bool:
-    """Recognise an error word or code. Any other cell without a number may be a damaged reading."""
+    """Return whether the cell is an error word or code. Any other text may be a damaged reading."""
     rest = _ERROR_CODE.sub("error", _normalised(cell)[:200])
     return bool(_NO_READING.search(rest)) and not re.search(r"\d\W?\d|\d[^\W\d]", rest)
 

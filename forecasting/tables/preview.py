@@ -9,15 +9,14 @@ from functools import cached_property, lru_cache
 from itertools import islice
 
 from forecasting.errors import InputError
-from forecasting.tables.numbers import is_blank, parse_reading
+from forecasting.tables.numbers import DIGITS_AS_ONES, is_blank, parse_reading
 from forecasting.tables.stamps import is_stamp
 
 PREVIEW_LINES = 300
 _PREVIEW_BYTES = 500_000
 
-# In this order for ties: a comma may also be a decimal mark, and a space part of a time.
+# An earlier one wins a tie, since a comma may also be a decimal mark, and a space part of a time.
 DELIMITERS = "\t;|, "
-_DIGITS_AS_ONES = str.maketrans("0123456789", "1" * 10)
 
 # Each row of the preview is summed up as a string, with one of these letters a cell.
 STAMP, NUMBER, TEXT, BLANK = "SNT_"
@@ -40,7 +39,7 @@ class Preview:
     @cached_property
     def kinds(self) -> list[str]:
         # Cells that differ only in their digits are of one kind, so only a few need a close look.
-        shapes = ("\n".join(row).translate(_DIGITS_AS_ONES).split("\n") for row in self.rows)
+        shapes = ("\n".join(row).translate(DIGITS_AS_ONES).split("\n") for row in self.rows)
         return ["".join(map(_kind, cells)) for cells in shapes]
 
     @cached_property

@@ -15,19 +15,20 @@ from forecasting.tables.dates import DAY_MS, choose_order, local_to_utc, wall_ti
 from forecasting.tables.headers import headers_with_units
 from forecasting.tables.numbers import is_blank, parse_column
 from forecasting.tables.options import TableOptions
-from forecasting.tables.rows import Rows
+from forecasting.tables.rows import RawTable
 from forecasting.tables.source import read_limited
 from forecasting.tables.wording import Note, counted, listed, note
 
-# The numbers that a file holds and its table lacks: by header, by what is wrong with their row, and by line.
+# These are the numbers that a file holds and its table lacks, by header, by cause and by line.
 # A number that could be of any size is infinite.
 Omitted = dict[str, dict[str, "pd.Series[float]"]]
 DAMAGED_CELL = "has a mark, words or damage in a reading"
+_SUNDAY_TO_THURSDAY = {6, 0, 1, 2, 3}  # pandas counts from Monday
 
 
 @dataclass(frozen=True)
 class Table:
-    # Floats under the file's headers, oldest first. A time repeats only if its rows differ.
+    # It holds floats under the file's headers, oldest first. A time repeats only if its rows differ.
     frame: pd.DataFrame
     notes: list[Note]
     lines: Integers  # the line of each row in its file
@@ -55,12 +56,12 @@ def read_table(
 
 def read_files(
     paths: Sequence[Path], options: TableOptions, *, thousands: bool = True, content: bytes = b""
-) -> list[Rows]:
+) -> list[RawTable]:
     """Read the rows of each file. Without `thousands`, a doubtful 45,123 has three decimals."""
     files = []
     for path in paths:
         with naming_file(path):
-            files.append(Rows(content or read_limited(path), options, thousands))
+            files.append(RawTable(content or read_limited(path), options, thousands))
     all_stamps = [rows.stamps for rows in files]
     for path, rows in zip(paths, files, strict=True):
         with naming_file(path):
@@ -77,7 +78,7 @@ def join_frames(frames: Sequence[pd.DataFrame], notes: list[Note]) -> pd.DataFra
     return frame.iloc[_sorted_distinct_rows(frame, "overlap", notes)]
 
 
-def as_table(rows: Rows, cells: pd.DataFrame, zone: tzinfo | None) -> Table:
+def as_table(rows: RawTable, cells: pd.DataFrame, zone: tzinfo | None) -> Table:
     """Make a table from the cells of a file, or from some of their rows and columns."""
     notes, omitted = list(rows.notes), Omitted()
     frame = _read_numbers(rows, cells, notes, omitted)
@@ -94,7 +95,7 @@ def as_table(rows: Rows, cells: pd.DataFrame, zone: tzinfo | None) -> Table:
         for name, numbers in frame[undated].items():
             omitted[str(name)]["has no readable time"] = numbers
         frame, wall, offsets = frame[~undated], wall[~undated], offsets[~undated]
-    # Oldest first, which also tells the two passes of a repeated hour apart.
+    # Put the oldest first, which also tells the two passes of a repeated hour apart.
     if np.count_nonzero(wall[1:] < wall[:-1]) > np.count_nonzero(wall[1:] > wall[:-1]):
         frame, wall, offsets = frame[::-1], wall[::-1], offsets[::-1]
     clock, lines = wall.astype(np.int64), frame.index.to_numpy()
@@ -110,7 +111,7 @@ def as_table(rows: Rows, cells: pd.DataFrame, zone: tzinfo | None) -> Table:
     return Table(frame.iloc[ordered], notes, lines[ordered], cells, omitted)
 
 
-def _read_numbers(rows: Rows, cells: pd.DataFrame, notes: list[Note], omitted: Omitted) -> pd.DataFrame:
+def _read_numbers(rows: RawTable, cells: pd.DataFrame, notes: list[Note], omitted: Omitted) -> pd.DataFrame:
     written = {
         header: [cell for cell in cells[header].unique() if isinstance(cell, str) and not is_blank(cell)]
         for header, dtype in zip(cells.columns, cells.dtypes, strict=True)
@@ -153,9 +154,9 @@ def _as_trading_days(wall: Integers, offsets: Floats, notes: list[Note]) -> Inte
 
     That happens when midnight east of Greenwich is written in UTC.
     """
-    weekdays = np.bincount((wall // DAY_MS + 3) % 7, minlength=7)
+    weekdays = set(pd.to_datetime(np.unique(wall // DAY_MS), unit="D").weekday)
     daily = len(np.unique(wall % DAY_MS)) <= 2 and bool((wall % DAY_MS >= DAY_MS / 2).all())
-    if not (daily and (offsets == 0).all() and weekdays[[6, 0, 1, 2, 3]].all() and not weekdays[4:6].any()):
+    if not (daily and (offsets == 0).all() and weekdays == _SUNDAY_TO_THURSDAY):
         return wall
     notes.append(note("next-day"))
     return (wall // DAY_MS + 1) * DAY_MS

@@ -14,19 +14,19 @@ import pandas as pd
 from forecasting.arrays import Flags, Floats
 from forecasting.errors import InputError
 from forecasting.tables.dates import serial_stamps, stated_offset
-from forecasting.tables.headers import names_time
+from forecasting.tables.headers import is_time_header
 from forecasting.tables.layout import Layout, TimeColumn, find_time_columns
 from forecasting.tables.numbers import find_decimal_mark, is_blank, parse_column, parse_number, parse_reading
 from forecasting.tables.options import TableOptions
 from forecasting.tables.preview import BLANK, NUMBER, TEXT, Preview
 from forecasting.tables.source import load_text
-from forecasting.tables.stamps import CELL, Stamps, is_stamp, parse_stamps
+from forecasting.tables.stamps import STAMP_DTYPE, Stamps, is_stamp, parse_stamps
 from forecasting.tables.wording import Note, counted, listed, note
 
-_BEYOND = ""  # the name of a spare column, since no header is empty
+_SPARE_COLUMN = ""  # the name of a spare column, since no header is empty
 
 
-class Rows:
+class RawTable:
     """Reads the rows of one file, in its own order. Each frame is by line number."""
 
     def __init__(self, data: bytes, options: TableOptions, thousands: bool) -> None:
@@ -58,7 +58,7 @@ class Rows:
         text, notes = layout.text, self.notes
         end = len(text) - _cut_off_length(layout)
         cells = _parse(layout, end, self.decimal, written_times)
-        beyond, lines = cells.pop(_BEYOND), len(cells)
+        beyond, lines = cells.pop(_SPARE_COLUMN), len(cells)
         cut: dict[int, list[str]] = {}
         if b'"' in text and (swallowed := text.count(b"\n", layout.start, end - 1) + 1 - lines) > 0:
             _refuse_quoted_rows(layout)
@@ -192,7 +192,7 @@ def _damaged_short_rows(layout: Layout, end: int, lines: int) -> tuple[dict[int,
 
 def _parse(layout: Layout, end: int, decimal: str, written_times: list[str]) -> pd.DataFrame:
     """Parse the cells by line number. A spare column takes the first field beyond the headers."""
-    names = [*layout.headers, _BEYOND]
+    names = [*layout.headers, _SPARE_COLUMN]
     text, mark = layout.text, layout.delimiter.encode()
     header = mark.join(b"%d" % place for place in range(len(names))) + b"\n"
     # Skipping spaces slows the parser by half, so it is left to the files that pad their fields.
@@ -206,7 +206,7 @@ def _parse(layout: Layout, end: int, decimal: str, written_times: list[str]) -> 
                 decimal=decimal,
                 header=0,
                 names=names,
-                dtype=dict.fromkeys(written_times, CELL),
+                dtype=dict.fromkeys(written_times, STAMP_DTYPE),
                 usecols=range(len(names)),  # which also lets a row have any number of fields
                 index_col=False,
                 skipinitialspace=padded,
@@ -261,7 +261,7 @@ def _refuse_changed_header(names: list[str], line: int, layout: Layout) -> None:
         return
     alike = len(set(names) & set(known[0])) > len(names) / 2
     worded = not any(re.match(r"[-+]?\d", name) for name in names)
-    if alike or (worded and len(names) >= len(known[0]) - 1 and any(map(names_time, names[:2]))):
+    if alike or (worded and len(names) >= len(known[0]) - 1 and any(map(is_time_header, names[:2]))):
         raise InputError(
             f"the columns change at line {line}, to {listed(names)}. "
             "Split the file there, and give the parts as separate files."
@@ -277,7 +277,7 @@ def _read_stamps(cells: pd.DataFrame, date: TimeColumn, clock: TimeColumn | None
         texts = cells[column.header].to_numpy()
         if column.half_day:
             halves = np.strings.encode(cells[column.half_day].fillna("").to_numpy(str))
-            texts = np.strings.add(texts, halves).astype(CELL)
+            texts = np.strings.add(texts, halves).astype(STAMP_DTYPE)
         return parse_stamps(texts)
 
     stamps = serial_stamps(numbers(date), date.serial) if date.serial else written(date)

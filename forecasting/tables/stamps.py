@@ -38,7 +38,9 @@ MORNING = r"a[.,]?\s?m[.,]?|vorm[.,]?|dop\.|上午|凌晨|早上|午前|오전"
 AFTERNOON = r"p[.,]?\s?m[.,]?|nachm[.,]?|odp\.|下午|中午|晚上|午後|오후"
 HALF_DAY = f"{MORNING}|{AFTERNOON}"
 
-CELL = np.dtype("S48")  # This is wide enough for any date and time, and a whole number of 64-bit words.
+STAMP_DTYPE = np.dtype(
+    "S48"
+)  # This is wide enough for any date and time, and a whole number of 64-bit words.
 FieldPlaces = dict[str, tuple[int, str]]  # where each part of a date or time starts, and its text
 _DIGITS_AS_ZEROS = str.maketrans("123456789", "0" * 9)
 
@@ -84,8 +86,8 @@ class Stamps(NamedTuple):
 
 
 def is_stamp(cell: str) -> bool:
-    """Say whether it is written like a date or a clock time."""
-    return bool(_find_fields(shape_of(cell).encode()[: CELL.itemsize]))
+    """Return whether it is written like a date or a clock time."""
+    return bool(_find_fields(shape_of(cell).encode()[: STAMP_DTYPE.itemsize]))
 
 
 def shape_of(text: str) -> str:
@@ -98,12 +100,12 @@ def parse_stamps(cells: NDArray[np.bytes_]) -> Stamps:
     stamps = Stamps.blank(len(cells))
     # Blocks that fit the processor's cache make the column-wise arithmetic several times faster.
     for start in range(0, len(cells), 8192):
-        block = np.ascontiguousarray(cells[start : start + 8192], CELL)
+        block = np.ascontiguousarray(cells[start : start + 8192], STAMP_DTYPE)
         characters = block.view(np.uint8).reshape(len(block), -1)
         digits = characters - np.uint8(ord("0"))
         digits *= (digits < 10).view(np.uint8)
         words = (characters - digits).view(np.uint64)
-        shapes = words.view(CELL).ravel()
+        shapes = words.view(STAMP_DTYPE).ravel()
         # Neighbours mostly share their shape, so only the first row of each run needs a look.
         changes = np.flatnonzero(words[1:] != words[:-1]) // words.shape[1] + 1
         different = {bytes(shapes[0]), *shapes[changes].tolist()}

@@ -4,8 +4,9 @@ import string
 import tomllib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
+
+ENGLISH_NOTES = tomllib.loads(Path(__file__).with_name("notes.toml").read_text(encoding="utf-8"))
 
 
 @dataclass(frozen=True)
@@ -16,7 +17,7 @@ class Note:
     figures: Mapping[str, object]
 
     def __str__(self) -> str:
-        return _CountingFormatter().format(english_notes()[self.kind], **self.figures)
+        return _CountingFormatter().format(ENGLISH_NOTES[self.kind], **self.figures)
 
 
 class _CountingFormatter(string.Formatter):
@@ -24,11 +25,6 @@ class _CountingFormatter(string.Formatter):
         if isinstance(value, int) and format_spec:
             return counted(value, format_spec)
         return format(value, format_spec)
-
-
-@cache
-def english_notes() -> dict[str, str]:
-    return tomllib.loads(Path(__file__).with_name("notes.toml").read_text(encoding="utf-8"))
 
 
 def note(kind: str, /, **figures: object) -> Note:

@@ -9,7 +9,7 @@ from chamber.config.standards import built_in
 from chamber.conformity.excursions import Excursion
 from chamber.wording import Wording
 from chamber.wording.figures import catalogue
-from forecasting.tables.wording import english_notes
+from forecasting.tables.wording import ENGLISH_NOTES
 from tests.chamber.views import lab
 
 ENGLISH, CHINESE = Wording("en", UTC), Wording("zh", UTC)
@@ -67,6 +67,6 @@ def test_rounding_never_makes_a_fault_look_like_none():
 
 
 def test_chinese_has_every_remark_of_the_log_readers():
-    assert len(english_notes()) > 20
-    for kind, english in english_notes().items():
+    assert len(ENGLISH_NOTES) > 20
+    for kind, english in ENGLISH_NOTES.items():
         assert placeholders(catalogue("zh")[f"reading.{kind}"]) <= placeholders(english)
