@@ -9,13 +9,13 @@ from chamber.config.table import ConfigTable
 
 class Rule(ConfigTable):
     enabled: bool = True
-    """Whether it is raised at all."""
+    """Set it to false to turn this alarm off."""
     delay_minutes: NonNegativeInt = 0
-    """Counted from the end of the first bad minute. What a delay hides, a report still counts."""
+    """The alarm waits this long after the first bad minute ends. A report still counts those minutes."""
     clear_minutes: PositiveInt = 5
-    """For how long all must be well."""
+    """The alarm clears when all has been well for this long."""
     ignore: tuple[str, ...] = ()
-    """Channels, devices or parts."""
+    """The alarm is not raised for these channels, devices or parts."""
 
     def covers(self, subject: str) -> bool:
         return self.enabled and subject not in self.ignore
@@ -23,19 +23,19 @@ class Rule(ConfigTable):
 
 class BandRule(Rule):
     hysteresis: float = Field(default=0.1, ge=0, lt=1)
-    """As a share of the tolerance."""
+    """To clear, the value must be inside its limit by this share of the allowed deviation."""
 
 
 class ForecastRule(BandRule):
     lead_minutes: int = Field(default=30, ge=1, le=240)
-    """How far ahead to warn."""
+    """The warning looks this far ahead."""
 
 
 class CondensationRule(Rule):
     margin: NonNegativeFloat = 0.5
-    """K from the dew point to the coldest surface."""
+    """The dew point must stay this many K below the coldest surface."""
     hysteresis: NonNegativeFloat = 0.3
-    """In K."""
+    """To clear, the margin must be wider by this many K."""
 
 
 class LostRule(Rule):
@@ -46,21 +46,21 @@ class LostRule(Rule):
 
 class SetpointRule(BandRule):
     allowed: PositiveFloat = 0.25
-    """As a share of the tolerance."""
+    """The set point may differ from the target by this share of the tolerance."""
 
 
 class BacklogRule(Rule):
     limit_minutes: PositiveFloat = 15
-    """How far InfluxDB may lag."""
+    """InfluxDB may lag by this much."""
     hysteresis: float = Field(default=0.5, ge=0, lt=1)
-    """As a share of the limit."""
+    """To clear, the lag must be under the limit by this share of it."""
 
 
 class DiskRule(Rule):
     free_mb: PositiveFloat = 500
-    """The least free space."""
+    """At least this much space must be free."""
     hysteresis: NonNegativeFloat = 0.2
-    """As a share of `free_mb`."""
+    """To clear, the space must exceed `free_mb` by this share of it."""
 
 
 class AlarmConfig(ConfigTable):

@@ -29,13 +29,13 @@ Name = Annotated[str, AfterValidator(_printable)]
 
 class ForecastConfig(ConfigTable):
     horizon_minutes: int = Field(default=20, ge=1, le=240)
-    """How far ahead."""
+    """The forecast looks this many minutes ahead."""
     model: ModelName = "default"
-    """`physics` is the observer alone."""
+    """This chooses the model. `physics` uses the observer alone."""
     search: SearchName = "ipso"
-    """What tunes the SVR."""
+    """This search tunes the SVR."""
     retrain_hours: float = Field(default=24.0, ge=0.5)
-    """A young model is retrained sooner."""
+    """The model is retrained this often. A young model is retrained sooner."""
 
 
 class ControlConfig(ConfigTable):
@@ -50,7 +50,7 @@ class ControlConfig(ConfigTable):
     max_step: float | None = Field(default=None, gt=0)
     """The largest change in a minute, and the furthest from the holding value. A small one slows control."""
     condensation_margin: float = Field(default=1.0, ge=0)
-    """K by which the supply's dew point stays under the coldest surface."""
+    """The supply's dew point stays this many K below the coldest surface."""
     heartbeat: str | None = None
     """A channel to toggle between 0 and 1 while in charge, for the PLC's own watchdog."""
     heartbeat_seconds: int = Field(default=5, ge=1)
@@ -79,13 +79,13 @@ class ChamberConfig(ConfigTable):
     target: Target | None = None
     """The lab's own limits. With neither, the chamber is only recorded."""
     volume_m3: float | None = Field(default=None, ge=0.01, le=1000)
-    """Scales what is assumed of the chamber until it has been watched. Without it, 30."""
+    """The volume gives the model its first guess of the chamber. Without it, 30 m³ is assumed."""
     air_change_per_hour: float | None = Field(default=None, ge=0.05, le=30)
-    """Likewise. Without it, 1, and less firmly."""
+    """The air change also gives a first guess. Without it, 1 is assumed, with less certainty."""
     devices: dict[Name, DeviceConfig] = Field(default_factory=dict)
     """Controllers, probes and brokers, by a name of your choice."""
     channels: dict[Name, ChannelConfig]
-    """What is read from them. Only chamber_rh is required, and a near miss of a known name is refused."""
+    """The readings, by name. Only chamber_rh is required. A name that misspells a known one is refused."""
     forecast: ForecastConfig = ForecastConfig()
     """The model, and how it is trained."""
     alarms: AlarmConfig = AlarmConfig()

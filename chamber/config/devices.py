@@ -28,7 +28,7 @@ _S7_ADDRESS = re.compile(r"%?(?:DB(\d{1,5})\.DB|([VMIEQA]))([XBWD]?)(\d{1,5})(?:
 # The S7-200 SMART shows its V memory as DB1. E and A are the German letters.
 _S7_AREAS = {"V": "DB1", "M": "MK", "I": "PE", "E": "PE", "Q": "PA", "A": "PA"}
 _S7_SIZES = {"W": 2, "D": 4}
-# By size in bytes, with the default first.
+# The types go by their size in bytes, and the default comes first.
 S7_TYPES = {1: ("uint8", "int8"), 2: ("int16", "uint16"), 4: ("float32", "int32", "uint32")}
 
 
@@ -40,15 +40,11 @@ class DeviceSettings(ConfigTable):
     timeout: float = Field(default=0.8, gt=0, le=10)
     """Seconds to wait for a connection or an answer."""
     period: float = Field(default=1.0, ge=1, le=3600)
-    """Seconds between the readings that it owes. Coverage is judged by it, so raise it for a slow link."""
+    """Readings are expected this many seconds apart. Coverage is judged by it, so raise it on a slow link."""
 
     @property
     def endpoint(self) -> Endpoint:
         return _endpoint(self.url)
-
-    @property
-    def protocol(self) -> str:
-        return _protocol(self.url)
 
     def identity(self, host: str) -> str:
         """Return a text that is equal for two tables that mean one device, if `host` is equal."""
@@ -132,7 +128,7 @@ class ModbusSettings(LineSettings):
     unit: int = Field(default=1, ge=0, le=255)
     """The unit id."""
     word_order: Order = "big"
-    """Of 32-bit values: "big" is ABCD and "little" is CDAB."""
+    """The order of the words in a 32-bit value: "big" is ABCD and "little" is CDAB."""
     write_function: Literal[6, 16] | None = None
     """By default 6 for one register and 16 for two."""
     max_gap: int = Field(default=0, ge=0, le=120)
@@ -187,7 +183,7 @@ class ModbusChannel(ChannelSettings):
     type: Literal["int16", "uint16", "int32", "uint32", "float32"] = "int16"
     """The 32-bit types take two registers."""
     word_order: Order | None = None
-    """By default the device's."""
+    """The default is the device's `word_order`."""
     byte_order: Order = "big"
     """With "little", the two bytes of each register are swapped."""
     usual_fault_codes: bool = True
@@ -199,13 +195,13 @@ class ModbusChannel(ChannelSettings):
     frost_point: bool = False
     """Below 0 °C the device gives the frost point, which is converted to the dew point."""
     valid_when: Flag | None = None
-    """Missing unless a register has a given value, as in { address = 513, equals = 1 }."""
+    """The reading is missing unless a register has a given value, as in { address = 513, equals = 1 }."""
     add_address: Word | None = None
     """A second value that is added, as a cooling output is to a heating output."""
     alternate_address: Word | None = None
     """Where the value is while `alternate_when` holds, such as a running profile's set point."""
     alternate_when: Flag | None = None
-    """As in { address = 200, equals = [2, 3] }."""
+    """This says when to read `alternate_address`, as in { address = 200, equals = [2, 3] }."""
     write_address: OneOrMoreWords = ()
     """The holding register that takes writes, if another; a list if the device's mode picks among them."""
 
@@ -247,7 +243,7 @@ class MqttSettings(BrokerLogin, DeviceSettings):
     timeout: float = Field(default=3.0, gt=0, le=10)
     """Seconds to wait for the broker to accept a write."""
     period: float = Field(default=60.0, ge=1, le=3600)
-    """Seconds between the readings that it owes. Coverage and gaps are judged by it."""
+    """Readings are expected this many seconds apart. Coverage and gaps are judged by it."""
     max_age: float = Field(default=10.0, gt=0)
     """Seconds by which a message's own time may differ from now; also how long check and a read-back wait."""
 
@@ -367,7 +363,7 @@ class EspecSettings(LineSettings):
     unit: int | None = Field(default=None, ge=1, le=32)
     """The chamber's address on an RS-485 bus. Leave it out on RS-232 and Ethernet."""
     period: float = Field(default=2.0, ge=1, le=3600)
-    """Seconds between the readings that it owes. Its commands are paced, so a poll can outlast a second."""
+    """Readings are expected this many seconds apart. Commands are paced, so a poll can outlast a second."""
     pause: float = Field(default=0.2, ge=0, le=5)
     """Seconds of silence that the controller needs between commands."""
 
@@ -377,7 +373,7 @@ class EspecChannel(ChannelSettings):
     """Which value. The outputs are the heater's and the humidifier's. "alarms" counts standing alarms."""
 
 
-# Each protocol's tables. Its driver is named in chamber.devices.fleet.
+# Each protocol has a table for devices and one for channels. Its driver is named in chamber.devices.fleet.
 PROTOCOLS: dict[str, tuple[type[DeviceSettings], type[ChannelSettings]]] = {
     "modbus": (ModbusSettings, ModbusChannel),
     "mqtt": (MqttSettings, MqttChannel),
@@ -392,16 +388,12 @@ def _endpoint(url: str) -> Endpoint:
     return parse_url(url, PORTS)
 
 
-def _protocol(url: str) -> str:
-    return next(protocol for protocol in PROTOCOLS if _endpoint(url).scheme.startswith(protocol))
-
-
 def _as_device(table: Any, info: ValidationInfo) -> Any:
     if not isinstance(table, dict):
         return table
     if not isinstance(table.get("url"), str):
         return {key: table[key] for key in table.keys() & {"url"}}  # so that only that mistake is named
-    settings, _ = PROTOCOLS[_protocol(table["url"])]
+    settings, _ = PROTOCOLS[_endpoint(table["url"]).protocol]
     return settings.model_validate(table, context=info.context)
 
 
@@ -414,10 +406,10 @@ def _as_channel(table: Any, info: ValidationInfo) -> Any:
         return {key: table[key] for key in table.keys() & {"device"}}
     if name not in devices:
         raise ValueError(f"there is no device {name!r}; the devices are: {', '.join(devices) or 'none'}")
-    _, channel = PROTOCOLS[devices[name].protocol]
+    _, channel = PROTOCOLS[devices[name].endpoint.protocol]
     return channel.model_validate(table, context=info.context)
 
 
 DeviceConfig = Annotated[SerializeAsAny[DeviceSettings], BeforeValidator(_as_device)]
-# In a table whose `devices` come before it.
+# A table that has channels must declare its `devices` before them.
 ChannelConfig = Annotated[SerializeAsAny[ChannelSettings], BeforeValidator(_as_channel)]

@@ -10,7 +10,7 @@ from chamber.config.table import ConfigTable, LocalPath, Secret
 
 SERIAL = 0  # in place of a port
 MQTT_PORTS = {"mqtt": 1883, "mqtts": 8883}
-# The kinds of URL that a device may have, with their default ports. Each begins with its protocol's name.
+# A device's URL has one of these schemes, with its default port. Each begins with its protocol's name.
 PORTS = {
     "modbus-tcp": 502,
     "modbus-rtu-tcp": 502,
@@ -31,6 +31,10 @@ class Endpoint(NamedTuple):
     @property
     def is_serial(self) -> bool:
         return self.port == SERIAL
+
+    @property
+    def protocol(self) -> str:
+        return "mqtt" if self.scheme in MQTT_PORTS else self.scheme.partition("-")[0]
 
 
 def parse_url(url: str, default_ports: dict[str, int], *, allow_path: bool = False) -> Endpoint:
@@ -68,7 +72,7 @@ def one_topic(topic: str) -> str:
 
 
 class BrokerLogin(ConfigTable):
-    """This holds the keys that an MQTT device and the MQTT output share."""
+    """An MQTT device and the MQTT output share these keys."""
 
     url: str
     """The broker: mqtt://HOST:PORT, or mqtts:// for TLS."""

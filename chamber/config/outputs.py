@@ -71,9 +71,9 @@ class Route(ConfigTable):
     """A route says who is told about what. Each list holds Apprise URLs, as text or as secrets."""
 
     urls: tuple[Url, ...] = Field(default=(), repr=False)
-    """Told at once."""
+    """These destinations are told at once."""
     escalate_to: tuple[Url, ...] = Field(default=(), repr=False)
-    """Told of an alarm that nobody has acknowledged within `escalate_minutes`, and then of its course."""
+    """These are told of an alarm that is unacknowledged after `escalate_minutes`, and of its changes."""
     chambers: tuple[str, ...] = ()
     """Only these chambers; by default all. Trouble in the daemon itself concerns every chamber."""
     severity: Literal["alarm", "warning"] | None = None
@@ -101,17 +101,17 @@ class NotifyConfig(Route):
     route: tuple[Route, ...] = ()
     """Further lists, each a [[notify.route]]. A destination on several gets each message once."""
     remind_minutes: int = Field(default=60, ge=0, le=10_080)
-    """Between reminders of an unacknowledged alarm; a warning's are four times as far apart. 0 sends none."""
+    """An unacknowledged alarm is repeated this often, and a warning a quarter as often. 0 turns it off."""
     escalate_minutes: int = Field(default=30, ge=1, le=10_080)
     """How long an alarm may go unacknowledged before `escalate_to` is told."""
     summary_at: Annotated[time, BeforeValidator(_time_of_day)] | None = None
     """The time of a daily summary, in `timezone`. It goes to every `urls` that is not for alarms only."""
     check_minutes: int = Field(default=15, ge=0, le=10_080)
-    """Between checks, which send no message, that each destination can be reached. 0 makes none."""
+    """The daemon checks this often that each destination can be reached, with no message. 0 turns it off."""
     heartbeat: Url | None = Field(default=None, repr=False)
     """A URL to GET while polling goes on, so that a service elsewhere notices when it stops."""
     heartbeat_minutes: int = Field(default=5, ge=1, le=1440)
-    """Between those requests."""
+    """The heartbeat is called this often."""
 
     def routes(self) -> dict[str, Route]:
         """Return the routes by their names in the file."""

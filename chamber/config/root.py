@@ -21,7 +21,7 @@ class WebConfig(ConfigTable):
     host: str = Field(default="127.0.0.1", min_length=1)
     """The address to listen on. "0.0.0.0" lets other computers reach the page."""
     port: int = Field(default=8750, ge=0, le=65535)
-    """0 picks a free one, which the daemon logs."""
+    """The page listens on this port. With 0, the daemon picks a free port and logs it."""
     certificate: LocalPath | None = None
     """A PEM file, read at start-up. With `key`, the page is served over TLS."""
     key: LocalPath | None = None
@@ -46,13 +46,13 @@ class Config(ConfigTable):
     data_dir: LocalPath = Field(default=Path("data"), validate_default=True)
     """Holds the record and the models. It must be on a local disk, and serves one daemon at a time."""
     timezone: ZoneInfo | None = None
-    """In which times are shown and read, such as `Asia/Shanghai`. Unset, the computer's own."""
+    """Times are shown and read in this zone, such as `Asia/Shanghai`. The default is the computer's own."""
     language: Literal["en", "zh"] = "en"
-    """Of alarms, notifications, reports and the terminal. The page follows the browser."""
+    """Alarms, notifications, reports and the terminal use this language. The page follows the browser."""
     keep_seconds_days: float | None = Field(default=None, ge=1)
-    """Trims seconds outside test runs once this many days have been recorded since. Unset, all are kept."""
+    """Seconds outside test runs are deleted after this many recorded days. By default all are kept."""
     speed: float = Field(default=1, ge=1, le=3600)
-    """Times real time, to match `chamber-sim serve --speed`. Above 1, the record is marked as simulated."""
+    """Set it to match `chamber-sim serve --speed`. Above 1, the record is marked as simulated."""
     lab: LabConfig = LabConfig()
     """Who issues the reports, and by what policy."""
     web: WebConfig = WebConfig()

@@ -41,11 +41,11 @@ class Target(ConfigTable):
     rh: float = Field(gt=0, le=100)
     """Relative humidity, in %RH."""
     rh_tolerance: float = Field(gt=0)
-    """Either side of it, in %RH."""
+    """The humidity may differ from `rh` by this many %RH, either way."""
     temp: float | None = None
     """Temperature, in °C. Without it, only humidity is judged."""
     temp_tolerance: float | None = Field(default=None, gt=0)
-    """Either side of it, in K."""
+    """The temperature may differ from `temp` by this many K, either way."""
 
     @model_validator(mode="after")
     def _temperature_has_a_tolerance(self) -> Self:
@@ -90,7 +90,7 @@ class SteadyRule(ConfigTable):
 
 class Standard(Target):
     title: str = ""
-    """As reports name it, with its edition."""
+    """Reports show this name. Include the edition."""
     source: str = ""
     """Where its figures come from. Reports print it."""
     air_change: Limits | None = None

@@ -57,7 +57,7 @@ def url_for(preset: str, address: str) -> str:
 
 @dataclass
 class Answers:
-    """This holds what `chamber init` has been told. None leaves a key out."""
+    """Holds what `chamber init` has been told. A value of None leaves its key out of the file."""
 
     preset: str = SIMULATOR
     address: str = SIMULATOR_ADDRESS

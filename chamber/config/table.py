@@ -10,7 +10,7 @@ from forecasting.errors import InputError
 
 
 class ConfigTable(BaseModel):
-    """The text under each key is its entry in docs/configuration.md."""
+    """A table refuses unknown keys. The text under each key is its entry in docs/configuration.md."""
 
     model_config = ConfigDict(
         extra="forbid",
@@ -35,7 +35,7 @@ LocalPath = Annotated[Path, AfterValidator(_beside_the_file)]
 
 
 class Secret(ConfigTable):
-    """This says where a password or token is kept. It is read on use, so the configuration never holds it."""
+    """Says where a password or token is kept. It is read on use, so the configuration never holds it."""
 
     env: str | None = None
     """The environment variable that holds it."""

@@ -105,8 +105,8 @@ class Fleet:
                     self._brokers[login] = Subscriber(settings, self._config.speed)
                 devices[name] = MqttDevice(settings, channels, self._brokers[login], self._config)
             elif channels:
-                device: PolledDevice = resolve_name(_POLLED_DRIVERS[settings.protocol])(settings, channels)
                 address = settings.endpoint._replace(host=canonical_host(settings.endpoint))
+                device: PolledDevice = resolve_name(_POLLED_DRIVERS[address.protocol])(settings, channels)
                 self._buses.setdefault((address, device.bus_key), Bus(device.link)).join(device)
                 devices[name] = device
         return devices
