@@ -23,7 +23,7 @@ from forecasting.tables.wording import Note, counted, listed, note
 # A number that could be of any size is infinite.
 Omitted = dict[str, dict[str, "pd.Series[float]"]]
 DAMAGED_CELL = "has a mark, words or damage in a reading"
-_SUNDAY_TO_THURSDAY = {6, 0, 1, 2, 3}  # pandas counts from Monday
+_SUNDAY_TO_THURSDAY = {6, 0, 1, 2, 3}  # Monday is 0
 
 
 @dataclass(frozen=True)
@@ -154,7 +154,7 @@ def _as_trading_days(wall: Integers, offsets: Floats, notes: list[Note]) -> Inte
 
     That happens when midnight east of Greenwich is written in UTC.
     """
-    weekdays = set(pd.to_datetime(np.unique(wall // DAY_MS), unit="D").weekday)
+    weekdays = set(np.unique((wall // DAY_MS + 3) % 7).tolist())  # 1970 began on a Thursday
     daily = len(np.unique(wall % DAY_MS)) <= 2 and bool((wall % DAY_MS >= DAY_MS / 2).all())
     if not (daily and (offsets == 0).all() and weekdays == _SUNDAY_TO_THURSDAY):
         return wall
