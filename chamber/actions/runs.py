@@ -96,9 +96,13 @@ def _warnings(context: ActionContext, run: TestRun, bands: Mapping[str, Band]) -
 
 
 def add_note(
-    context: ActionContext, text: str, at: int | None = None, run_id: int | None = None, is_sure: bool = False
+    context: ActionContext,
+    text: str,
+    at: int | None = None,
+    run_id: int | None = None,
+    is_confirmed: bool = False,
 ) -> Reply:
-    """Add a note. On a stopped test it amends the report, so a Question is raised unless `is_sure`."""
+    """Add a note. On a stopped test it amends the report, so a Question is raised unless `is_confirmed`."""
     context.check_text("note", text)
     say = context.say
     with context.store.writing():
@@ -106,7 +110,7 @@ def add_note(
         _check_not_before_start(context, run, at)
         if run.stopped is not None and at is not None and at > run.stopped:
             raise context.refusal("after-stop", time=say.time(at), stopped=say.time(run.stopped))
-        if run.stopped is not None and not is_sure:
+        if run.stopped is not None and not is_confirmed:
             raise Question(say("refusal.note-after-stop", run=run.id, time=say.time(run.stopped)))
         note = runs.add_note(context.store, run.id, at, text, context.by)
     return context.reply("noted", run=run.id, time=say.time(note.time))

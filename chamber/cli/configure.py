@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from chamber.cli.context import named_or_all
+from chamber.cli.context import named_or_all, read_settings
 from chamber.cli.options import ConfigPath, OnlyChamber
 
 
@@ -91,23 +91,22 @@ def check(
     import asyncio
 
     from chamber.cli.interview import show_findings
-    from chamber.config.load import load_config
     from chamber.devices.survey import readings, survey
     from chamber.devices.wiring import check_wiring
     from chamber.outputs.trial import try_outputs
     from chamber.runtime.setpoints import wiring_error
 
-    settings = load_config(config)
+    settings, _ = read_settings(config)
     check_wiring(settings, config)
-    failed = False
+    is_sound = True
     for name, findings in asyncio.run(survey(settings, named_or_all(settings, chamber))).items():
-        failed |= not show_findings(settings.chamber(name), findings)
+        is_sound &= show_findings(settings.chamber(name), findings)
         if complaint := wiring_error(settings.chamber(name), readings(findings)):
             print(f"Control is wired unsafely: {complaint}\n")
-            failed = True
+            is_sound = False
     for trial in try_outputs(settings, notify):
         print(f"{trial.output}: {'' if trial.worked else 'FAILED: '}{trial.outcome}")
-        failed |= not trial.worked
-    if failed:
+        is_sound &= trial.worked
+    if not is_sound:
         raise Exit(1)
     print("Every channel has a reading. Compare them with the chamber's own display.")

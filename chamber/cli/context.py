@@ -26,27 +26,34 @@ def name_or_login(by: str = "") -> str:
         return "unknown"
 
 
-@contextmanager
-def open_store(config: Path, create: bool = False) -> Iterator[tuple["Store", "Config", "Wording"]]:
-    """Yield the configuration's store, the configuration itself, and the wording in its language."""
+def read_settings(config: Path) -> tuple["Config", "Wording"]:
+    """Return the configuration, and the wording in its language."""
     from chamber.config.load import load_config
-    from chamber.storage.store import Store
     from chamber.wording import Wording
 
     settings = load_config(config)
+    return settings, Wording.of(settings)
+
+
+@contextmanager
+def open_store(config: Path, create: bool = False) -> Iterator[tuple["Store", "Config", "Wording"]]:
+    """Yield the configuration's store, the configuration itself, and the wording in its language."""
+    from chamber.storage.store import Store
+
+    settings, say = read_settings(config)
     with (Store.create if create else Store.open)(settings.data_dir) as store:
-        yield store, settings, Wording.of(settings)
+        yield store, settings, say
 
 
 @contextmanager
 def open_context(
-    config: Path, chamber: str | None, by: str = "", *, run: int | None = None, create: bool = False
+    config: Path, chamber: str | None, by: str = "", *, any_chamber: bool = False, create: bool = False
 ) -> Iterator["ActionContext"]:
-    """Prepare for an action on a chamber. A test knows its own chamber, so with `run` any will do."""
+    """Prepare for an action on a chamber. A test or a report names its own, so then `any_chamber` will do."""
     from chamber.actions.context import ActionContext
 
     with open_store(config, create) as (store, settings, _):
-        chosen = settings.chamber(chamber) if run is None else settings.chambers[0]
+        chosen = settings.chambers[0] if any_chamber else settings.chamber(chamber)
         yield ActionContext(store, settings, chosen, name_or_login(by))
 
 

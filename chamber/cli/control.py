@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from chamber.cli.context import named_or_all, open_context, open_store
+from chamber.cli.context import named_or_all, open_context, open_store, read_settings
 from chamber.cli.options import By, ChamberName, ConfigPath
 
 if TYPE_CHECKING:
@@ -98,15 +98,12 @@ def hold(config: ConfigPath, chamber: ChamberName = None) -> None:
     """
     import asyncio
 
-    from chamber.config.load import load_config
     from chamber.records import Event, WriteResult
     from chamber.runtime import setpoints
     from chamber.storage.folder import daemon_lock
     from chamber.storage.store import FILE_NAME, Store
-    from chamber.wording import Wording
 
-    settings = load_config(config)
-    say = Wording.of(settings)
+    settings, say = read_settings(config)
     chosen, done, unreached = named_or_all(settings, chamber), {}, {}
     if (settings.data_dir / FILE_NAME).exists():
         with daemon_lock(settings.data_dir), Store.open(settings.data_dir) as store:

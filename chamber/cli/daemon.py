@@ -6,9 +6,15 @@ from typing import Annotated
 
 from typer import Option
 
-from chamber.cli.context import name_or_login, named_or_all, open_context, open_store, print_json
-from chamber.cli.criteria import parse_length
-from chamber.cli.options import AsJson, By, ChamberName, ConfigPath, Language, OnlyChamber
+from chamber.cli.context import (
+    name_or_login,
+    named_or_all,
+    open_context,
+    open_store,
+    print_json,
+    read_settings,
+)
+from chamber.cli.options import AsJson, By, ChamberName, ConfigPath, Language, OnlyChamber, parse_length
 from forecasting.errors import InputError
 
 
@@ -43,13 +49,12 @@ def run(config: ConfigPath) -> None:
     import asyncio
     import logging
 
-    from chamber.config.load import load_config
     from chamber.daemon import serve
     from chamber.devices.wiring import check_wiring
 
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", datefmt="%Y-%m-%dT%H:%M:%S%z")
     logging.getLogger("chamber").setLevel(logging.INFO)
-    settings = load_config(config)
+    settings, _ = read_settings(config)
     check_wiring(settings, config)
     asyncio.run(serve(settings, asyncio.Event()))
 
@@ -64,11 +69,10 @@ def status(
 
     Example: chamber status chamber.toml
     """
-    from chamber.config.load import load_config
     from chamber.views.overview import survey_store
     from chamber.views.terminal import print_overview
 
-    settings = load_config(config)
+    settings, _ = read_settings(config)
     settings = settings.model_copy(update={"chambers": named_or_all(settings, chamber)})
     overview = survey_store(settings, lang)
     if as_json:

@@ -88,3 +88,8 @@ def writing(out: Path, language: str) -> Iterator[IO[bytes]]:
         with suppress(OSError):
             partial.unlink()
     print(Wording(language, None)("done.wrote", path=out), file=sys.stderr)
+
+
+def write_text(out: Path, text: str, language: str) -> None:
+    with writing(out, language) as file:
+        file.write(text.encode(errors="replace"))

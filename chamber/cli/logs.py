@@ -9,9 +9,8 @@ from typing import Annotated, Literal
 from typer import Option
 
 from chamber.cli.context import print_json
-from chamber.cli.criteria import LimitOptions
-from chamber.cli.files import HTML, check_output, load_log, writing
-from chamber.cli.options import AsJson, From, LogFiles, OutputLanguage, To
+from chamber.cli.files import HTML, check_output, load_log, write_text
+from chamber.cli.options import AsJson, From, LimitOptions, LogFiles, OutputLanguage, To
 from chamber.logs.options import LogOptions
 from forecasting.errors import InputError
 from forecasting.tables.options import with_options
@@ -22,7 +21,7 @@ SearchName = Literal["ipso", "pso", "ga", "random", "none"]
 
 @dataclass(frozen=True)
 class ReplayOptions(LimitOptions, LogOptions):
-    pass
+    """These say how to read the log, and what to judge it by."""
 
 
 @with_options
@@ -67,9 +66,8 @@ def replay(
         print(say.alarm_listing(name, alarm, is_change=True))
     print(replay_summary(say, log.every_row, changes), file=sys.stderr if as_json else sys.stdout)
     if plot:
-        with writing(plot, lang) as file:
-            bands = standard.bands() if standard else {}
-            file.write(replay_page(say, name, log.every_row, bands, changes).encode(errors="replace"))
+        bands = standard.bands() if standard else {}
+        write_text(plot, replay_page(say, name, log.every_row, bands, changes), lang)
 
 
 @with_options
@@ -107,7 +105,6 @@ def backtest(
     from chamber.forecast import backtest as runs
     from chamber.forecast.rows import split_log
     from chamber.forecast.training import MIN_SEARCH_MINUTES
-    from chamber.times import iso
     from chamber.views import backtest as output
     from chamber.wording import Wording
 
@@ -135,12 +132,11 @@ def backtest(
     if model == "default" and search != "none" and chosen.search is None:
         print(say("backtest.untuned", days=MIN_SEARCH_MINUTES / 1440), file=sys.stderr)
     for event in chosen.events:
-        print(f"{iso(event.time, log.zone)} {say.event(event)}", file=sys.stderr)
+        print(f"{say.time(event.time)} {say.event(event)}", file=sys.stderr)
     report = output.as_json(rows, results, log.zone)
     print(json.dumps(report) if as_json else output.as_text(report, say))
     if predictions:
         output.write_predictions(predictions, rows, chosen, log.zone)
-        print(say("backtest.wrote", path=predictions), file=sys.stderr)
+        print(say("done.wrote", path=predictions), file=sys.stderr)
     if plot:
-        output.write_page(plot, name, rows, results, say)
-        print(say("backtest.wrote", path=plot), file=sys.stderr)
+        write_text(plot, output.as_page(name, rows, results, say), lang)

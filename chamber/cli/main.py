@@ -9,10 +9,9 @@ import typer
 from chamber.cli import control, probe, test, user
 from chamber.cli.configure import check, init
 from chamber.cli.daemon import alarms, demo, idle, run, status
-from chamber.cli.import_ import import_
 from chamber.cli.logs import backtest, replay
 from chamber.cli.models import models, train
-from chamber.cli.record import backup, export, recover, trail, verify
+from chamber.cli.record import backup, export, import_, recover, trail, verify
 from chamber.cli.report import approve, bundle, report
 from forecasting.errors import run_reporting_input_errors
 

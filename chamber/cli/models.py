@@ -4,9 +4,8 @@ from typing import Annotated
 
 from typer import Option
 
-from chamber.cli.context import name_or_login, named_or_all, open_store
+from chamber.cli.context import name_or_login, named_or_all, open_context, open_store
 from chamber.cli.options import ChamberName, ConfigPath, OnlyChamber
-from chamber.times import iso
 
 
 def train(config: ConfigPath, chamber: OnlyChamber = None) -> None:
@@ -42,23 +41,21 @@ def models(
     from chamber.records import Event
     from chamber.storage.models import list_versions, roll_back
     from chamber.storage.recorder import record_now
-    from chamber.storage.trail import record_time
 
-    with open_store(config) as (store, settings, say):
-        name = settings.chamber(chamber).name
+    with open_context(config, chamber) as context:
+        store, name, say = context.store, context.chamber.name, context.say
         if rollback or use is not None:
-            message = say("models.chosen", version=roll_back(store, name, use, name_or_login()))
-            record_now(store, name, [Event(record_time(store), "training", message)])
+            message = say("models.chosen", version=roll_back(store, name, use, context.by))
+            record_now(store, name, [Event(context.now, "training", message)])
             print(message)
         versions = list_versions(store, name)
     if not versions:
         print(say("models.none", chamber=name))
         return
-    table = Table(
-        *(say(f"models.{each}") for each in ("version", "trained", "standing", "rmse", "no-change")), box=None
-    )
+    headings = (say(f"models.{each}") for each in ("version", "trained", "standing", "rmse", "no-change"))
+    table = Table(*headings, box=None)
     for each in versions:
         scores = ("" if score is None else f"{score:.3f}" for score in (each.rmse, each.no_change_rmse))
         standing = say(f"model-standing.{each.standing}")
-        table.add_row(str(each.version), iso(each.trained, settings.timezone), standing, *scores)
+        table.add_row(str(each.version), say.time(each.trained), standing, *scores)
     Console().print(table)

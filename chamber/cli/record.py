@@ -3,17 +3,19 @@
 import json
 import sys
 from collections.abc import Sequence
-from contextlib import nullcontext
-from dataclasses import asdict
+from contextlib import ExitStack
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Exit, Option
 
-from chamber.cli.context import name_or_login, open_store
-from chamber.cli.files import check_output, parse_span
-from chamber.cli.options import ChamberName, ConfigPath, From, To
+from chamber.cli.context import name_or_login, open_store, read_settings
+from chamber.cli.files import check_output, load_log, parse_span
+from chamber.cli.options import LOGS, By, ChamberName, ConfigPath, From, OnlyChamber, To
+from chamber.logs.options import LogOptions
 from forecasting.errors import InputError
+from forecasting.tables.options import with_options
 from forecasting.tables.wording import counted
 
 if TYPE_CHECKING:
@@ -44,25 +46,20 @@ def export(
 
     Example: chamber export chamber.toml --every minute --out minutes.csv
     """
-    from chamber.config.load import load_config
     from chamber.records import Event, Score
     from chamber.storage.database import FILE_NAMES
-    from chamber.storage.store import Store
     from chamber.views import export
 
-    settings = load_config(config)
-    chosen, zone = settings.chamber(chamber), settings.timezone
     if every == "second" and (statistics or records):
         raise InputError("--every second goes with neither --statistics nor --records. Leave one out.")
     if stray and every != "second":
         raise InputError("--stray goes with --every second. Add that.")
-    check_output("--out", out, [config, *(settings.data_dir / name for name in FILE_NAMES)])
-    first, last = parse_span(start, end, zone, shortest_s=0)
-    span = first and first - 1, last  # the store leaves out a span's start
-    with (
-        Store.open(settings.data_dir) as store,
-        out.open("w", encoding="utf-8", newline="") if out else nullcontext(sys.stdout) as file,
-    ):
+    with open_store(config) as (store, settings, say), ExitStack() as stack:
+        chosen, zone = settings.chamber(chamber), say.zone
+        check_output("--out", out, [config, *(settings.data_dir / name for name in FILE_NAMES)])
+        first, last = parse_span(start, end, zone, shortest_s=0)
+        span = first and first - 1, last  # the store leaves out a span's start
+        file = stack.enter_context(out.open("w", encoding="utf-8", newline="")) if out else sys.stdout
         if records:
             kind = Score if records == "forecasts" else Event
             rows = export.export_records(file, store, chosen.name, kind, span, zone)
@@ -70,7 +67,7 @@ def export(
             seconds = store.seconds(chosen.name, *span, stray=True)
             rows = export.write_series(file, seconds.channels, [seconds], zone)
         else:
-            channels = list(dict.fromkeys([*chosen.channels, *store.channels(chosen.name, *span)]))
+            channels = export.columns_of(store, chosen, span)
             content: export.RowKind = "statistics" if statistics else every
             rows = export.export_readings(file, store, chosen.name, channels, span, zone, content)
         if store.exclusions.has_strays and not stray:
@@ -80,17 +77,59 @@ def export(
         raise Exit(1)
 
 
+@with_options
+def import_(
+    config: ConfigPath,
+    logs: Annotated[list[Path] | None, LOGS] = None,
+    chamber: ChamberName = None,
+    start: From = None,
+    end: To = None,
+    preview: Annotated[
+        bool, Option("--preview", "--dry-run", help="Say what would be added, and add nothing.")
+    ] = False,
+    as_list: Annotated[bool, Option("--list", help="List the earlier imports.")] = False,
+    withdraw: Annotated[
+        int | None, Option(metavar="NUMBER", help="Leave that import's minutes out from now on.")
+    ] = None,
+    by: By = "",
+    *,
+    reading: LogOptions,
+) -> None:
+    """Add old logs to the record, so that a model exists on day one.
+
+    Minutes that are already stored stay as they are. Imported ones are marked, and fill no gap in a test's
+    verdict. --timezone defaults to the configuration's timezone.
+
+    Example: chamber import chamber.toml march.csv --column chamber_rh=Humidity --preview
+    """
+    from chamber.cli import importing
+
+    if [bool(logs), as_list, withdraw is not None].count(True) != 1 or (preview and not logs):
+        raise InputError("Give one of: a LOG (with --preview, if you like), --list, or --withdraw NUMBER.")
+    if logs:
+        settings, _ = read_settings(config)
+        name = settings.chamber(chamber).name
+        if reading.timezone is None and settings.timezone is not None:
+            reading = replace(reading, timezone=settings.timezone.key)
+        series = load_log(logs, reading, start, end).every_row
+        importing.import_log(settings, name, series, logs, name_or_login(by), preview)
+        return
+    with open_store(config) as (store, settings, say):
+        if withdraw is None:
+            importing.list_imports(store, chamber and settings.chamber(chamber).name, say)
+        else:
+            importing.withdraw_import(store, settings, withdraw, name_or_login(by))
+
+
 def trail(
     config: ConfigPath,
-    chamber: Annotated[
-        str | None, Option(metavar="NAME", help="Only this chamber's and the daemon's.")
-    ] = None,
+    chamber: OnlyChamber = None,
     action: Annotated[
         list[str] | None, Option(metavar="NAME", help="Only this action; may be repeated.")
     ] = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON, with all of each entry's data.")] = False,
 ) -> None:
-    """List the audit trail: who did what, and when, oldest first.
+    """List the audit trail: who did what, and when, oldest first. The daemon's own entries are included.
 
     Example: chamber trail chamber.toml --action configuration
     """
@@ -165,14 +204,11 @@ def _verify_bundle(path: Path, seal: str | None, language: str) -> None:
 
 
 def _verify_store(config: Path, seal: str | None) -> None:
-    from chamber.config.load import load_config
     from chamber.storage.database import DamageError
     from chamber.storage.integrity import verify
     from chamber.storage.store import Store
-    from chamber.wording import Wording
 
-    settings = load_config(config)
-    say = Wording.of(settings)
+    settings, say = read_settings(config)
     try:
         with Store.open(settings.data_dir) as store:
             found = verify(store, seal)
@@ -240,12 +276,10 @@ def recover(config: ConfigPath) -> None:
 
     Example: chamber recover chamber.toml
     """
-    from chamber.config.load import load_config
     from chamber.storage.folder import daemon_is_running, daemon_lock
     from chamber.storage.recovery import is_worth_recovering, recover
-    from chamber.wording import Wording
 
-    settings = load_config(config)
+    settings, say = read_settings(config)
     if daemon_is_running(settings.data_dir):
         raise InputError(f"A daemon is using {settings.data_dir}. Stop it first.")
     if not is_worth_recovering(settings.data_dir):
@@ -258,6 +292,6 @@ def recover(config: ConfigPath) -> None:
         print("These are lost or in doubt, as `chamber verify` will go on saying:")
     else:
         print("Nothing was lost.")
-    _print_defects(done.lost, Wording.of(settings))
+    _print_defects(done.lost, say)
     if done.rebuilt_minutes:
         print(f"Made {counted(done.rebuilt_minutes, 'minute')} again from the seconds.")

@@ -1,15 +1,15 @@
 """The commands that issue a report, approve it and pack it for an assessor."""
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option, prompt
 
-from chamber.cli.context import name_or_login, open_store
-from chamber.cli.criteria import ReportOptions
+from chamber.cli.context import open_context
 from chamber.cli.files import HTML, check_output
-from chamber.cli.options import By, ConfigPath
+from chamber.cli.options import By, ConfigPath, ReportOptions
 from chamber.cli.user import read_password
 from forecasting.errors import InputError
 from forecasting.tables.options import with_options
@@ -67,7 +67,6 @@ def approve(
 
     Example: chamber approve chamber.toml 3-1 --by "Wang Fang" --decision "Accepted"
     """
-    from chamber.actions.context import ActionContext
     from chamber.actions.reports import approve_report, check_approvable
     from chamber.storage.store import DAEMON
     from chamber.storage.trail import BY_DAEMON, add_entry
@@ -75,15 +74,14 @@ def approve(
     from chamber.views.report_issued import issued_text
 
     decisions = decision or []
-    with open_store(config) as (store, settings, say):
-        users = read_users(store)
-        if (name := users.check(name_or_login(by), read_password())) is None:
-            if known := users.find(name_or_login(by)):
+    with open_context(config, None, by, any_chamber=True) as context:
+        store, say, users = context.store, context.say, read_users(context.store)
+        if (name := users.check(context.by, read_password())) is None:
+            if known := users.find(context.by):
                 add_entry(store, DAEMON, "sign-in-failed", BY_DAEMON, {"name": known})
-            raise InputError(say("refusal.wrong-password"))
+            raise context.refusal("wrong-password")
         add_entry(store, DAEMON, "sign-in", name, {"name": name})
-        # Any chamber will do, since the report names its own.
-        context = ActionContext(store, settings, settings.chambers[0], name)
+        context = replace(context, by=name)
         for place, deviation in enumerate(check_approvable(context, number).deviations, start=1):
             print(f"{place}. {deviation}", file=sys.stderr)
             if decision is None and sys.stdin.isatty():

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from chamber.actions.reports import as_preview, issue_report, with_heading, with_number
 from chamber.cli.context import name_or_login, open_store
-from chamber.cli.criteria import ReportOptions, parse_length
-from chamber.cli.files import load_log, parse_span, writing
+from chamber.cli.files import load_log, parse_span, write_text, writing
+from chamber.cli.options import ReportOptions, parse_length
 from chamber.config.lab import MOST_CAP_PERCENT
 from chamber.config.load import load_config
 from chamber.config.root import Config
@@ -48,10 +48,8 @@ class Reporter:
         self, sources: list[Path], options: ReportOptions, config: Config | None, store: Store | None
     ) -> None:
         self.sources, self.options, self.config, self.store = sources, options, config, store
-        self.by, self.language = (
-            name_or_login(options.by),
-            options.lang or (config.language if config else "en"),
-        )
+        self.by = name_or_login(options.by)
+        self.language = options.lang or (config.language if config else "en")
         self.say = Wording(self.language, config.timezone if config else None)
 
     def report(self, as_json: bool, out: Path | None, is_preview: bool) -> None:
@@ -100,8 +98,7 @@ class Reporter:
         copy = copy_of(self._required_store(), issued, self.say)
         print(copy.json if as_json else issued_text(self.say, issued))
         if out or not as_json:
-            with writing(out or Path(f"{issued.file_stem}.html"), self.language) as file:
-                file.write(copy.html.encode(errors="replace"))
+            write_text(out or Path(f"{issued.file_stem}.html"), copy.html, self.language)
 
     def bundle_issued(self, number: str, out: Path | None) -> None:
         store, say = self._required_store(), self.say
@@ -158,14 +155,10 @@ def _on_logs(paths: list[Path], config: Config | None, options: ReportOptions, l
 
 
 def _on_store(store: Store, config: Config, options: ReportOptions) -> Report:
-    run = None
-    if options.run is not None:
-        run = find_run(store, options.run)
-        if options.chamber not in (None, run.chamber):
-            raise InputError(
-                f"Test {run.id} was in {run.chamber}, not {options.chamber}. Leave out --chamber."
-            )
-    elif not (options.start or options.end):
+    run = None if options.run is None else find_run(store, options.run)
+    if run and options.chamber not in (None, run.chamber):
+        raise InputError(f"Test {run.id} was in {run.chamber}, not {options.chamber}. Leave out --chamber.")
+    if not (run or options.start or options.end):
         run = next(reversed(list_runs(store, config.chamber(options.chamber).name)), None)
     if run is None:
         chamber = config.chamber(options.chamber)

@@ -7,9 +7,18 @@ from typing import Annotated, Literal
 from typer import Argument, Option, Typer, confirm
 
 from chamber.cli.context import open_context, open_store, parse_at, print_json, print_reply
-from chamber.cli.criteria import LimitOptions, Planned, parse_length
-from chamber.cli.files import writing
-from chamber.cli.options import At, By, ChamberName, ConfigPath, OnlyChamber, RunId
+from chamber.cli.files import check_output, writing
+from chamber.cli.options import (
+    At,
+    By,
+    ChamberName,
+    ConfigPath,
+    LimitOptions,
+    OnlyChamber,
+    Planned,
+    RunId,
+    parse_length,
+)
 from forecasting.tables.options import with_options
 
 SamplingNumber = Annotated[int | None, Option(metavar="N", help="Which sampling. Default: the latest.")]
@@ -113,7 +122,7 @@ def result(
     from chamber.views.report_findings import Findings
     from chamber.views.report_store import judge_run
 
-    with open_context(config, chamber, by, run=run) as context:
+    with open_context(config, chamber, by, any_chamber=run is not None) as context:
         print_reply(context, record_result(context, value, sampling, run))
         report = judge_run(context.store, context.config, context.find_test(run))
         print(*Findings(report, context.say).emission(), sep="\n")
@@ -134,7 +143,7 @@ def withdraw(
     """
     from chamber.actions.samplings import withdraw_sampling
 
-    with open_context(config, chamber, by, run=run) as context:
+    with open_context(config, chamber, by, any_chamber=run is not None) as context:
         print_reply(context, withdraw_sampling(context, reason, sampling, run))
 
 
@@ -152,9 +161,8 @@ def samplings(
     from chamber.views.report_formats import samplings_csv
     from chamber.views.report_store import judge_run
 
-    with open_context(config, chamber, run=run) as context:
-        if out and out.suffix.lower() != ".csv":
-            raise context.refusal("not-csv", path=out)
+    check_output("--out", out, [config], ".csv")
+    with open_context(config, chamber, any_chamber=run is not None) as context:
         text = samplings_csv(judge_run(context.store, context.config, context.find_test(run)))
     if out is None:
         print(text, end="")
@@ -181,15 +189,14 @@ def note(
     from chamber.actions.context import Question
     from chamber.actions.runs import add_note
 
-    with open_context(config, chamber, by, run=run) as context:
-        try:
-            # A script cannot be asked, and it has named the test.
-            print_reply(
-                context, add_note(context, text, parse_at(at, context), run, is_sure=not sys.stdin.isatty())
-            )
+    with open_context(config, chamber, by, any_chamber=run is not None) as context:
+        time = parse_at(at, context)
+        try:  # a script cannot be asked, and it has named the test
+            reply = add_note(context, text, time, run, is_confirmed=not sys.stdin.isatty())
         except Question as question:
             confirm(str(question), abort=True, err=True)
-            print_reply(context, add_note(context, text, parse_at(at, context), run, is_sure=True))
+            reply = add_note(context, text, time, run, is_confirmed=True)
+        print_reply(context, reply)
 
 
 @app.command()

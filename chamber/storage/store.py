@@ -357,3 +357,12 @@ def _span(after: int | None, until: int | None) -> tuple[int, int]:
 
 def _union(layouts: Iterable[tuple[str, ...]]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(name for channels in layouts for name in channels))
+
+
+def try_store(data_dir: Path, work: Callable[[Store], Value]) -> Value | None:
+    """Do the work on the store. Return None if the store cannot be used, for a caller that must go on."""
+    try:
+        with Store.open(data_dir) as store:
+            return work(store)
+    except (InputError, sqlite3.DatabaseError):
+        return None

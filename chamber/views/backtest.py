@@ -109,10 +109,10 @@ def write_predictions(path: Path, rows: SplitLog, result: ModelBacktest, zone: t
             writer.writerow([iso(issued, zone), iso(issued + 60 * rows.horizon, zone), *numbers])
 
 
-def write_page(path: Path, log_name: str, rows: SplitLog, results: list[ModelBacktest], say: Wording) -> None:
+def as_page(log_name: str, rows: SplitLog, results: list[ModelBacktest], say: Wording) -> str:
     report = as_json(rows, results, say.zone)
     figures, (headings, *table) = _figures(rows, results, say), _table(report, say)
-    page = to_html(
+    return to_html(
         "backtest.html",
         say,
         title=say("backtest.title", log=log_name),
@@ -124,7 +124,6 @@ def write_page(path: Path, log_name: str, rows: SplitLog, results: list[ModelBac
         script=charts.script(),
         charts=[charts.embed(each, f"chart-{number}") for number, each in enumerate(figures)],
     )
-    path.write_text(page, encoding="utf-8")
 
 
 def _figures(rows: SplitLog, results: list[ModelBacktest], say: Wording) -> list[charts.Json]:

@@ -9,6 +9,7 @@ from typing import Literal, TextIO
 import numpy as np
 from pydantic_core import to_json
 
+from chamber.config.chamber import ChamberConfig
 from chamber.minutes import downsample
 from chamber.records import Event, Score
 from chamber.series import Integers, Minutes, Series
@@ -20,10 +21,15 @@ from chamber.times import iso
 
 _PIECE_ROWS = 4096  # as text, they still fit the processor's cache
 _SUFFIXES = ("", "_min", "_max", "_count")
-TIME_FIELDS = ("time", "issued", "target")
+_TIME_FIELDS = ("time", "issued", "target")
 
 RowKind = Literal["second", "minute", "statistics"]
 TimeBounds = tuple[int | None, int | None]
+
+
+def columns_of(store: Store, chamber: ChamberConfig, span: TimeBounds) -> list[str]:
+    """Return the configured channels, and then any others that were recorded in the span."""
+    return list(dict.fromkeys([*chamber.channels, *store.channels(chamber.name, *span)]))
 
 
 def export_readings(
@@ -61,7 +67,7 @@ def export_records(
     for day in _days(store, chamber, span):
         for record in store.records(kind, chamber, *day):
             cells = ((name, getattr(record, name)) for name in names)
-            writer.writerow(iso(cell, zone) if name in TIME_FIELDS else inert(cell) for name, cell in cells)
+            writer.writerow(iso(cell, zone) if name in _TIME_FIELDS else inert(cell) for name, cell in cells)
             count += 1
     return count
 

@@ -1,10 +1,11 @@
 """Signing in and out, and the checks that every request passes. No sign-in outlives the daemon."""
 
-import asyncio
 import logging
 import math
 import secrets
+from asyncio import to_thread, wrap_future
 from collections.abc import Collection
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from time import monotonic
 
@@ -14,13 +15,12 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 
 from chamber.config.root import Config
-from chamber.storage.store import DAEMON
+from chamber.storage.store import DAEMON, try_store
 from chamber.storage.trail import BY_DAEMON, add_entry
 from chamber.storage.users import LONGEST_NAME, Users, normalised_name, read_users
 from chamber.web import connection
 from chamber.web.forms import Form
 from chamber.web.words import PageWording, language_of
-from chamber.web.workers import SerialWorker, try_store
 
 log = logging.getLogger(__name__)
 
@@ -92,18 +92,17 @@ class Visitor:
 
     say: PageWording
     session: Session | None
-    has_users: bool
+    users: Users
     is_private: bool  # a password could travel unseen
     may_read: bool
-    approvers: tuple[str, ...]
 
     @property
     def may_approve(self) -> bool:
-        return self.session is not None and self.session.name in self.approvers
+        return self.session is not None and self.users.may_approve(self.session.name)
 
     @property
     def can_sign_in(self) -> bool:
-        return self.has_users and self.is_private
+        return bool(self.users.hashes) and self.is_private
 
 
 class AccessControl:
@@ -111,17 +110,17 @@ class AccessControl:
         self._config, self._web = config, config.web
         self._users = Users()  # the last that were read, in case the store cannot be read
         self._sessions, self._throttle = Sessions(60 * config.web.sign_in_minutes), Throttle()
-        self._reading, self._hashing = SerialWorker(), SerialWorker()
+        self._reading, self._hashing = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
 
     async def visitor(self, request: Request) -> Visitor:
-        stored = await self._reading.run(try_store, self._config.data_dir, read_users)
+        stored = await wrap_future(self._reading.submit(try_store, self._config.data_dir, read_users))
         self._users = stored or self._users
         is_private = connection.is_private(request, self._web)
         cookie = request.cookies.get(_cookie_name(request), "") if is_private else ""
         session = self._sessions.find(cookie, self._users, monotonic())
         say = PageWording.of(self._config, language=language_of(request))
         may_read = session is not None or not self._web.sign_in_to_read
-        return Visitor(say, session, bool(self._users.hashes), is_private, may_read, self._users.approvers)
+        return Visitor(say, session, self._users, is_private, may_read)
 
     async def authorise_reading(self, request: Request) -> Form:
         """Return the query of a visitor who may read."""
@@ -150,7 +149,7 @@ class AccessControl:
             raise HTTPException(429, message, {"Retry-After": str(wait_s)})
         self._throttle.add_failure(keys, monotonic())  # counted first, so that parallel tries count too
         typed, password = form.text("name"), form.fields.get("password", "")
-        name = await self._hashing.run(users.check, typed, password)
+        name = await wrap_future(self._hashing.submit(users.check, typed, password))
         if name is None:
             # Not the name, which may be a password typed in the wrong box.
             log.warning("A sign-in from %r failed.", address)
@@ -162,7 +161,7 @@ class AccessControl:
                 )
             return refusal
         log.info("%s signed in from %r.", name, address)
-        await asyncio.to_thread(self._add_to_trail, "sign-in", name, name, address)
+        await to_thread(self._add_to_trail, "sign-in", name, name, address)
         self._throttle.reset(keys)
         self._sessions.end(request.cookies.get(_cookie_name(request), ""))
         response = PlainTextResponse(say("web.signed-in", name=name))
@@ -178,7 +177,7 @@ class AccessControl:
     async def sign_out(self, request: Request) -> Response:
         name, form = await self.authorise_action(request)
         address = connection.client_address(request, self._web)
-        await asyncio.to_thread(self._add_to_trail, "sign-out", name, name, address)
+        await to_thread(self._add_to_trail, "sign-out", name, name, address)
         self._sessions.end(request.cookies[_cookie_name(request)])
         response = PlainTextResponse(form.say("web.signed-out"))
         response.delete_cookie(_cookie_name(request))
@@ -194,7 +193,7 @@ class AccessControl:
         if connection.is_from_another_site(request, self._web):
             raise HTTPException(403, visitor.say("web-refusal.other-site"))
         if not visitor.can_sign_in:
-            raise HTTPException(403, visitor.say("web.not-private" if visitor.has_users else "web.no-users"))
+            raise HTTPException(403, visitor.say("web.not-private" if self._users.hashes else "web.no-users"))
         return visitor
 
 

@@ -81,8 +81,8 @@ def _approve(context: ActionContext, form: Form) -> Reply:
 
 
 def _note(context: ActionContext, form: Form) -> Reply:
-    text, is_sure = form.text("note"), form.is_given("confirmed")
-    return runs.add_note(context, text, form.time("at"), form.integer("run"), is_sure)
+    text, is_confirmed = form.text("note"), form.is_given("confirmed")
+    return runs.add_note(context, text, form.time("at"), form.integer("run"), is_confirmed)
 
 
 def _calibrate(context: ActionContext, form: Form) -> Reply:

@@ -21,7 +21,7 @@ from chamber.outputs.deliveries import deliveries
 from chamber.records import Alarm, Delivery
 from chamber.storage.runs import TestRun, list_runs
 from chamber.storage.settings import calibrations, probe_checks
-from chamber.storage.store import DAEMON, Store, step_for
+from chamber.storage.store import DAEMON, Store, step_for, try_store
 from chamber.storage.trail import latest_entries
 from chamber.views.overview import ChamberView
 from chamber.views.rendering import templates_of
@@ -36,7 +36,6 @@ from chamber.web.operations import CERTIFICATE_POINTS
 from chamber.web.plots import GROUPS, ROWS, is_climate
 from chamber.web.summaries import SummaryCache
 from chamber.web.words import PageWording
-from chamber.web.workers import try_store
 from chamber.wording import LANGUAGES
 from chamber.wording.trail import entry_text
 

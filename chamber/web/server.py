@@ -1,9 +1,7 @@
 """Serves the page from a thread of the daemon."""
 
-import asyncio
 import socket
 import threading
-from concurrent.futures import Future
 from ipaddress import ip_address
 
 import uvicorn
@@ -13,17 +11,6 @@ from chamber.board import Board
 from chamber.config.root import Config
 from chamber.web.site import Site
 from forecasting.errors import InputError
-
-
-class _LowCpuServer(uvicorn.Server):
-    """Sleeps until it is stopped. uvicorn's own loop wakes ten times a second, at a cost in CPU."""
-
-    def __init__(self, settings: uvicorn.Config) -> None:
-        super().__init__(settings)
-        self.stopping: Future[None] = Future()
-
-    async def main_loop(self) -> None:
-        await asyncio.wrap_future(self.stopping)
 
 
 class WebServer:
@@ -43,13 +30,12 @@ class WebServer:
             # Otherwise any web site could read this one, by pointing a name of its own at 127.0.0.1.
             names = ["localhost", host, web.host, *filter(None, [web.public_name])]
             self._app.add_middleware(TrustedHostMiddleware, allowed_hosts=names)
-        self._server = _LowCpuServer(settings)
+        self._server = uvicorn.Server(settings)
         self._thread = threading.Thread(target=self._server.run, args=([listener],), name="web", daemon=True)
         self._thread.start()
 
     def stop(self) -> None:
-        if not self._server.stopping.done():
-            self._server.stopping.set_result(None)
+        self._server.should_exit = True
         self._thread.join()
 
     def _settings(self) -> uvicorn.Config:
@@ -59,6 +45,7 @@ class WebServer:
             self._app,
             loop="asyncio",
             ws="none",
+            server_header=False,
             lifespan="off",
             log_config=None,
             log_level="error",

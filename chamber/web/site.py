@@ -1,7 +1,9 @@
 """The routes: the page, its charts and downloads, its actions, the JSON API and the health endpoint."""
 
 import re
-from collections.abc import AsyncIterator, Awaitable, Callable
+from asyncio import wrap_future
+from collections.abc import Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
 from io import BytesIO, StringIO
 from urllib.parse import quote
 
@@ -23,8 +25,8 @@ from chamber.config.root import Config
 from chamber.records import Score
 from chamber.storage.blocks import DAY_S
 from chamber.storage.runs import find_run
-from chamber.storage.store import Store
-from chamber.views.export import export_readings
+from chamber.storage.store import Store, try_store
+from chamber.views.export import columns_of, export_readings
 from chamber.views.overview import survey
 from chamber.views.rendering import to_plain
 from chamber.views.report import Heading
@@ -40,12 +42,9 @@ from chamber.web.pages import render_page
 from chamber.web.plots import Plotter
 from chamber.web.summaries import SummaryCache
 from chamber.web.words import PageWording, with_plain_times
-from chamber.web.workers import SerialWorker, try_store
 from chamber.wording.figures import NOTHING
 from forecasting import charts
 from forecasting.errors import InputError
-
-Endpoint = Callable[[Request], Awaitable[Response]]
 
 _HEADERS = {
     "Cache-Control": "no-store",
@@ -62,13 +61,13 @@ class Site:
         self._config, self._board = config, board
         self._access, self._summaries = AccessControl(config), SummaryCache(config, board)
         # Neither a year's chart nor a report keeps the live readings, or an acknowledgement, waiting.
-        self._live, self._acting, self._slow, self._bundling = (SerialWorker() for _ in range(4))
+        self._live, self._acting, self._slow, self._bundling = (ThreadPoolExecutor(1) for _ in range(4))
 
     def app(self) -> Starlette:
         routes = [
             Route("/", self._page),
             Route("/chart", self._for_readers(self._chart)),
-            Route("/history.csv", self._csv),
+            Route("/history.csv", self._for_readers(self._csv)),
             Route("/samplings.csv", self._for_readers(self._samplings)),
             Route("/report", self._for_readers(self._report)),
             Route("/sign-in", self._access.sign_in, methods=["POST"]),
@@ -87,14 +86,14 @@ class Site:
         visitor, query = await self._access.visitor(request), request.query_params
         is_named = "chamber" in query or len(self._config.chambers) == 1
         name = self._chamber(query.get("chamber")).name if is_named and visitor.may_read else None
-        html = await self._live.run(render_page, self._config, self._summaries, visitor, query, name)
-        return HTMLResponse(html, 200 if visitor.may_read else 401)
+        html = self._live.submit(render_page, self._config, self._summaries, visitor, query, name)
+        return HTMLResponse(await wrap_future(html), 200 if visitor.may_read else 401)
 
-    def _for_readers(self, answer: Callable[[Form], Response]) -> Endpoint:
+    def _for_readers(self, answer: Callable[[Form], Response]) -> Callable[[Request], Awaitable[Response]]:
         """Make an endpoint that checks that the visitor may read, and then answers in its turn."""
 
         async def endpoint(request: Request) -> Response:
-            return await self._slow.run(answer, await self._access.authorise_reading(request))
+            return await wrap_future(self._slow.submit(answer, await self._access.authorise_reading(request)))
 
         return endpoint
 
@@ -104,29 +103,21 @@ class Site:
         with Store.open(self._config.data_dir) as store:
             return _as_json(Plotter(store, self._config, chamber, span, group, status, say).figure())
 
-    async def _csv(self, request: Request) -> Response:
-        chamber, say, span = self._chamber_and_span(await self._access.authorise_reading(request))
+    def _csv(self, query: Form) -> Response:
+        """Send the minutes one day at a time, so that other requests get their turns."""
+        chamber, say, span = self._chamber_and_span(query)
+        with Store.open(self._config.data_dir) as store:
+            columns = columns_of(store, chamber, (span.after, span.until))
 
-        def channels() -> list[str]:
-            with Store.open(self._config.data_dir) as store:
-                stored = store.channels(chamber.name, span.after, span.until)
-            return list(dict.fromkeys([*chamber.channels, *stored]))
-
-        def write_day(columns: list[str], after: int) -> str:
+        def write_day(after: int) -> str:
             out, day = StringIO(), (after, min(after + DAY_S, span.until))
             with Store.open(self._config.data_dir) as store:
                 export_readings(out, store, chamber.name, columns, day, say.zone, "statistics")
             return out.getvalue() if after == span.after else out.getvalue().partition("\n")[2]
 
-        async def rows(columns: list[str]) -> AsyncIterator[str]:
-            """Write one day at a time, so that other requests get their turns."""
-            for after in range(span.after, span.until, DAY_S):
-                yield await self._slow.run(write_day, columns, after)
-
+        days = (self._slow.submit(write_day, day).result() for day in range(span.after, span.until, DAY_S))
         name = f"{chamber.name} {say.time(span.after)} {say.time(span.until)}".replace(":", "")
-        return StreamingResponse(
-            rows(await self._slow.run(channels)), 200, _download_headers(name, "csv"), "text/csv"
-        )
+        return StreamingResponse(days, headers=_download_headers(name, "csv"), media_type="text/csv")
 
     def _samplings(self, query: Form) -> Response:
         number = query.integer("run") or 0
@@ -151,12 +142,12 @@ class Site:
     async def _act(self, request: Request) -> Response:
         by, form = await self._access.authorise_action(request)
         if (name := request.path_params["action"]) == "bundle":
-            return await self._bundling.run(self._bundle, by, form)
+            return await wrap_future(self._bundling.submit(self._bundle, by, form))
         if name not in OPERATIONS:
             raise HTTPException(404)
         chamber = self._chamber(request.query_params.get("chamber"))
         worker = self._slow if name in SLOW else self._acting
-        return await worker.run(self._perform, name, chamber, by, form)
+        return await wrap_future(worker.submit(self._perform, name, chamber, by, form))
 
     def _perform(self, name: str, chamber: ChamberConfig, by: str, form: Form) -> Response:
         """Carry out the action. The page shows its consequences among its warnings."""

@@ -10,13 +10,12 @@ from chamber.board import Board
 from chamber.config.root import Config
 from chamber.conformity.limits import Terms
 from chamber.storage.runs import TestRun, find_run
-from chamber.storage.store import Store
+from chamber.storage.store import Store, try_store
 from chamber.storage.trail import entries, latest_entries
 from chamber.terms import terms_in_force
 from chamber.views.overview import OpenItems, Overview, open_items, survey
 from chamber.views.report_store import VERDICT
 from chamber.views.run_summary import RunSummary, summarise
-from chamber.web.workers import try_store
 
 Value = TypeVar("Value")
 
