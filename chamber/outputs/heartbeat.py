@@ -13,8 +13,7 @@ from chamber.outputs.worker import Worker
 from forecasting.errors import InputError
 
 _TIMEOUT_S = 10
-_FIRST_BEAT_AFTER_S = 60  # a daemon that keeps crashing within this never counts as alive
-_RETRY_S = 60
+_RETRY_S = 60  # the first call waits this long too, so a daemon that keeps crashing never counts as alive
 _IDLE_S = 3600.0
 
 
@@ -25,24 +24,23 @@ class Heartbeat(Worker):
         super().__init__("notify.heartbeat", now, speed)
         self._url = heartbeat_url(config.heartbeat or "")
         self._interval_s = 60 * config.heartbeat_minutes
-        self._first_tick: int | None = None
+        self._pause_s = _RETRY_S
         self._last_beat: int | None = None
         self._is_due = False
 
     def tick(self, now: int) -> None:
-        if self._first_tick is None:
-            self._first_tick = now
-        pause_s = _RETRY_S if self.error else self._interval_s
-        if not (
-            self.is_recent(self._first_tick, _FIRST_BEAT_AFTER_S) or self.is_recent(self._last_beat, pause_s)
-        ):
+        if self._last_beat is None:
+            self._last_beat = now
+        if not self.is_recent(self._last_beat, self._pause_s):
             self._last_beat, self._is_due = now, True
             self.wake()
 
     def step(self) -> float:
         if self._is_due:
             self._is_due = False
-            if error := beat(self._url):
+            error = beat(self._url)
+            self._pause_s = _RETRY_S if error else self._interval_s
+            if error:
                 self.failed(error)
             else:
                 self.succeeded()

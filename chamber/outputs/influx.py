@@ -78,9 +78,8 @@ class InfluxForwarder(Worker):
 
     def __init__(self, config: Config, board: Board) -> None:
         assert config.influxdb is not None
-        self._interval = max(_INTERVAL_S / config.speed, 0.2)
         # The devices connect first, undisturbed by a backlog.
-        super().__init__("InfluxDB", board.now, config.speed, first_wait=self._interval)
+        super().__init__("InfluxDB", board.now, config.speed, first_wait_s=_INTERVAL_S)
         self._config, self._board, self._say = config, board, Wording.of(config)
         self._writer = InfluxWriter(config.influxdb)
         self._store = Store.create(config.data_dir)
@@ -117,7 +116,7 @@ class InfluxForwarder(Worker):
             self._state.save()
         self._batch_lines = min(self._batch_lines * 5 // 4, _MAX_LINES)
         self.succeeded()
-        return 0.0 if has_more else self._interval
+        return 0.0 if has_more else self.real_seconds(_INTERVAL_S)
 
     def close(self) -> None:
         self._writer.close()

@@ -25,12 +25,13 @@ _CRASH_SHOWN_S = 120
 class Worker(ABC):
     """A worker calls `step` until it is stopped. It then finishes its pending work, up to a time limit."""
 
-    def __init__(self, name: str, now: Callable[[], int], speed: float, first_wait: float = 0.0) -> None:
+    def __init__(self, name: str, now: Callable[[], int], speed: float, first_wait_s: float = 0.0) -> None:
         self.name = name
         self.now = now  # the record's clock
         self.error = ""  # why the output is failing now
         self.failing_since: int | None = None
         self._speed = speed
+        first_wait = self.real_seconds(first_wait_s)
         self._thread = threading.Thread(target=self._run, args=[first_wait], name=name, daemon=True)
         self._stepping = threading.Lock()
         self._wake = threading.Event()
