@@ -8,8 +8,16 @@ from threadpoolctl import threadpool_limits
 from benchmarks.forecast.accuracy import RIVALS, print_accuracy
 from benchmarks.forecast.defaults import print_defaults
 from benchmarks.forecast.intervals import print_intervals
-from benchmarks.forecast.logs import DESIGN_SEED, FIRST_SEED, Log, real_logs, simulate, simulated_logs
-from benchmarks.forecast.parts import print_parts
+from benchmarks.forecast.logs import (
+    DESIGN_SEED,
+    FIRST_SEED,
+    Log,
+    cabinet_logs,
+    real_logs,
+    simulate,
+    simulated_logs,
+)
+from benchmarks.forecast.parts import print_channels, print_parts
 from benchmarks.forecast.searches import print_searches
 from benchmarks.forecast.speed import print_costs, print_tuning
 from chamber.series import Series
@@ -54,7 +62,9 @@ def main() -> None:
         if "simulated" in parts:
             print_accuracy("Simulated", simulated_logs(FIRST_SEED), arguments.rivals, releases)
         if "parts" in parts:
-            print_parts(measured(held_out=False), list(simulated_logs(DESIGN_SEED)))
+            tankless = {"Measured": measured(held_out=False), "Cabinets": list(cabinet_logs(DESIGN_SEED))}
+            print_parts(tankless | {"With tanks": list(simulated_logs(DESIGN_SEED))})
+            print_channels(tankless)
         if "intervals" in parts:
             print_intervals(measured(held_out=True))
         if "defaults" in parts:

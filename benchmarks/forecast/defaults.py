@@ -12,6 +12,20 @@ from benchmarks.forecast.logs import Log, Replayed
 from chamber.forecast.svr_trainer import DEFAULT_SETTINGS, SvrSettings, SvrTrainer, search_settings
 from forecasting.optimisers.ipso import Ipso
 
+# The search that found the present defaults started from these, which were picked in trials on the same logs.
+STARTING_SETTINGS: SvrSettings = {
+    "rh": -0.98,
+    "drivers": -0.41,
+    "others": -0.75,
+    "physics": -0.44,
+    "tank's move": -0.79,
+    "move": -0.3,
+    "analogues": -0.7,
+    "daily": -1.0,
+    "return": -0.88,
+    "set point": -0.7,
+    "memory": 4.69,
+}
 _ROWS_AFTER = 3000  # of a long log, after its first 60%
 _UNSCORED_SHARE = 0.15  # at the start, while the model knows little
 _UPDATE_S = 3600  # the daemon learns more often, which would only slow the search

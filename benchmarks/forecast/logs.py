@@ -19,6 +19,7 @@ from chamber.physics.observer import Observer
 from chamber.physics.priors import ChamberSize
 from chamber.series import Integers, Series
 from simulators import events
+from simulators.cabinet import Cabinet
 from simulators.plant import CHANNELS
 from simulators.recording import record_minutes
 from simulators.scenarios import make_plant
@@ -86,19 +87,34 @@ def simulate(scenario: str, seed: int, days: int, channels: tuple[str, ...] = SE
     return Series(faults.START + minutes["time"].astype(np.int64), channels, values)
 
 
-def _second_plant(scenario: str, seed: int, days: int, channels: tuple[str, ...]) -> Series:
-    random, script, at = Random(seed), [], 0.0
+def _script(scenario: str, seed: int, days: int) -> list[events.PlantEvent]:
+    random, at = Random(seed), 0.0
+    script: list[events.PlantEvent] = []
     while scenario != "steady" and (at := at + random.uniform(2, 6) * faults.HOUR) < days * 86400:
         if scenario == "steps" or (scenario == "mixed" and random.random() < 0.6):
             script.append(events.SetPoint(at, "rh_setpoint", random.randint(35, 70)))
         else:
             script.append(events.Door(at, random.uniform(20, 120)))
-    plant = faults.Case("second plant", seed).build(script=script, cold=scenario == "mixed")
+    return script
+
+
+def _recorded(plant: object, days: int) -> Series:
     minutes, _ = faults.record(plant, days * 1440)
-    series = Series(
-        np.array([each.time for each in minutes]), faults.CHANNELS, np.array([each.mean for each in minutes])
-    )
-    return series.select([name for name in channels if name in faults.CHANNELS])
+    times, means = np.array([each.time for each in minutes]), np.array([each.mean for each in minutes])
+    return Series(times, minutes[0].channels, means)
+
+
+def _second_plant(scenario: str, seed: int, days: int, channels: tuple[str, ...]) -> Series:
+    script = _script(scenario, seed, days)
+    plant = faults.Case("second plant", seed).build(script=script, cold=scenario == "mixed")
+    return _recorded(plant, days).select([name for name in channels if name in faults.CHANNELS])
+
+
+def cabinet_logs(first_seed: int) -> Iterator[Log]:
+    """Each is two days of a simulated cabinet, which has loop outputs and no tanks."""
+    for seed, scenario in enumerate(2 * SCENARIOS, first_seed):
+        cabinet = Cabinet(seed, script=_script(scenario, seed, days=2))
+        yield Log(f"{scenario}, cabinet {seed}", str(seed), _recorded(cabinet, days=2))
 
 
 def simulated_logs(first_seed: int) -> Iterator[Log]:

@@ -10,8 +10,9 @@ from unittest.mock import patch
 
 import numpy as np
 
+from benchmarks.forecast.defaults import STARTING_SETTINGS
 from benchmarks.forecast.logs import HORIZON, Log, Replayed
-from chamber.channels import DEW_POINT, RH, TEMP
+from chamber.channels import DEW_POINT, DOOR, RH, RH_SETPOINT, TEMP, TEMP_SETPOINT
 from chamber.forecast.history import changes_after
 from chamber.forecast.svr_trainer import DEFAULT_SETTINGS, SvrTrainer
 from chamber.series import Floats
@@ -33,7 +34,10 @@ PARTS: dict[str, dict[str, float]] = {
     "Fading with time": {"memory": inf},
     "Less weight for outliers": {f"{_SVR}._OUTLIER": inf},
     "Less weight for restless hours": {f"{_MODEL}._NOISE_PER_UNREST": 0},
+    "IPSO's defaults": STARTING_SETTINGS,
 }
+# All other channels are loop outputs, the states of actuators, or further sensors.
+_PLAIN_CHANNELS = (RH, TEMP, RH_SETPOINT, TEMP_SETPOINT, DEW_POINT, DOOR)
 
 
 def _errors(log: Replayed, changes: Mapping[str, float]) -> Floats:
@@ -48,21 +52,33 @@ def _errors(log: Replayed, changes: Mapping[str, float]) -> Floats:
     return np.array([rmse(moves[rows], paths.rh[rows, -1]) for rows in (scored, large)])
 
 
-def print_parts(measured: Sequence[Log], simulated: Sequence[Log]) -> None:
-    """Each cell is a geometric mean over the logs, with the median in brackets."""
-    groups = {
-        "Measured": [log.series for log in measured],
-        "Simulated": [log.series for log in simulated],
-        "Tanks hidden": [log.series.select((RH, TEMP, DEW_POINT)) for log in simulated],
-    }
-    replays = {title: list(map(Replayed.of, logs)) for title, logs in groups.items() if logs}
+def _cells(ratios: Floats) -> str:
+    """Gives a geometric mean over the logs, with the median in brackets, for all rows and for large moves."""
+    return " | ".join(f"{np.exp(np.log(each).mean()):.3f} ({np.median(each):.2f})" for each in ratios.T)
+
+
+def print_parts(groups: Mapping[str, Sequence[Log]]) -> None:
+    replays = {title: [Replayed.of(log.series) for log in logs] for title, logs in groups.items() if logs}
     whole = {title: np.array([_errors(log, {}) for log in logs]) for title, logs in replays.items()}
     print(f"\n| Left out | {' | '.join(f'{title} | Large moves' for title in replays)} |")
     print("|---" + "|--:" * 2 * len(replays) + "|")
     for part, changes in PARTS.items():
         cells = [
-            f"{np.exp(np.log(ratios).mean()):.3f} ({np.median(ratios):.2f})"
+            _cells(np.array([_errors(log, changes) for log in logs]) / whole[title])
             for title, logs in replays.items()
-            for ratios in (np.array([_errors(log, changes) for log in logs]) / whole[title]).T
         ]
         print(f"| {part} | {' | '.join(cells)} |", flush=True)
+
+
+def print_channels(groups: Mapping[str, Sequence[Log]]) -> None:
+    """Hides all but the plain channels, in the logs that have more."""
+    print("\n| Outputs, actuators and further sensors hidden | Logs | All rows | Large moves |")
+    print("|---|--:|--:|--:|")
+    for title, logs in groups.items():
+        ratios = []
+        for series in (log.series for log in logs):
+            plain = series.select([name for name in series.channels if name in _PLAIN_CHANNELS])
+            if plain.channels != series.channels:
+                ratios.append(_errors(Replayed.of(plain), {}) / _errors(Replayed.of(series), {}))
+        if ratios:
+            print(f"| {title} | {len(ratios)} | {_cells(np.array(ratios))} |", flush=True)
