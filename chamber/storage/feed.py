@@ -8,7 +8,6 @@ from weakref import WeakKeyDictionary
 from chamber.records import Health, Minute, Record, Second
 from chamber.storage.schema import KINDS
 from chamber.storage.store import DAEMON, Store
-from forecasting.saving import load
 
 TABLES = ("seconds", "minutes", "records")
 # Many chambers' blocks interleave, so all are unpacked together, for this many ids at a time.
@@ -65,8 +64,10 @@ def _next_window(store: Store, table: str, after: int) -> list[FeedRow]:
 def _rows(store: Store, table: str, after: int, until: int) -> Iterator[FeedRow]:
     condition = f"last_id > {after} AND first_id <= {until} AND NOT {store.exclusions.is_withdrawn}"
     if table == "records":
-        rows = store.decode_each(_record_row, store.select_records(condition), table)
-        yield from (row for row in rows if after < row.id <= until)
+        for chamber, kind, row_id, _, body in store.select_records(condition):
+            if after < row_id <= until and kind in KINDS:
+                records = store.parse_records(KINDS[kind], chamber, [body])
+                yield from (FeedRow(row_id, chamber, record) for record in records)
         return
     for chamber, whole in store.select_readings(table, condition):
         part = whole.rows((whole.ids > after) & (whole.ids <= until))
@@ -77,8 +78,3 @@ def _rows(store: Store, table: str, after: int, until: int) -> Iterator[FeedRow]
                 mean, low, high, count = values.reshape(4, -1)
                 minute = Minute(time, part.channels, mean, low, high, count.astype(int))
                 yield FeedRow(row_id, chamber, minute)
-
-
-def _record_row(row: tuple[str, str, int, int, str]) -> FeedRow:
-    chamber, kind, row_id, _, body = row
-    return FeedRow(row_id, chamber, load(KINDS[kind], body))

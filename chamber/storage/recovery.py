@@ -71,14 +71,16 @@ def back_up(store: Store, config: Path, destination: Path) -> Backup:
         return {"env": variables[-1]}
 
     try:
-        # Before and after, since a model's file is written before its row and pruned after it.
-        _copy_models(store.data_dir, destination)
         with closing(sqlite3.connect(partial)) as copy:
             # Neither a network share nor an archive allows a log beside the file.
             copy.execute("PRAGMA locking_mode = EXCLUSIVE")
             store.db.backup(copy)
             copy.execute("PRAGMA journal_mode = DELETE")
-        _copy_models(store.data_dir, destination)
+        # The models come second, since a model's file is written before its row.
+        for model in (store.data_dir / MODELS_FOLDER).glob("*"):
+            (destination / MODELS_FOLDER).mkdir(exist_ok=True)
+            with suppress(FileNotFoundError):  # it has just been pruned
+                shutil.copyfile(model, destination / MODELS_FOLDER / model.name)
         table = tomllib.loads(config.read_text(encoding="utf-8-sig")) | {"data_dir": "."}
         # The file is written afresh, since a comment in it may hold a password.
         text = tomlkit.dumps(without_secrets(table, variable))
@@ -92,15 +94,6 @@ def back_up(store: Store, config: Path, destination: Path) -> Backup:
     partial.rename(destination / FILE_NAME)
     with Store.open(destination) as copied:
         return Backup(verify(copied), variables)
-
-
-def _copy_models(data_dir: Path, destination: Path) -> None:
-    for file in (data_dir / MODELS_FOLDER).glob("*"):
-        copy = destination / MODELS_FOLDER / file.name
-        if file.suffix != ".partial" and not copy.exists():
-            copy.parent.mkdir(exist_ok=True)
-            with suppress(FileNotFoundError):
-                shutil.copyfile(file, copy)
 
 
 def is_worth_recovering(data_dir: Path) -> bool:

@@ -179,7 +179,7 @@ class Store(Database):
                 f"chamber = ? AND part = ? AND {overlapping(after, until)} AND {shown}", chamber, name
             )
             chosen = [(time, row_id, body) for _, _, row_id, time, body in rows if after < time <= until]
-        return self._loaded(kind, chamber, [body for _, _, body in sorted(chosen)])
+        return self.parse_records(kind, chamber, [body for _, _, body in sorted(chosen)])
 
     def last_records(self, kind: type[Value], chamber: str, count: int, of_kind: str = "") -> list[Value]:
         """Return the last records of a kind that is never packed. `of_kind` picks among them."""
@@ -188,7 +188,7 @@ class Store(Database):
             AND (?3 = '' OR json_valid(body) AND json_extract(body, '$.kind') = ?3)
             ORDER BY time DESC, id DESC LIMIT ?4"""
         rows = self.db.execute(query, (chamber, KIND_NAMES[kind], of_kind, min(count, FOREVER)))
-        return self._loaded(kind, chamber, [body for (body,) in rows][::-1])
+        return self.parse_records(kind, chamber, [body for (body,) in rows][::-1])
 
     def latest(self, kind: type[Value], chamber: str) -> Value | None:
         with self.reading():
@@ -282,7 +282,7 @@ class Store(Database):
         query = f"SELECT chamber, kind, id, time, body FROM {LOOSE['records']} WHERE {condition}"
         yield from self.db.execute(query, values)
 
-    def _loaded(self, kind: type[Value], chamber: str, bodies: list[str]) -> list[Value]:
+    def parse_records(self, kind: type[Value], chamber: str, bodies: list[str]) -> list[Value]:
         what = f"{KIND_NAMES[kind]} records of {chamber}"
         return list(self.decode_each(lambda body: load(kind, body), bodies, what))
 
