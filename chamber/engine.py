@@ -155,6 +155,8 @@ class Engine:
         last, self.last_minute = self.last_minute, max(self.last_minute or 0, minute - 60)
         if last is None or not is_gap(minute - last, 60):
             return []
+        for coverage in self.alarms.sources.coverage.values():
+            coverage.shortfall = 0.0  # the broken minutes on both sides of it are not the link's fault
         finding = Finding("bad", details={"seconds": minute - 60 - last}, since=last)
         return self.alarms.announce(time, "downtime", "", finding, self._config.alarms)
 

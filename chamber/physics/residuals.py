@@ -21,6 +21,7 @@ _LAG_ERROR = 0.5  # the share of the supply's latest change by which its delay m
 _GAIN_ERROR = 0.1  # the share of a lasting move by which it may stay wrong
 _RIPPLE = 0.25  # K of a thermostat's cycle, which is no move
 _DEADBAND = 0.35  # K from its set point, where a thermostat may rest for a day before it first switches
+_SWING = 1.0  # K by which a thermostat's cycle may have moved a tank in a gap
 _RH_PER_K = 0.06  # the share by which saturation pressure grows in a kelvin
 _MOVE = 2.0  # %RH by which the air has followed its supply, when the chamber counts as moving
 
@@ -56,6 +57,7 @@ class Residuals:
         self, observer: Observer, readings: Mapping[str, float], channels: Collection[str], minutes: int
     ) -> dict[str, Residual]:
         """Return the residuals that these readings show, `minutes` after the last ones."""
+        is_after_gap = minutes > 2 * self.minutes
         self.before, self.means, self.minutes, self.is_moving = self.means, {}, minutes, False
         found = {}
         for part, tank in (ch.DEW_TANK, observer.dew_tank), (ch.TEMP_TANK, observer.temp_tank):
@@ -64,7 +66,10 @@ class Residuals:
                 found[part] = self._water(part, tank.residual, readings[part] - tank.residual, _DEADBAND)
         if ch.DEW_TANK in readings and ch.DEW_POINT in readings:
             error = readings[ch.DEW_POINT] - self._trail(GENERATOR, readings[ch.DEW_TANK], _QUICK_MINUTES)
-            found[GENERATOR] = self._water(GENERATOR, error, readings[ch.DEW_TANK], -math.inf)
+            water = self._water(GENERATOR, error, readings[ch.DEW_TANK], -math.inf)
+            # For some minutes the dew point still follows what the tank did unseen.
+            unseen = self.means["gap"] = _SWING if is_after_gap else self._trail("gap", 0, _QUICK_MINUTES)
+            found[GENERATOR] = water._replace(slack=water.slack + unseen)
         if ch.TEMP in readings and ch.TEMP_TANK in readings:
             heat = observer.heat.constants
             jacket = self._trail("jacket", readings[ch.TEMP_TANK], heat.source_minutes)

@@ -1,10 +1,14 @@
 """After an upgrade only the durable state is left, and the rest is learnt again from the minutes."""
 
+from copy import deepcopy
+
 import numpy as np
 import pytest
 
+from chamber import lockstep
 from chamber.config.load import load_config
 from chamber.minutes import downsample, each_minute
+from chamber.records import Alarm
 from chamber.runtime.resuming import ENGINE, resume
 from chamber.series import Series
 from chamber.storage.recorder import record_now
@@ -62,3 +66,22 @@ def test_a_loading_that_was_declared_before_the_upgrade_is_no_fault_after_it(tmp
             add_event(store, NAME, START + 5 * HOUR, "loading", 300, 7200, "Li")
         engine = resumed(tmp_path, store, minutes_of(plant, 8), {})
     assert any(faults_during(engine, minutes_of(plant, 2))) != is_declared
+
+
+@pytest.mark.parametrize("seed", [2, 5])
+def test_no_part_is_accused_after_twenty_minutes_without_the_daemon(tmp_path, seed):
+    """The tank cycles, so where it stands after the gap does not show where it has just been."""
+    minutes = minutes_of(make_plant("steady", seed), 9)
+    with Store.create(tmp_path / "data") as store:
+        engine = resumed(tmp_path, store, minutes[:470], {})
+    for stop in range(470, 500, 3):
+        assert not any(faults_during(deepcopy(engine), minutes[stop + 20 : stop + 40]))
+        faults_during(engine, minutes[stop : stop + 3])
+
+
+def test_the_broken_minutes_on_both_sides_of_a_downtime_are_not_blamed_on_the_link(tmp_path):
+    config, plants = write_config(tmp_path), {NAME: make_plant("steady", 1)}
+    lockstep.run(config, plants, 5.2, START)
+    lockstep.run(config, plants, 5, START + 20 * 60 + 50)
+    with Store.open(tmp_path / "data") as store:
+        assert [each.kind for each in store.records(Alarm, NAME)] == ["downtime"]
