@@ -58,7 +58,8 @@ class ActionContext:
         return runs[-1]
 
     def reply(self, key: str, warnings: Sequence[str] = (), **values: object) -> Reply:
-        return Reply(self.say(f"done.{key}", chamber=self.chamber.name, **values), warnings)
+        labelled = [self.say("done.warning", text=each) for each in warnings]
+        return Reply(self.say(f"done.{key}", chamber=self.chamber.name, **values), labelled)
 
     def refusal(self, key: str, **values: object) -> InputError:
         return InputError(self.say(f"refusal.{key}", chamber=self.chamber.name, **values))

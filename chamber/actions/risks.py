@@ -12,7 +12,9 @@ from chamber.config.root import Config
 from chamber.conformity.probes import Doubt
 from chamber.conformity.second_opinion import CHECK_WITHIN_S
 from chamber.conformity.supply import PRESENT_S, SUPPLIES
+from chamber.conformity.verdict import Verdict
 from chamber.records import Request
+from chamber.storage.blocks import DAY_S
 from chamber.storage.runs import TestRun, list_runs, running
 from chamber.storage.settings import CHECK_REQUEST, CONFIGURATION, request_checks, requested_checks
 from chamber.storage.store import Store
@@ -21,10 +23,9 @@ from chamber.views.report import Criteria, Report
 from chamber.views.report_issued import APPROVAL
 from chamber.views.report_store import REPORT, VERDICT, judge_run, judge_span, report_on_test
 
-_DAY_S = 86400
 _REVIEW_EVERY_S = 1200
 _JUST_STOPPED_S = 2 * 3600  # a frozen sensor may show only some time after a test's end
-_CONTROLLED_SPAN_S = 2 * _DAY_S  # is judged while control is on and no test is open
+_CONTROLLED_SPAN_S = 2 * DAY_S  # is judged while control is on and no test is open
 # A test is judged again once the hourly median of any of these channels has moved by this much.
 _LEAST_CHANGE = (
     dict.fromkeys((ch.RH, ch.RH_REFERENCE), 0.5)
@@ -41,12 +42,12 @@ def review_verdicts(store: Store, config: Config, runs: Iterable[TestRun], *, ve
     With `verify`, the record is verified even for a test whose readings still give the same verdict.
     """
     for run in runs:
-        was = _last_verdict(store, run)
+        was = last_verdict(store, run)
         if was is None or (not verify and judge_run(store, config, run).assessment.verdict == was):
             continue
         verdict = report_on_test(store, config, run.id).assessment.verdict
         with store.writing():
-            if verdict != was == _last_verdict(store, run):  # another process may have been quicker
+            if verdict != was == last_verdict(store, run):  # another process may have been quicker
                 data = {"run": run.id, "verdict": verdict, "was": was}
                 add_entry(store, run.chamber, VERDICT, BY_DAEMON, data)
                 store.request(run.chamber, risk_announcement(run, f"now-{verdict}"))
@@ -76,12 +77,12 @@ class RiskWatch:
             self.reviewed_at = now
 
     def _review_stopped_tests(self, store: Store, now: int, relevant: list[Entry]) -> None:
-        is_new_day = self.reviewed_at > 0 and now // _DAY_S != self.reviewed_at // _DAY_S
+        is_new_day = self.reviewed_at > 0 and now // DAY_S != self.reviewed_at // DAY_S
         recent_s = CHECK_WITHIN_S if is_new_day else _JUST_STOPPED_S
         due = [
             run
             for run in list_runs(store, self.chamber.name)
-            if run.stopped and (now - run.stopped < recent_s or any(_may_affect(e, run) for e in relevant))
+            if run.stopped and (now - run.stopped < recent_s or any(may_affect(e, run) for e in relevant))
         ]
         review_verdicts(store, self.config, due, verify=is_new_day)
 
@@ -91,7 +92,7 @@ class RiskWatch:
         wanted: dict[str, float] = {}
         if run or self.chamber.is_controlled:
             medians = _hourly_medians(store, name, now)
-            is_due = has_new_entries or self.is_doubt_fading or abs(now - self.judged_at) >= _DAY_S
+            is_due = has_new_entries or self.is_doubt_fading or abs(now - self.judged_at) >= DAY_S
             has_moved = any(abs(medians[c] - self.medians.get(c, inf)) > _LEAST_CHANGE[c] for c in medians)
             if not (medians and (is_due or has_moved)):
                 return
@@ -149,14 +150,14 @@ def _hourly_medians(store: Store, chamber: str, now: int) -> dict[str, float]:
     return {name: float(np.median(values)) for name, values in known.items() if values.size}
 
 
-def _may_affect(entry: Entry, run: TestRun) -> bool:
+def may_affect(entry: Entry, run: TestRun) -> bool:
     """Return whether the entry may change that verdict. Certificates and checks review it themselves."""
     if "run" in entry.data:
         return bool(entry.data["run"] == run.id)
     first = entry.data.get("first", entry.effective)  # of an import's readings
-    return bool(first - _DAY_S < (run.stopped or 0) <= entry.time)
+    return bool(first - DAY_S < (run.stopped or 0) <= entry.time)
 
 
-def _last_verdict(store: Store, run: TestRun) -> str | None:
+def last_verdict(store: Store, run: TestRun) -> Verdict | None:
     given = (each.data for each in reversed(entries(store, run.chamber, (VERDICT,))))
     return next((data["verdict"] for data in given if data["run"] == run.id), None)

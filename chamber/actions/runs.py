@@ -68,10 +68,10 @@ def start_test(context: ActionContext, request: StartRequest, at: int | None = N
             add_event(store, name, at, "loading", _LOADING_S, plan.settling_s - _LOADING_S, context.by)
     bands = bands_of(standard, plan.limits)
     limits = say.listed(f"{say.term('channel', each)} {say.band(each, bands[each])}" for each in bands)
-    message = say("done.started", run=run.id, chamber=name, time=say.time(run.started), limits=limits)
-    if settle_by := run.policy.settle_by:
-        message += say("common.space") + say("done.settle-by", time=say.time(settle_by))
-    return Reply(message, _warnings(context, run, bands))
+    settle_by = run.policy.settle_by
+    settling = say("common.space") + say("done.settle-by", time=say.time(settle_by)) if settle_by else ""
+    figures = {"run": run.id, "time": say.time(run.started), "limits": limits, "settling": settling}
+    return context.reply("started", _warnings(context, run, bands), **figures)
 
 
 def _warnings(context: ActionContext, run: TestRun, bands: Mapping[str, Band]) -> list[str]:

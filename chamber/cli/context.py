@@ -65,10 +65,10 @@ def parse_at(at: str | None, context: "ActionContext") -> int | None:
     return None if at is None else parse_time(at, context.config.timezone, "--at")
 
 
-def print_reply(context: "ActionContext", reply: "Reply") -> None:
+def print_reply(reply: "Reply") -> None:
     print(reply.message, *reply.consequences, sep="\n")
     for warning in reply.warnings:
-        print(context.say("done.warning", text=warning), file=sys.stderr)
+        print(warning, file=sys.stderr)
 
 
 def print_json(content: object, zone: tzinfo | None) -> None:

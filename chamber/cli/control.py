@@ -1,15 +1,11 @@
 """The commands for closed-loop control."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from chamber.cli.context import named_or_all, open_context, open_store, read_settings
 from chamber.cli.options import By, ChamberName, ConfigPath
-
-if TYPE_CHECKING:
-    from chamber.records import WriteResult
-    from chamber.wording import Wording
 
 app = typer.Typer(
     name="control",
@@ -45,9 +41,7 @@ def status(
             if last and last.advice:
                 rows.append((say("page.advice"), last.advice.time, last.advice.message))
             results = store.last_records(WriteResult, each.name, writes)
-            rows += [
-                (say("control-status.write"), result.time, _write_text(say, result)) for result in results
-            ]
+            rows += [(say("control-status.write"), result.time, say.write(result)) for result in results]
             for label, time, text in rows:
                 print(f"  {label:13} {say.time(time)}  {text}")
             if interlock.mode != "advise" and interlock.holding is not None:
@@ -116,7 +110,7 @@ def hold(config: ConfigPath, chamber: ChamberName = None) -> None:
     if not (done or unreached):
         print(say("control-status.never"))
     for name, held in done.items():
-        lines = [_write_text(say, record) for record in held.records if isinstance(record, WriteResult)]
+        lines = [say.write(record) for record in held.records if isinstance(record, WriteResult)]
         lines += [record.message for record in held.records if isinstance(record, Event)]
         otherwise = say("control-status.steady" if held.unreached is None else "control-status.unreached")
         for line in lines or [otherwise]:
@@ -127,14 +121,3 @@ def hold(config: ConfigPath, chamber: ChamberName = None) -> None:
         typer.echo(say("control-status.mid-move", chamber=name, why=why, value=value), err=True)
     if unreached:
         raise typer.Exit(1)
-
-
-def _write_text(say: "Wording", result: "WriteResult") -> str:
-    command = result.command
-    before = "" if command.previous is None else say("control-status.from", value=command.previous)
-    outcome = say("control-status.failed", error=result.error)
-    if result.read_back is not None:
-        outcome = say("control-status.read-back", value=result.read_back)
-    reason = say.term("write-reason", command.reason)
-    values = {"channel": command.channel, "value": command.value, "reason": reason}
-    return say("control-status.written", before=before, outcome=outcome, **values)

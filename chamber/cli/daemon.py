@@ -69,12 +69,12 @@ def status(
 
     Example: chamber status chamber.toml
     """
-    from chamber.views.overview import survey_store
+    from chamber.views.overview import read_overview
     from chamber.views.terminal import print_overview
 
     settings, _ = read_settings(config)
     settings = settings.model_copy(update={"chambers": named_or_all(settings, chamber)})
-    overview = survey_store(settings, lang)
+    overview = read_overview(settings, lang)
     if as_json:
         print_json(overview.content(), settings.timezone)
     else:

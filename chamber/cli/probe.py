@@ -42,7 +42,7 @@ def check(
 
     with open_context(config, chamber, by) as context:
         reply = check_probe(context, channel, reference, comment, replaces_last=replace, is_confirmed=confirm)
-        print_reply(context, reply)
+        print_reply(reply)
 
 
 @app.command()
@@ -79,7 +79,7 @@ def calibrate(
     points = tuple(map(_parse_point, point or ()))
     with open_context(config, chamber, by, create=True) as context:
         given = Certificate(channel, serial, certificate, date, due, correction, uncertainty, points, spare)
-        print_reply(context, record_calibration(context, given))
+        print_reply(record_calibration(context, given))
 
 
 @app.command("list")

@@ -80,7 +80,7 @@ def start(
             area_m2=area,
             edges=edges,
         )
-        print_reply(context, start_test(context, request, parse_at(at, context)))
+        print_reply(start_test(context, request, parse_at(at, context)))
 
 
 @app.command("sample")
@@ -102,7 +102,7 @@ def sample_(
         time = parse_at(at, context)
         if end and minutes is not None:
             raise context.refusal("either", first="--minutes", second="--end")
-        print_reply(context, end_sampling(context, time) if end else start_sampling(context, minutes, time))
+        print_reply(end_sampling(context, time) if end else start_sampling(context, minutes, time))
 
 
 @app.command()
@@ -123,7 +123,7 @@ def result(
     from chamber.views.report_store import judge_run
 
     with open_context(config, chamber, by, any_chamber=run is not None) as context:
-        print_reply(context, record_result(context, value, sampling, run))
+        print_reply(record_result(context, value, sampling, run))
         report = judge_run(context.store, context.config, context.find_test(run))
         print(*Findings(report, context.say).emission(), sep="\n")
 
@@ -144,7 +144,7 @@ def withdraw(
     from chamber.actions.samplings import withdraw_sampling
 
     with open_context(config, chamber, by, any_chamber=run is not None) as context:
-        print_reply(context, withdraw_sampling(context, reason, sampling, run))
+        print_reply(withdraw_sampling(context, reason, sampling, run))
 
 
 @app.command()
@@ -196,7 +196,7 @@ def note(
         except Question as question:
             confirm(str(question), abort=True, err=True)
             reply = add_note(context, text, time, run, is_confirmed=True)
-        print_reply(context, reply)
+        print_reply(reply)
 
 
 @app.command()
@@ -222,7 +222,7 @@ def event(
     from chamber.actions.events import declare_event
 
     with open_context(config, chamber, by, create=True) as context:
-        print_reply(context, declare_event(context, kind, minutes, parse_at(at, context), channel))
+        print_reply(declare_event(context, kind, minutes, parse_at(at, context), channel))
 
 
 @app.command()

@@ -1,12 +1,13 @@
 """Every chamber's present condition, as the page, the API and `chamber status` show it."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 from chamber import channels as names
+from chamber.board import Board
 from chamber.channels import RH, TEMP
 from chamber.config.alarms import WARNINGS
 from chamber.config.root import Config
@@ -14,7 +15,7 @@ from chamber.conformity.limits import Band, Idle, Terms, limits_of
 from chamber.conformity.supply import SUPPLIES
 from chamber.records import Alarm, Forecast, Health, Prediction, Status
 from chamber.storage.folder import daemon_is_running, held_a_store
-from chamber.storage.runs import START, STOP, running
+from chamber.storage.runs import START, STOP, find_run
 from chamber.storage.store import FILE_NAME, Store
 from chamber.storage.trail import Entry, entries, last_entry, record_time
 from chamber.terms import terms_in_force
@@ -113,9 +114,8 @@ class ChamberView:
             return None
         raw, by = self.forecast.rh, self.terms.corrections.get(RH, 0.0)
         lower, upper = (None if end is None else end + by for end in (raw.lower, raw.upper))
-        return Prediction(
-            raw.predicted + by, lower, upper, raw.no_change + by, tuple(each + by for each in raw.path)
-        )
+        path = tuple(each + by for each in raw.path)
+        return Prediction(raw.predicted + by, lower, upper, raw.no_change + by, path)
 
     @property
     def is_missing_a_reading(self) -> bool:
@@ -133,10 +133,8 @@ class ChamberView:
     @property
     def missed_excursions(self) -> list[Alarm]:
         """Return the excursions that ended before anybody had acknowledged them."""
-        standing = {(each.kind, each.subject) for each in self.alarms}
-        return [
-            each for each in self.items.unacknowledged_excursions if (each.kind, each.subject) not in standing
-        ]
+        standing = {each.subject for each in self.alarms if each.kind == EXCURSION}
+        return [each for each in self.items.unacknowledged_excursions if each.subject not in standing]
 
     def is_about_past_test(self, alarm: Alarm) -> bool:
         """Return whether the alarm is about a test that has ended, and so not about the chamber's state."""
@@ -204,12 +202,11 @@ class Overview:
         """Say what is wrong with the daemon itself. A chamber's troubles are its alarms."""
         if not self.running:
             return ["not-running"]
-        found = {
-            "stalled": any(chamber.stale for chamber in self.chambers.values()),
-            "store": bool(self.health and self.health.store_error),
-        }
-        found |= dict.fromkeys((each.kind for each in (self.health.troubles if self.health else ())), True)
-        return [problem for problem, is_present in found.items() if is_present]
+        found = ["stalled"] if any(chamber.stale for chamber in self.chambers.values()) else []
+        if self.health:
+            found += ["store"] if self.health.store_error else []
+            found += [each.kind for each in self.health.troubles]
+        return list(dict.fromkeys(found))
 
     def by_condition(self) -> dict[str, list[ChamberView]]:
         """Group the chambers. Those out of tolerance come first, and those out of service last."""
@@ -228,21 +225,13 @@ def _urgency(chamber: ChamberView) -> tuple[bool, bool, int]:
     return condition == "idle", condition != "outside", list(chamber.conditions).index(condition)
 
 
-def survey(
-    config: Config,
-    statuses: Mapping[str, Status | None],
-    terms: Mapping[str, Terms],
-    items: Mapping[str, OpenItems],
-    health: Health | None,
-    now: int,
-    is_running: bool = True,
-) -> Overview:
-    views = {}
+def overview_of(config: Config, board: Board, items: dict[str, OpenItems], running: bool = True) -> Overview:
+    now, views = board.now(), {}
     for chamber in config.chambers:
-        name, status = chamber.name, statuses.get(chamber.name)
-        own = terms.get(name) or Terms(chamber.target, limits_of(chamber.target, chamber.channel_limits()))
+        name, target, status = chamber.name, chamber.target, board.statuses.get(chamber.name)
+        own = board.terms.get(name) or Terms(target, limits_of(target, chamber.channel_limits()))
         age_s = None if status is None else max(now - status.time, 0)
-        stale = not is_running or age_s is None or age_s > STALE_AFTER_S * config.speed
+        stale = not running or age_s is None or age_s > STALE_AFTER_S * config.speed
         view = ChamberView(
             name, tuple(chamber.channels), own, status, age_s, stale, items.get(name, OpenItems()), now
         )
@@ -250,24 +239,25 @@ def survey(
             # The engine judges stability once a minute, and a live reading must not contradict it meanwhile.
             view = replace(view, status=replace(status, stable_since=None))
         views[name] = view
-    return Overview(now, is_running, health, views)
+    return Overview(now, running, board.health, views)
 
 
-def survey_store(config: Config, language: str | None = None) -> Overview:
-    """Survey the chambers from outside the daemon, which may not be running."""
-    is_running, names = daemon_is_running(config.data_dir), [chamber.name for chamber in config.chambers]
+def read_overview(config: Config, language: str | None = None) -> Overview:
+    """Read the overview from outside the daemon, which may not be running."""
+    is_running, items = daemon_is_running(config.data_dir), {}
     if not (config.data_dir / FILE_NAME).exists() and not held_a_store(config.data_dir):
-        return survey(config, {}, {}, {}, None, int(time.time()), is_running)
+        return overview_of(config, Board(lambda: int(time.time())), {}, is_running)
     with Store.open(config.data_dir) as store:
-        statuses, items = {name: store.status(name) for name in names}, {}
-        for name in names:
-            run = running(store, name)
-            items[name] = open_items(store, name, summarise(store, config, run, language) if run else None)
-        terms = terms_in_force(store, config.chambers)
-        return survey(config, statuses, terms, items, store.health(), record_time(store), is_running)
+        board = Board(lambda: record_time(store), {}, store.health(), terms_in_force(store, config.chambers))
+        for name, terms in board.terms.items():
+            if status := store.status(name):
+                board.statuses[name] = status
+            test = summarise(store, config, find_run(store, terms.run.id), language) if terms.run else None
+            items[name] = open_items(store, name, test)
+        return overview_of(config, board, items, is_running)
 
 
-def open_items(store: Store, chamber: str, test: RunSummary | None) -> OpenItems:
+def open_items(store: Store, chamber: str, test: RunSummary | None = None) -> OpenItems:
     return OpenItems(test, last_entry(store, chamber, "control"), unacknowledged_excursions(store, chamber))
 
 

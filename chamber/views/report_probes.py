@@ -21,7 +21,7 @@ def check_text(say: Wording, check: ProbeCheck) -> str:
         reference=say.exact(channel, check.reference),
         error=say.quantity(channel, abs(check.error)),
     )
-    return text + (say("alarm-part.comment", comment=check.comment) if check.comment else "")
+    return text + say.comment(check.comment)
 
 
 def correction_text(say: Wording, calibration: Calibration) -> str:

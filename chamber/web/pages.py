@@ -45,17 +45,10 @@ VIEWS = ("now", "alarms", "tests", "sensors", "trail")
 PAGE_ROWS, TESTS_PER_PAGE = 40, 10  # tests are fewer, since each is judged anew
 JUDGING_S = 1.0  # for each refresh, so that a large lab's readings are not kept waiting
 OFFERED_HOURS = (2, 8, 24, 7 * 24, 28 * 24, 365 * 24)
+_TANKS = channels.DEW_TANK, channels.TEMP_TANK
 # The part of the schematic that a fault lights, by its subject. Any other subject lights the chamber.
-_PART_OF = {
-    channels.DEW_TANK: "dew_tank",
-    channels.TEMP_TANK: "temp_tank",
-    "generator": "generator",
-    channels.DEW_POINT: "generator",
-    channels.AMBIENT_RH: "room",
-    channels.AMBIENT_TEMP: "room",
-    "rh_loop": "rh_loop",
-    "temp_loop": "temp_loop",
-}
+_PART_OF = {name: name for name in (*_TANKS, "generator", "rh_loop", "temp_loop")}
+_PART_OF |= {channels.DEW_POINT: "generator", channels.AMBIENT_RH: "room", channels.AMBIENT_TEMP: "room"}
 _IN_SCHEMATIC = (*_PART_OF, channels.DEW_TANK_SETPOINT, channels.TEMP_TANK_SETPOINT)
 _IN_LOOP_DIAGRAM = (channels.AMBIENT_RH, channels.AMBIENT_TEMP, *channels.OUTPUTS)
 
@@ -211,7 +204,7 @@ def journal(test: RunSummary, say: PageWording) -> list[tuple[int, str, str]]:
 def faulty_parts(chamber: ChamberView) -> set[str]:
     """Return the parts to light. Of a fault's consequences only a tank is lit: one chiller may cool both."""
     faults = [alarm for alarm in chamber.alarms if alarm.kind == "fault"]
-    tanks = {name for each in faults for name in each.consequences} & {channels.DEW_TANK, channels.TEMP_TANK}
+    tanks = {name for each in faults for name in each.consequences if name in _TANKS}
     return {_PART_OF.get(subject, "chamber") for subject in tanks | {each.subject for each in faults}}
 
 

@@ -159,15 +159,13 @@ class Plotter:
     def _time_axis(self) -> Json:
         """Lay out the time axis. Each readout states its own time, so the axis adds none to it."""
         start, end = self._span.after, self._end
-        ends = np.datetime_as_string(self._on_axis([start, end])).tolist()
+        ends = self._on_axis([start, end]).astype(str).tolist()
         axis = {"type": "date", "range": ends, "tickformatstops": _TIME_FORMATS, "tickangle": 0}
         axis |= {"unifiedhovertitle": {"text": " "}, "uirevision": str(ends)}
         axis |= {"spikethickness": 1, "spikecolor": GREY, "spikedash": "solid"}
         if self._offset(start) != self._offset(end):  # the clocks were changed, which Plotly cannot know
             ticks = round_times(start, end, self._say.zone, most=5)
-            axis["tickvals"] = np.datetime_as_string(
-                self._on_axis([each.timestamp() for each in ticks])
-            ).tolist()
+            axis["tickvals"] = self._on_axis([each.timestamp() for each in ticks]).astype(str).tolist()
             axis["ticktext"] = [f"{each:%H:%M<br>%m-%d}" for each in ticks]
         return axis
 
@@ -177,10 +175,8 @@ class Plotter:
         measured = self._line(channel, say("chart.measured"), BLUE, "solid", texts)
         outside = [*self._outside_layer(channel, texts)]
         if self._events:
-            starts, ends = zip(*((each.start, each.end) for each in self._events), strict=True)
-            layers.append(
-                charts.shade(say("mark.events"), self._on_axis(starts), self._on_axis(ends), VIOLET)
-            )
+            starts, ends = self._on_axis([(each.start, each.end) for each in self._events]).T
+            layers.append(charts.shade(say("mark.events"), starts, ends, VIOLET))
         if (setpoint := _SETPOINTS.get(channel)) in self._channels:
             layers.append(self._line(setpoint, say("web.setpoint"), GREY, "dash", texts))
         if (reference := REFERENCE_OF.get(channel)) in self._channels:

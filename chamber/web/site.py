@@ -27,7 +27,7 @@ from chamber.storage.blocks import DAY_S
 from chamber.storage.runs import find_run
 from chamber.storage.store import Store, try_store
 from chamber.views.export import columns_of, export_readings
-from chamber.views.overview import survey
+from chamber.views.overview import overview_of
 from chamber.views.rendering import to_plain
 from chamber.views.report import Heading
 from chamber.views.report_bundle import write_issued_bundle
@@ -157,8 +157,7 @@ class Site:
                 reply = OPERATIONS[name](ActionContext(store, self._config, chamber, by, say.language), form)
         except Question as question:  # the form is sent again, as `confirmed`, if the person says yes
             return PlainTextResponse(say("web.send-again", question=say.for_the_page(str(question))), 409)
-        warnings = [*reply.consequences, *(say("done.warning", text=each) for each in reply.warnings)]
-        message, *warnings = map(say.for_the_page, [reply.message, *warnings])
+        message, *warnings = map(say.for_the_page, [reply.message, *reply.consequences, *reply.warnings])
         return _as_json(Reply(message, warnings, tone=reply.tone))
 
     def _bundle(self, by: str, form: Form) -> Response:
@@ -186,8 +185,7 @@ class Site:
 
     async def _health(self, request: Request) -> Response:
         """Tell a watchdog whether all is well. It needs no sign-in for that, and waits for no store."""
-        board, is_open = self._board, not self._config.web.sign_in_to_read
-        overview = survey(self._config, board.statuses, board.terms, {}, board.health, board.now())
+        overview, is_open = overview_of(self._config, self._board, {}), not self._config.web.sign_in_to_read
         health = overview.health if is_open or (await self._access.visitor(request)).may_read else None
         problems = overview.problems
         content = {"ok": not problems, "problems": problems, "time": overview.time, "health": health}

@@ -38,11 +38,8 @@ def _with_buttons(text: str, language: str) -> str:
 
 
 @cache
-def _page_catalogue(language: str) -> dict[str, str]:
-    return {
-        key: _CODE.sub(r"“\1”", _with_buttons(text, language)) if "`" in text else text
-        for key, text in catalogue(language).items()
-    }
+def _page_text(key: str, language: str) -> str:
+    return _CODE.sub(r"“\1”", _with_buttons(catalogue(language)[key], language))
 
 
 @lru_cache(4096)  # each panel of a chart, and each refresh of it, has the same times
@@ -55,12 +52,9 @@ def _short_time(time: int, zone: tzinfo | None) -> str:
 
 class PageWording(Wording):
     def __call__(self, key: str, /, **values: object) -> str:
-        texts = _page_catalogue(self.language)
-        if not values:
-            return texts[key]
         channels = values.keys() & {"channel", "subject"}
         labels = {name: self.term("channel", str(values[name])) for name in channels}
-        return texts[key].format(**values | labels)
+        return _page_text(key, self.language).format(**values | labels)
 
     def for_the_page(self, text: str) -> str:
         """Adapt a sentence that was written for the terminal and reports too."""

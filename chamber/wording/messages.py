@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, TypeVar
 
 from chamber.channels import RH, TEMP
-from chamber.records import Advice, Alarm, Event, Forecast, Health, Prediction, Skill, Status
+from chamber.records import Advice, Alarm, Event, Forecast, Health, Prediction, Skill, Status, WriteResult
 from chamber.wording.figures import Figures
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ class Wording(Figures):
         if alarm.kind == "fault" and "minutes" in details:
             channel = self.term("channel", TEMP if details["by_temp"] else RH)
             parts.append(self("alarm-part.leaving", channel=channel, minutes=details["minutes"]))
-        if details.get("extreme", 0) != details.get("value") and "extreme" in details:
+        if "extreme" in details and details["extreme"] != details.get("value"):
             parts.append(self("alarm-part.extreme", extreme=details["extreme"], unit=unit))
         if alarm.kind in ("link_lost", "sensor_lost") and alarm.cause:
             parts.append(self("common.space") + self(f"problem.{alarm.cause}"))
@@ -77,7 +77,7 @@ class Wording(Figures):
 
     def acknowledgement(self, alarm: Alarm) -> str:
         by = self.person(alarm.by)
-        return self("alarm-part.acknowledged", by=by, alarm=self.alarm(alarm)) + self._comment(alarm.comment)
+        return self("alarm-part.acknowledged", by=by, alarm=self.alarm(alarm)) + self.comment(alarm.comment)
 
     def why_stopped(self, reason: str, channel: str) -> str:
         return self(f"stopped.{reason}", subject=channel) if reason else ""
@@ -88,7 +88,7 @@ class Wording(Figures):
         figures, subject = dict(event.figures), str(event.figures.get("subject", ""))
         figures["why"] = self.why_stopped(str(figures.get("why", "")), subject)
         figures["by"] = self.person(str(figures.get("by") or ""))
-        figures["comment"] = self._comment(str(figures.get("comment", "")))
+        figures["comment"] = self.comment(str(figures.get("comment", "")))
         if "alarm" in figures:
             figures["title"] = self.title(str(figures["alarm"]), subject)
         return self(".".join(filter(None, ("event", event.kind, event.reason))), **figures)
@@ -105,6 +105,17 @@ class Wording(Figures):
         without = self._ready(advice.time, advice.ready_without)
         key = "advice.outlook" if stays or outlook == without else "advice.both"
         return text + self(key, outlook=outlook[0].upper() + outlook[1:], without=without)
+
+    def write(self, result: WriteResult) -> str:
+        """Say what was written to a device, why, and what was read back."""
+        command = result.command
+        before = "" if command.previous is None else self("control-status.from", value=command.previous)
+        outcome = self("control-status.failed", error=result.error)
+        if result.read_back is not None:
+            outcome = self("control-status.read-back", value=result.read_back)
+        reason = self.term("write-reason", command.reason)
+        values = {"channel": command.channel, "value": command.value, "reason": reason}
+        return self("control-status.written", before=before, outcome=outcome, **values)
 
     def staleness(self, age_s: int | None) -> str:
         if age_s is None:
@@ -213,7 +224,7 @@ class Wording(Figures):
             words["duration"] = self.duration(abs(details["seconds"]))
         return self(f"alarm.{alarm.kind}.{alarm.reason}", **{**details, **words})
 
-    def _comment(self, comment: str) -> str:
+    def comment(self, comment: str) -> str:
         return self("alarm-part.comment", comment=comment) if comment else ""
 
     def _ready(self, now: int, ready: int | None) -> str:

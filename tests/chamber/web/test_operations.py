@@ -6,9 +6,10 @@ import re
 import pytest
 
 from chamber.board import Board
-from chamber.storage.runs import list_runs
+from chamber.storage.runs import add_note, list_runs
 from chamber.storage.trail import add_entry, entries
 from chamber.storage.users import add_user
+from chamber.views.run_summary import summarise
 from tests.chamber.actions.scripted import Lab
 from tests.chamber.views import lab
 from tests.chamber.web.operators import PASSWORD, sign_in, store_of, try_sign_in, with_operator
@@ -159,3 +160,30 @@ def test_the_page_asks_before_a_stop_while_the_probe_is_away(tmp_path, serve, cl
     asked = client.post(url + "do/stop", data={"run": "1"})
     assert (asked.status_code, "cannot pass if you stop it now" in asked.text) == (409, True)
     assert client.post(url + "do/stop", data={"run": "1", "confirmed": "on"}).json()["tone"] == "inconclusive"
+
+
+def test_a_stopped_test_is_judged_again_only_after_an_entry_that_bears_on_it(
+    tmp_path, serve, client, monkeypatch
+):
+    chamber = Lab(tmp_path, top="web.port = 0")
+    chamber.start(sample="First")
+    chamber.run(15)
+    chamber.do("test stop")
+    chamber.start(sample="Second")
+    url, judged = serve(chamber.config, Board(lambda: chamber.now)).url + "?view=tests&run=1", []
+
+    def counting(store, config, run, language):
+        judged.append(run.id)
+        return summarise(store, config, run, language)
+
+    monkeypatch.setattr("chamber.web.summaries.summarise", counting)
+    with chamber.store() as store:
+        for number in range(60):
+            add_note(store, 2, None, f"Note {number}", "Li")
+            if number % 20 == 19:
+                assert client.get(url).status_code == 200
+        assert judged.count(1) == 1
+        add_note(store, 1, None, "An afterthought", "Li")
+    assert "An afterthought" in client.get(url).text
+    chamber.do("probe check", "--channel", "chamber_rh", "--reference", 49)
+    assert "3.99 %RH too low" in client.get(url).text
