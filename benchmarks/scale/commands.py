@@ -47,14 +47,9 @@ def measure(config: Path) -> dict[str, Cost]:
     return costs
 
 
-def measure_a_test(config: Path, days: int) -> dict[str, Cost]:
-    """The steps of a test that has had two samplings a day. The page's forms call the same actions."""
-    data_dir, page, bundle = (
-        load_config(config).data_dir,
-        config.with_name("r.html"),
-        config.with_name("r.zip"),
-    )
-    with Store.open(data_dir) as store, store.writing():
+def add_samplings(store: Store, days: int) -> None:
+    """Give the running test two samplings a day, with their results."""
+    with store.writing():
         run = running(store, "c0")
         assert run is not None
         for number in range(1, 2 * days + 1):
@@ -63,6 +58,17 @@ def measure_a_test(config: Path, days: int) -> dict[str, Cost]:
             entry = add_entry(store, "c0", EVENT, "Li", event, time=start)
             data = {"run": run.id, "event": entry.number, "sampling": number, "value": 0.05}
             add_entry(store, "c0", RESULT, "Li", data, time=start + 3600)
+
+
+def measure_a_test(config: Path, days: int) -> dict[str, Cost]:
+    """The steps of a test that has had two samplings a day. The page's forms call the same actions."""
+    data_dir, page, bundle = (
+        load_config(config).data_dir,
+        config.with_name("r.html"),
+        config.with_name("r.zip"),
+    )
+    with Store.open(data_dir) as store:
+        add_samplings(store, days)
     certificate = "--serial S1 --certificate K1 --date 2026-01-01 --due 2027-01-01 --uncertainty 1"
     steps = {
         "test sample": "",

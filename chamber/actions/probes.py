@@ -93,7 +93,7 @@ def record_calibration(context: ActionContext, certificate: Certificate) -> Repl
             data["serial"] = earlier.serial
     entry = add_entry(store, name, CALIBRATION, context.by, data)
     calibration, runs = calibrations(store, name)[-1], list_runs(store, name)
-    affected = [run for run in runs if _casts_doubt(context, calibration, run)]
+    affected = [run for run in runs if _shows_error_in(context, calibration, run)]
     names = say.listed(f"{run.id}{say('common.brackets', text=run.sample)}" for run in affected)
     lines = [say("probe.affected", runs=names)] if affected else []
     lines += _changed_verdicts(context, entry, runs)
@@ -136,7 +136,7 @@ def _last_check(context: ActionContext, channel: str, now: int) -> ProbeCheck:
     raise context.refusal("nothing-to-replace", channel=channel)
 
 
-def _casts_doubt(context: ActionContext, calibration: Calibration, run: TestRun) -> bool:
+def _shows_error_in(context: ActionContext, calibration: Calibration, run: TestRun) -> bool:
     result = judge_run(context.store, context.config, run).assessment.channels.get(calibration.channel)
     return result is not None and any(
         (each.reason, each.source) == ("certificate", calibration.certificate)

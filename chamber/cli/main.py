@@ -26,24 +26,17 @@ for group in test, probe, control, user:
     app.add_typer(group.app)
 
 
-def _print_version(is_asked: bool) -> None:
-    if is_asked:
-        from importlib.metadata import version
-
-        print(f"Chamber Companion {version('chamber-companion')}")
-        raise typer.Exit
-
-
-@app.callback()
-def _options(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
-    ] = False,
-) -> None:
+@app.callback(invoke_without_command=True)
+def _options(version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False) -> None:
     """Records a climate chamber, forecasts its humidity and warns before a test is spoiled.
 
     Example: chamber demo
     """
+    if version:
+        from importlib import metadata
+
+        print(f"Chamber Companion {metadata.version('chamber-companion')}")
+        raise typer.Exit
 
 
 def main() -> None:

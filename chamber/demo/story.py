@@ -1,6 +1,5 @@
 """What the demo plays: a healthy day that ends with a test that passes, and then a chiller that fails."""
 
-import secrets
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +15,6 @@ from chamber.minutes import downsample
 from chamber.series import Series
 from chamber.storage.imports import add_history
 from chamber.storage.store import Store
-from chamber.storage.users import add_user
 from chamber.views.report import Report
 from simulators.events import Chiller, Door, Load, Unload
 from simulators.plant import CHANNELS, Plant
@@ -86,11 +84,3 @@ def _run_a_test(config: Path, plant: Plant) -> Report:
         check_probe(context, RH, round(plant.truth().rh, 1), "Hand-held reference")
         plant.schedule(Unload(plant.seconds))
         return stop_test(context, steady_state=True)
-
-
-def add_operator(data_dir: Path) -> str:
-    """Add the demo's user, and return the password, which is new each time."""
-    password = secrets.token_hex(4)
-    with Store.open(data_dir) as store:
-        add_user(store, OPERATOR, password, OPERATOR)
-    return password

@@ -67,7 +67,7 @@ def export_records(
     for day in _days(store, chamber, span):
         for record in store.records(kind, chamber, *day):
             cells = ((name, getattr(record, name)) for name in names)
-            writer.writerow(iso(cell, zone) if name in _TIME_FIELDS else inert(cell) for name, cell in cells)
+            writer.writerow(iso(cell, zone) if key in _TIME_FIELDS else escaped(cell) for key, cell in cells)
             count += 1
     return count
 
@@ -93,7 +93,7 @@ def _days(store: Store, chamber: str, span: TimeBounds) -> Iterator[TimeBounds]:
 
 
 def write_series(out: TextIO, columns: Sequence[str], days: Iterable[Series], zone: tzinfo | None) -> int:
-    csv.writer(out, lineterminator="\n").writerow(["time", *map(inert, columns)])
+    csv.writer(out, lineterminator="\n").writerow(["time", *map(escaped, columns)])
     count = 0
     for day in days:
         values = day.select(columns).values
@@ -117,6 +117,6 @@ def _stamps(times: Integers, zone: tzinfo | None) -> list[str]:
     return stamps
 
 
-def inert(cell: object) -> object:
-    """Keep a spreadsheet from running text as a formula."""
+def escaped(cell: object) -> object:
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
     return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell

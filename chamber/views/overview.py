@@ -1,4 +1,4 @@
-"""Every chamber's present condition, as the page, the API and `chamber status` show it."""
+"""Every chamber's present condition and its test's, as the page, the API and `chamber status` show it."""
 
 import time
 from collections.abc import Sequence
@@ -11,22 +11,79 @@ from chamber.board import Board
 from chamber.channels import RH, TEMP
 from chamber.config.alarms import WARNINGS
 from chamber.config.root import Config
+from chamber.conformity.emission import Emission, NextSampling, Sampling
+from chamber.conformity.events import PlannedEvent
 from chamber.conformity.limits import Band, Idle, Terms, limits_of
+from chamber.conformity.probes import ProbeCheck
 from chamber.conformity.supply import SUPPLIES
+from chamber.conformity.verdict import AllowanceUsed, SamplingResult, Verdict
 from chamber.records import Alarm, Forecast, Health, Prediction, Status
 from chamber.storage.folder import daemon_is_running, held_a_store
-from chamber.storage.runs import START, STOP, find_run
+from chamber.storage.runs import START, STOP, TestRun, find_run
 from chamber.storage.store import FILE_NAME, Store
 from chamber.storage.trail import Entry, entries, last_entry, record_time
 from chamber.terms import terms_in_force
+from chamber.views.chart import Chart
 from chamber.views.rendering import fields_of
-from chamber.views.run_summary import RunSummary, summarise
+from chamber.views.report_findings import Findings
+from chamber.views.report_formats import emission_curve
+from chamber.views.report_store import judge_run
 
 ACKNOWLEDGE = "acknowledge"  # the action in the trail
 EXCURSION = "out_of_tolerance"  # the kind of alarm
 _RECORDS_SEARCHED = 100
 STALE_AFTER_S = 15  # of real time
 _SUPPLY_CHANNELS = (*SUPPLIES[RH], *SUPPLIES[TEMP])
+
+
+@dataclass(frozen=True)
+class RunSummary:
+    """Says how a test stands. Unlike a report, it is small enough to keep."""
+
+    run: TestRun
+    time: int  # at which it was judged
+    verdict: Verdict  # while the test runs, "pass" says that nothing has spoilt it yet
+    findings: list[str]
+    elapsed_s: int
+    in_tolerance: float
+    allowance: AllowanceUsed | None  # of the channel that has used most, if any has used some
+    events: list[PlannedEvent]
+    last_check: ProbeCheck | None
+    samplings: list[SamplingResult]
+    next_sampling: NextSampling | None
+    emission: Emission
+    emission_text: list[str]
+    curve: Chart | None
+
+    def under_way(self, now: int) -> Sampling | None:
+        """Return the sampling that is being drawn. The daemon's `now` may be a second behind the store."""
+        drawn = (each.sampling for each in self.samplings if each.sampling.is_under_way(max(now, self.time)))
+        return next(drawn, None) if self.run.stopped is None else None
+
+
+def summarise(store: Store, config: Config, run: TestRun, language: str | None = None) -> RunSummary:
+    """Judge the test as the record stands now. The record is not verified for this."""
+    report = judge_run(store, config, run)
+    assessment, say = report.assessment, report.wording(language or config.language)
+    findings, results = Findings(report, say), assessment.channels.values()
+    used = [each.allowance for each in results if each.allowance and each.allowance.excursions_s]
+    checks = [each for each in report.checks if each.time >= run.started]
+    return RunSummary(
+        run=run,
+        time=record_time(store),
+        verdict=assessment.verdict_so_far if run.stopped is None else assessment.verdict,
+        findings=[each for each in findings.all() if each != say("finding.still-running")],
+        elapsed_s=assessment.end - assessment.start,
+        in_tolerance=assessment.in_tolerance,
+        allowance=max(used, key=lambda each: each.excursions_s, default=None),
+        events=[each for each in report.events if each.kind != "sampling"],
+        last_check=max(checks, key=lambda each: each.time, default=None),
+        samplings=report.sampling_results,
+        next_sampling=report.next_sampling,
+        emission=report.emission,
+        emission_text=findings.emission(),
+        curve=emission_curve(report),
+    )
 
 
 @dataclass(frozen=True)

@@ -60,10 +60,9 @@ def write_issued_bundle(
 def write_log_bundle(out: IO[bytes], report: Report, language: str, logs: Sequence[Path]) -> str:
     """Pack the report on some logs, with those logs. Return the bundle's fingerprint."""
     cover = to_html("bundle.html", report.wording(language), issued=None)
+    page, content = report_html(report, language), _json(report_json(report))
     with ZipFile(out, "w", ZIP_DEFLATED) as bundle:
-        _write_texts(
-            bundle, {_COVER: cover, _PAGE: report_html(report, language), _JSON: _json(report_json(report))}
-        )
+        _write_texts(bundle, {_COVER: cover, _PAGE: page, _JSON: content})
         for number, log in enumerate(logs, start=1):
             bundle.writestr(f"logs/{number}-{log.name}", log.read_bytes())
         return _write_sums(bundle, _checksums(bundle))

@@ -10,7 +10,7 @@ from chamber.conformity.limits import MIN_COVERAGE, Limit, Policy, longest_spaci
 from chamber.conformity.verdict import FEWEST_READINGS, AllowanceUsed, ChannelResult
 from chamber.storage.runs import TestRun
 from chamber.views.report import Amendment, Report
-from chamber.views.report_probes import correction_text, doubt_reason, doubt_text, what_vouches
+from chamber.views.report_probes import correction_text, doubt_reason, doubt_text, probe_evidence
 from chamber.wording import Wording
 
 _MOST_LISTED = 5  # of one kind beside the verdict; the tables have them all
@@ -229,7 +229,7 @@ class Findings:
 
     def _of_the_sensors(self) -> Iterator[str]:
         report, say = self._report, self._say
-        yield from what_vouches(report, say)
+        yield from probe_evidence(report, say)
         yield from self.steady_remarks()
         yield from self.overdue_certificates()
         for each in report.calibrations:

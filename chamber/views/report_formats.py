@@ -15,7 +15,7 @@ from chamber.conformity.series import ChannelSeries
 from chamber.conformity.verdict import ChannelResult, SamplingResult
 from chamber.times import iso
 from chamber.views.chart import Chart, Layer
-from chamber.views.export import inert
+from chamber.views.export import escaped
 from chamber.views.rendering import fields_of, to_html, to_plain
 from chamber.views.report import Report
 from chamber.views.report_findings import Findings
@@ -115,13 +115,14 @@ def samplings_csv(report: Report) -> str:
     """Write a row for each sampling, with its result and the mean of each channel that has limits."""
     channels, out = list(report.criteria.bands), io.StringIO()
     writer = csv.writer(out, lineterminator="\n")
-    writer.writerow(["sampling", "start", "end", "mg_per_m3", *map(inert, channels), "climate", "withdrawn"])
+    names = map(escaped, channels)
+    writer.writerow(["sampling", "start", "end", "mg_per_m3", *names, "climate", "withdrawn"])
     for result in report.sampling_results:
         sampling, event = result.sampling, result.sampling.event
         statistics = (result.assessment.channels[name].statistics for name in channels)
         means = [each and round(each.mean, 4) for each in statistics]
         start, end = iso(event.start, report.zone), "" if sampling.is_open else iso(event.end, report.zone)
-        reason = sampling.withdrawal and inert(sampling.withdrawal.reason)
+        reason = sampling.withdrawal and escaped(sampling.withdrawal.reason)
         writer.writerow([sampling.number, start, end, sampling.value, *means, result.verdict, reason])
     return out.getvalue()
 

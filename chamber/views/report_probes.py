@@ -66,7 +66,7 @@ def doubt_reason(say: Wording, doubt: Doubt) -> str:
     return say(f"probe-doubt.{doubt.reason}", source=say.term("channel", doubt.source))
 
 
-def what_vouches(report: Report, say: Wording) -> Iterator[str]:
+def probe_evidence(report: Report, say: Wording) -> Iterator[str]:
     """Say for each probe what bears it out, or that nothing does."""
     for channel, opinion in report.recording.opinions.items():
         result, name = report.assessment.channels[channel], say.term("channel", channel)

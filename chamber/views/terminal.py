@@ -10,8 +10,7 @@ from chamber.channels import RH, TEMP
 from chamber.config.root import Config
 from chamber.records import Status
 from chamber.storage.runs import TestRun
-from chamber.views.overview import ChamberView, Overview
-from chamber.views.run_summary import RunSummary
+from chamber.views.overview import ChamberView, Overview, RunSummary
 from chamber.wording import Wording
 from chamber.wording.figures import printable
 

@@ -1,6 +1,7 @@
 """From each of the page's forms to its action, which the command line calls too."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from itertools import count, takewhile
 
 from pydantic import ValidationError
@@ -80,11 +81,6 @@ def _approve(context: ActionContext, form: Form) -> Reply:
     return Reply(form.say("web.approved", number=issued.number))
 
 
-def _note(context: ActionContext, form: Form) -> Reply:
-    text, is_confirmed = form.text("note"), form.is_given("confirmed")
-    return runs.add_note(context, text, form.time("at"), form.integer("run"), is_confirmed)
-
-
 def _calibrate(context: ActionContext, form: Form) -> Reply:
     channel, serial, number, date, due = map(form.text, ("channel", "serial", "certificate", "date", "due"))
     correction, points = form.number("correction"), _certificate_points(form)
@@ -118,7 +114,9 @@ OPERATIONS: dict[str, Callable[[ActionContext, Form], Reply]] = {
     "stop": _stop,
     "report": _report,
     "approve": _approve,
-    "note": _note,
+    "note": lambda context, form: runs.add_note(
+        context, form.text("note"), form.time("at"), form.integer("run"), form.is_given("confirmed")
+    ),
     "event": lambda context, form: events.declare_event(
         context, form.text("event"), form.integer("minutes") or 0, form.time("at")
     ),
@@ -150,15 +148,11 @@ def _own_target(context: ActionContext, form: Form) -> Standard | None:
     given = {key: value for key in Target.model_fields if (value := form.number(key)) is not None}
     if not given:
         return None
-    base = runs.chosen_profile(context, form.text("standard"))
-    coldest, hottest = plausible_range(TEMP)
-    refusal = InputError(form.say("web-refusal.limits"))
-    if not coldest <= given.get("temp", 0) <= hottest:
-        raise refusal
-    try:
-        return base.with_limits(given) if base else Standard.model_validate(given)
-    except ValidationError:
-        raise refusal from None
+    base, (coldest, hottest) = runs.chosen_profile(context, form.text("standard")), plausible_range(TEMP)
+    if coldest <= given.get("temp", 0) <= hottest:
+        with suppress(ValidationError):
+            return base.with_limits(given) if base else Standard.model_validate(given)
+    raise InputError(form.say("web-refusal.limits"))
 
 
 def _own_limits(context: ActionContext, form: Form) -> dict[str, Band]:

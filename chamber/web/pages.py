@@ -23,11 +23,10 @@ from chamber.storage.runs import TestRun, list_runs
 from chamber.storage.settings import calibrations, probe_checks
 from chamber.storage.store import DAEMON, Store, step_for, try_store
 from chamber.storage.trail import latest_entries
-from chamber.views.overview import ChamberView
+from chamber.views.overview import ChamberView, RunSummary
 from chamber.views.rendering import templates_of
 from chamber.views.report_issued import is_outdated, issued_reports, issued_text
 from chamber.views.report_probes import check_text, correction_text
-from chamber.views.run_summary import RunSummary
 from chamber.web.access import Visitor
 from chamber.web.forms import Form
 from chamber.web.history import Span, run_span

@@ -16,8 +16,7 @@ from chamber.storage.settings import CALIBRATION, CHECK
 from chamber.storage.store import Store, try_store
 from chamber.storage.trail import latest_entries
 from chamber.terms import terms_in_force
-from chamber.views.overview import OpenItems, Overview, open_items, overview_of
-from chamber.views.run_summary import RunSummary, summarise
+from chamber.views.overview import OpenItems, Overview, RunSummary, open_items, overview_of, summarise
 
 Value = TypeVar("Value")
 

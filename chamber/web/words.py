@@ -81,11 +81,11 @@ class PageWording(Wording):
 
         return write
 
-    def present_time(self, time: int) -> str:
+    def live_time(self, time: int) -> str:
         """Write the time with its seconds and its zone, which is the zone of every time on the page."""
         return _ISO_PARTS.sub(r"\1 \2 UTC", super().time(time)).removesuffix("+00:00")
 
-    def present_value(self, channel: str, value: float | None) -> str:
+    def live_value(self, channel: str, value: float | None) -> str:
         if channel == DOOR and value is not None:
             return self("web.door-open" if value else "web.door-shut")
         return self.quantity(channel, value)
@@ -113,7 +113,7 @@ class PageWording(Wording):
         text = self("web.excursion", channel=channel, limits=limits, extreme=self.quantity(channel, extreme))
         return text + self.cause(cleared)
 
-    def present_advice(self, advice: Advice, is_in_tolerance: bool) -> str:
+    def live_advice(self, advice: Advice, is_in_tolerance: bool) -> str:
         """Write the advice. It may be a minute old, and must not say "ready" against a newer reading."""
         times = advice.ready_with, advice.ready_without
         calls_it_ready = any(ready is not None and ready <= advice.time for ready in times)

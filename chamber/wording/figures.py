@@ -50,7 +50,7 @@ def _flattened(prefix: str, table: Mapping[str, Any]) -> Iterator[tuple[str, str
 
 
 @dataclass(frozen=True)
-class Figures:
+class Formatter:
     """Call this with a key of the catalogue to get its sentence. The methods write numbers and times."""
 
     language: str

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from chamber.channels import RH, TEMP
 from chamber.records import Advice, Alarm, Event, Forecast, Health, Prediction, Skill, Status, WriteResult
-from chamber.wording.figures import Figures
+from chamber.wording.figures import Formatter
 
 if TYPE_CHECKING:
     from chamber.conformity.limits import Idle
@@ -20,7 +20,7 @@ FRESH_FIGURES_S = 120  # an alarm's are renewed each minute
 Worded = TypeVar("Worded")
 
 
-class Wording(Figures):
+class Wording(Formatter):
     def worded(self, record: Worded) -> Worded:
         """Return the record with its `message` filled in, if it has such a field."""
         if isinstance(record, Alarm):

@@ -4,7 +4,7 @@ import pytest
 
 from chamber.config.load import load_config
 from chamber.storage.runs import planned_events, running
-from chamber.views.run_summary import summarise
+from chamber.views.overview import summarise
 from forecasting.errors import InputError
 from tests.chamber.actions.scripted import NAME, RH, START, reasons, said, with_daemon
 

@@ -14,8 +14,8 @@ from chamber.config.load import load_config
 from chamber.storage.integrity import verify
 from chamber.storage.runs import running
 from chamber.storage.trail import entries
+from chamber.views.overview import summarise
 from chamber.views.report_store import report_on_test
-from chamber.views.run_summary import summarise
 from forecasting.errors import InputError
 from tests.chamber.actions.scripted import NAME, RH, START, with_daemon
 from tests.chamber.logs import judging

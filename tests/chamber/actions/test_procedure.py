@@ -15,7 +15,7 @@ from chamber.storage.runs import list_runs, planned_events, running
 from chamber.storage.store import FOREVER, Store
 from chamber.storage.trail import add_entry
 from chamber.times import parse_time
-from chamber.views.run_summary import summarise
+from chamber.views.overview import summarise
 from forecasting.errors import InputError
 from tests.chamber.actions.scripted import NAME, RH, START, TEMP, reasons, said, with_daemon
 from tests.ordinary import KINDS, OrdinaryTest

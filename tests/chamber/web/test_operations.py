@@ -9,7 +9,7 @@ from chamber.board import Board
 from chamber.storage.runs import add_note, list_runs
 from chamber.storage.trail import add_entry, entries
 from chamber.storage.users import add_user
-from chamber.views.run_summary import summarise
+from chamber.views.overview import summarise
 from tests.chamber.actions.scripted import Lab
 from tests.chamber.views import lab
 from tests.chamber.web.operators import PASSWORD, sign_in, store_of, try_sign_in, with_operator
