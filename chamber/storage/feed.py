@@ -66,7 +66,7 @@ def _rows(store: Store, table: str, after: int, until: int) -> Iterator[FeedRow]
     if table == "records":
         for chamber, kind, row_id, _, body in store.select_records(condition):
             if after < row_id <= until and kind in KINDS:
-                records = store.parse_records(KINDS[kind], chamber, [body])
+                records: list[Record | Health] = store.parse_records(KINDS[kind], chamber, [body])
                 yield from (FeedRow(row_id, chamber, record) for record in records)
         return
     for chamber, whole in store.select_readings(table, condition):
