@@ -28,7 +28,7 @@ from chamber.runtime.admission import ClockMode, entries_at_start, entries_of
 from chamber.runtime.inbox import Inbox, LearntModel, Updates
 from chamber.runtime.maintenance import StoreMaintenance
 from chamber.runtime.outputs import Outputs
-from chamber.runtime.resuming import resume, return_to_true_time, saved_parts, unfinished_seconds
+from chamber.runtime.resuming import resume, return_to_true_time, saved_parts
 from chamber.runtime.retraining import LEARNT_MODEL_KEY
 from chamber.storage.recorder import AuditEntry, Recordable, SavedState
 from chamber.storage.store import DAEMON, Store
@@ -224,7 +224,9 @@ class Runtime:
         with store.reading():
             self.engines = {each.name: resume(store, each, len(self._chambers)) for each in self._chambers}
             for name, engine in self.engines.items():
-                closed = engine.reopen_minute(unfinished_seconds(store, name, engine.last_minute))
+                # Some seconds are in no minute yet. If the state was lost, the stored minutes show which.
+                _, last_stored = store.span(name) or (None, None)
+                closed = engine.reopen_minute(store.seconds(name, engine.last_minute or last_stored))
                 self._recorder.add(name, closed, status=self._current_status(name))
         self._inbox = Inbox(store, self._chambers)
         self.apply(self._inbox.collect())

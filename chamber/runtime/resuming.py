@@ -12,14 +12,12 @@ from typing import Any, get_args, get_type_hints
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
-from chamber.alarms.diagnosis import Diagnosis
 from chamber.config.chamber import ChamberConfig
-from chamber.engine import Engine, State, new_observer
+from chamber.engine import Engine, State
 from chamber.forecast.forecaster import history_minutes
 from chamber.minutes import each_minute
 from chamber.records import Event
-from chamber.runtime.retraining import LEARNT_MODEL_KEY, TRAINED_OBSERVER_KEY, recent_minutes
-from chamber.series import Series
+from chamber.runtime.retraining import LEARNT_MODEL_KEY, recent_minutes
 from chamber.storage.chain import UNREADABLE
 from chamber.storage.models import current_version, set_aside_damaged
 from chamber.storage.packing import set_stray_span_aside
@@ -43,7 +41,6 @@ DURABLE: dict[str, Any] = {
 _CATCH_UP_S = 86400  # enough for an observer that has nothing else to go by
 _LAB_CATCH_UP_S = 5 * _CATCH_UP_S  # shared by all chambers, since none is polled meanwhile
 _AROUND_ONSET_S = 4 * 3600  # on each side, which shows what was usual before a fault
-_SEARCHED_MINUTES = 3 * 1440  # the latest, among which the last measured one is looked for
 _MOST_LAG_S = 120  # a time that was derived from a second lies at most this long before it
 
 
@@ -65,26 +62,12 @@ def stored_state(store: Store, chamber: str) -> State:
     return _parse_state(tree)
 
 
-def unfinished_seconds(store: Store, chamber: str, last_minute: int | None) -> Series:
-    """Return the seconds that no minute holds yet. If the state was lost, go by the stored minutes."""
-    if last_minute is None:
-        minutes = store.latest_minutes(chamber, _SEARCHED_MINUTES)
-        measured = minutes.times[~minutes.imported]
-        last_minute = int(measured[-1]) if len(measured) else (store.last_second() or 0) - _CATCH_UP_S
-    return store.seconds(chamber, after=last_minute)
-
-
 def resume(store: Store, chamber: ChamberConfig, chamber_count: int) -> Engine:
     """Make the chamber's engine. Neither new settings nor an import ends a fault that was standing."""
-    name, state, fresh = chamber.name, stored_state(store, chamber.name), new_observer(chamber)
-    if state.observer is None or not state.observer.is_like(fresh):
-        trained = _parse_state({"observer": _saved_json(store, name, TRAINED_OBSERVER_KEY) or None}).observer
-        state.observer = trained if trained and trained.is_like(fresh) else fresh
-        state.diagnosis = Diagnosis(faults=state.diagnosis.faults if state.diagnosis else {})
     history = recent_minutes(store, chamber, history_minutes(chamber.channels, chamber.forecast))
-    engine = Engine(chamber, history.means(), state)
-    if (span := store.span(name)) and span[1] > engine.observer.time:
-        _catch_up(store, name, engine, span[1] - min(_CATCH_UP_S, _LAB_CATCH_UP_S // chamber_count))
+    engine = Engine(chamber, history.means(), stored_state(store, chamber.name))
+    if (span := store.span(chamber.name)) and span[1] > engine.observer.time:
+        _catch_up(store, chamber.name, engine, span[1] - min(_CATCH_UP_S, _LAB_CATCH_UP_S // chamber_count))
     return engine
 
 
@@ -112,8 +95,7 @@ def return_to_true_time(store: Store, now: int) -> Event | None:
         for chamber in store.chambers_with_state(ENGINE):
             state = _parse_state(_durable_part(_saved_json(store, chamber, ENGINE)))
             record_now(store, chamber, saved_parts(_moved_back(state, first, step)))
-            for name in (TRAINED_OBSERVER_KEY, LEARNT_MODEL_KEY):
-                store.drop_state(chamber, name)
+            store.drop_state(chamber, LEARNT_MODEL_KEY)
             while (model := current_version(store, chamber)) and model.trained > now:
                 set_aside_damaged(store, chamber)
     figures = {"first": iso(stray.first), "last": iso(stray.last)}

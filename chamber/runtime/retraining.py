@@ -32,7 +32,6 @@ from chamber.wording import Wording
 from forecasting.errors import InputError
 
 RETRY_S = 1800
-TRAINED_OBSERVER_KEY = "trained_observer"  # the state in which a daemon with no observer of its own finds one
 LEARNT_MODEL_KEY = "learnt"  # the state that holds the current model, with what it has learnt since training
 
 
@@ -85,20 +84,17 @@ def retrain(store: Store, chamber: ChamberConfig, now: int, say: Wording, by: st
 
 
 def _train_rival(store: Store, chamber: ChamberConfig, now: int, by: str) -> Event:
-    name, config, observer = chamber.name, chamber.forecast, new_observer(chamber)
-    incumbent = None
+    name, config, incumbent = chamber.name, chamber.forecast, None
     if current := models.current_version(store, name):
         with suppress(InputError):  # a damaged file is no rival, and the daemon reports it
             incumbent = models.load_model(models.models_dir(store.data_dir) / current.file)
     minutes = recent_minutes(store, chamber, MAX_TRAINING_ROWS.get(config.model, 1))
-    outcome = train(minutes, observer, config, incumbent)
+    outcome = train(minutes, new_observer(chamber), config, incumbent)
     event = Event(now, "training", reason=outcome.reason, figures=outcome.figures)
     if outcome.model is not None:
         scores = float(outcome.figures["rmse"]), float(outcome.figures["no_change"])
         file = _save(store, outcome.model)
         event.figures["version"] = models.promote(store, name, now, file, outcome.reason, scores, by)
-    if observer.time:
-        store.save_state(name, TRAINED_OBSERVER_KEY, observer)
     store.save_state(name, "trained_with", config)
     return event
 
