@@ -6,15 +6,9 @@ from typing import Annotated
 
 from typer import Option
 
-from chamber.cli.context import (
-    name_or_login,
-    named_or_all,
-    open_context,
-    open_store,
-    print_json,
-    read_settings,
-)
-from chamber.cli.options import AsJson, By, ChamberName, ConfigPath, Language, OnlyChamber, parse_length
+from chamber.cli.context import named_or_all, open_context, open_store, print_json, read_settings
+from chamber.cli.files import parse_length
+from chamber.cli.options import AsJson, By, ChamberName, ConfigPath, Language, OnlyChamber
 from forecasting.errors import InputError
 
 
@@ -113,7 +107,7 @@ def alarms(
         after = (store.last_second() or 0) - days * 86_400
         for each in named_or_all(settings, chamber):
             if acknowledge is not None:
-                context = ActionContext(store, settings, each, name_or_login(by))
+                context = ActionContext(store, settings, each, by)
                 found = actions.acknowledge(context, acknowledge, subject, comment)
                 for alarm in () if found else actions.standing_alarms(context, acknowledge, subject):
                     print(f"{each.name}: {context.say.acknowledged_already(alarm)}", file=sys.stderr)

@@ -1,5 +1,6 @@
-"""Reads the logs that a command is given, and writes its files."""
+"""Reads the lengths, spans and logs that a command is given, and writes its files."""
 
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -17,6 +18,17 @@ if TYPE_CHECKING:
     from chamber.series import Series
 
 HTML = ".html", ".htm"
+_SECONDS = {"d": 86400, "h": 3600, "min": 60, "m": 60}
+
+
+def parse_length(text: str | None, option: str) -> int | None:
+    """Read a length such as 28d as seconds."""
+    if text is None:
+        return None
+    match = re.fullmatch(r"(?P<number>\d{1,4}(\.\d+)?) ?(?P<unit>d|h|min|m)", text.strip().lower())
+    if not match or (seconds := float(match["number"]) * _SECONDS[match["unit"]]) < 60:
+        raise InputError(f"{option} {text} is not a length. Write it as 28d, 20h or 90min.")
+    return round(seconds)
 
 
 def parse_span(

@@ -1,7 +1,6 @@
 """The arguments and options that several commands take, such as those that say what to judge by."""
 
 import math
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
+from chamber.cli.context import name_or_login
 from chamber.logs.options import LogOptions
 from forecasting.errors import InputError
 
@@ -27,7 +27,7 @@ At = Annotated[
     str | None,
     Option(metavar="TIME", help="When it happened, if not just now. Reports list that as an amendment."),
 ]
-By = Annotated[str, Option(metavar="NAME", help="Who you are, for the trail. Default: your login.")]
+By = Annotated[str, Option(metavar="NAME", callback=name_or_login, help="Who you are. Default: your login.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 Language = Annotated[Literal["en", "zh"] | None, Option(help="In place of the configuration's language.")]
 OutputLanguage = Annotated[Literal["en", "zh"], Option(help="The language of what is printed and drawn.")]
@@ -42,18 +42,6 @@ Planned = Annotated[
 AllowedMinutes = Annotated[
     int | None, Option(min=0, max=10**6, metavar="MINUTES", help="For a log: allow each one up to this long.")
 ]
-
-_SECONDS = {"d": 86400, "h": 3600, "min": 60, "m": 60}
-
-
-def parse_length(text: str | None, option: str) -> int | None:
-    """Read a length such as 28d as seconds."""
-    if text is None:
-        return None
-    match = re.fullmatch(r"(?P<number>\d{1,4}(\.\d+)?) ?(?P<unit>d|h|min|m)", text.strip().lower())
-    if not match or (seconds := float(match["number"]) * _SECONDS[match["unit"]]) < 60:
-        raise InputError(f"{option} {text} is not a length. Write it as 28d, 20h or 90min.")
-    return round(seconds)
 
 
 @dataclass(frozen=True)

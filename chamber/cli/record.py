@@ -112,13 +112,13 @@ def import_(
         if reading.timezone is None and settings.timezone is not None:
             reading = replace(reading, timezone=settings.timezone.key)
         series = load_log(logs, reading, start, end).every_row
-        importing.import_log(settings, name, series, logs, name_or_login(by), preview)
+        importing.import_log(settings, name, series, logs, by, preview)
         return
     with open_store(config) as (store, settings, say):
         if withdraw is None:
             importing.list_imports(store, chamber and settings.chamber(chamber).name, say)
         else:
-            importing.withdraw_import(store, settings, withdraw, name_or_login(by))
+            importing.withdraw_import(store, settings, withdraw, by)
 
 
 def trail(

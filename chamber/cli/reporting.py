@@ -10,9 +10,9 @@ from datetime import tzinfo
 from pathlib import Path
 
 from chamber.actions.reports import as_preview, issue_report, with_heading, with_number
-from chamber.cli.context import name_or_login, open_store
-from chamber.cli.files import load_log, parse_span, write_text, writing
-from chamber.cli.options import ReportOptions, parse_length
+from chamber.cli.context import open_store
+from chamber.cli.files import load_log, parse_length, parse_span, write_text, writing
+from chamber.cli.options import ReportOptions
 from chamber.config.lab import MOST_CAP_PERCENT
 from chamber.config.load import load_config
 from chamber.config.root import Config
@@ -48,7 +48,6 @@ class Reporter:
         self, sources: list[Path], options: ReportOptions, config: Config | None, store: Store | None
     ) -> None:
         self.sources, self.options, self.config, self.store = sources, options, config, store
-        self.by = name_or_login(options.by)
         self.language = options.lang or (config.language if config else "en")
         self.say = Wording(self.language, config.timezone if config else None)
 
@@ -107,7 +106,7 @@ class Reporter:
         if is_outdated(store, issued):
             print(say("done.warning", text=say("issue.outdated", number=issued.number)), file=sys.stderr)
         with writing(out or Path(f"{issued.file_stem}-bundle.zip"), self.language) as file:
-            fingerprint = write_issued_bundle(file, store, issued, say.zone, self.by)
+            fingerprint = write_issued_bundle(file, store, issued, say.zone, self.options.by)
         print(say("issue.fingerprint", fingerprint=fingerprint))
         print(say("issue.tell-it"), file=sys.stderr)
 
@@ -128,10 +127,10 @@ class Reporter:
         typed = Heading(
             **{key: getattr(options, key) for key in ("customer", "number", "author", "authoriser")}
         )
-        return with_heading(report, config, self.by, typed, self.language)
+        return with_heading(report, config, self.options.by, typed, self.language)
 
     def _issue(self, draft: Report) -> tuple[Report, str]:
-        report, html = issue_report(self._required_store(), self.by, draft, self.language)
+        report, html = issue_report(self._required_store(), self.options.by, draft, self.language)
         number, supersedes = report.heading.number, report.heading.supersedes
         print(self.say("issue.done" if number else "done.not-entered", number=number), file=sys.stderr)
         if supersedes:

@@ -7,18 +7,8 @@ from typing import Annotated, Literal
 from typer import Argument, Option, Typer, confirm
 
 from chamber.cli.context import open_context, open_store, parse_at, print_json, print_reply
-from chamber.cli.files import check_output, writing
-from chamber.cli.options import (
-    At,
-    By,
-    ChamberName,
-    ConfigPath,
-    LimitOptions,
-    OnlyChamber,
-    Planned,
-    RunId,
-    parse_length,
-)
+from chamber.cli.files import check_output, parse_length, writing
+from chamber.cli.options import At, By, ChamberName, ConfigPath, LimitOptions, OnlyChamber, Planned, RunId
 from forecasting.tables.options import with_options
 
 SamplingNumber = Annotated[int | None, Option(metavar="N", help="Which sampling. Default: the latest.")]
@@ -53,7 +43,7 @@ def start(
         bool | None, Option(help="Narrow the limits by the sensors' uncertainty.", show_default=False)
     ] = None,
     at: At = None,
-    by: By = "",
+    by: Annotated[str, Option(metavar="NAME", help="Who you are, if not the operator.")] = "",
     *,
     limits: LimitOptions,
 ) -> None:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from chamber.cli.context import name_or_login, open_store
+from chamber.cli.context import open_store
 from chamber.cli.options import By, ConfigPath
 from forecasting.errors import InputError
 
@@ -41,9 +41,9 @@ def add(
 
     with _open_users(config, create=True) as (store, say):
         check_new_name(read_users(store), name)
-        add_user(store, name, read_password(is_new=True), name_or_login(by))
+        add_user(store, name, read_password(is_new=True), by)
         if approver:
-            set_approver(store, name, True, name_or_login(by))
+            set_approver(store, name, True, by)
     print(say("user.added", name=name))
     if approver:
         print(say("user.approver", name=name))
@@ -63,7 +63,7 @@ def approver_(
     from chamber.storage.users import set_approver
 
     with _open_users(config) as (store, say):
-        set_approver(store, name, not withdraw, name_or_login(by))
+        set_approver(store, name, not withdraw, by)
     print(say("user.not-approver" if withdraw else "user.approver", name=name))
 
 
@@ -77,7 +77,7 @@ def password(config: ConfigPath, name: Name, by: By = "") -> None:
 
     with _open_users(config) as (store, say):
         name = existing_name(read_users(store), name)
-        set_password(store, name, read_password(is_new=True), name_or_login(by))
+        set_password(store, name, read_password(is_new=True), by)
     print(say("user.password", name=name))
 
 
@@ -90,7 +90,7 @@ def remove(config: ConfigPath, name: Name, by: By = "") -> None:
     from chamber.storage.users import remove_user
 
     with _open_users(config) as (store, say):
-        remove_user(store, name, name_or_login(by))
+        remove_user(store, name, by)
     print(say("user.removed", name=name))
 
 
