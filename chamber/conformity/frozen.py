@@ -72,28 +72,25 @@ class Stillness:
     def add(self, time: int, low: float, high: float) -> None:
         """Take in one row, given by its lowest and its highest reading."""
         if self.rows and low == high == self.low == self.high:
-            self.extend(time, self.rows + 1)
-            return
+            self.extend_spell(time, self.rows + 1)
+        else:
+            self.begin_spell(time, low, high)
+
+    def begin_spell(self, time: int, low: float, high: float) -> None:
         if self.rows:
             self._end_spell(low, high)
         self.since, self.rows, self.is_stuck, self.low, self.high = time, 1, False, low, high
 
-    def extend(self, time: int, rows: int) -> None:
-        """Note that the present spell has lasted this many rows, up to `time`."""
-        self.rows = rows
-        if not self.is_stuck and not _SATURATED_LOW <= self.high <= _SATURATED_HIGH:
-            self.is_stuck = self.rules_out(rows, time - self.since)
-
-    def rules_out(self, rows: int, seconds: int) -> bool:
-        """Return whether a sound sensor with this past could not have stood still for so long."""
-        if rows < _FEWEST_ROWS:
-            return False
+    def extend_spell(self, time: int, rows: int) -> None:
+        """Note that the spell has lasted this many rows, and judge whether a sound sensor could have."""
+        self.rows, seconds = rows, time - self.since
+        if rows < _FEWEST_ROWS or _SATURATED_LOW <= self.high <= _SATURATED_HIGH:
+            return
         if self.is_noisy and seconds >= SHORTEST_NOISY_S and rows >= _NOISY_MARGIN * self.longest_rows:
-            return True
-        if self.rows_seen < _FEWEST_SEEN or not self.moving_rows or seconds < SHORTEST_S:
-            return False
-        margin = _MARGIN + _RARITY * self.rows_seen / self.moving_rows
-        return rows >= self.longest_rows * margin * (1 + _SMALL_SAMPLE / self.rows_seen)
+            self.is_stuck = True
+        elif self.rows_seen >= _FEWEST_SEEN and self.moving_rows and seconds >= SHORTEST_S:
+            margin = _MARGIN + _RARITY * self.rows_seen / self.moving_rows
+            self.is_stuck = rows >= self.longest_rows * margin * (1 + _SMALL_SAMPLE / self.rows_seen)
 
     def _end_spell(self, low: float, high: float) -> None:
         change, width, moves = (low + high - self.low - self.high) / 2, high - low, self.smallest_moves
@@ -124,29 +121,16 @@ def frozen_spans(series: ChannelSeries) -> list[tuple[int, int]]:
     is_long = (lengths >= _FEWEST_ROWS) & (seconds >= SHORTEST_NOISY_S)
     if not is_long.any():
         return []
-    times = series.times[firsts]
-
-    def follow(spells: Integers) -> tuple[Stillness, list[int]]:
-        stillness, stuck = Stillness(), []
-        columns = spells, *(each[spells] for each in (times, lengths, seconds))
-        lows, highs = (each[firsts[spells]].tolist() for each in (series.low, series.high))
-        for low, high, spell, time, rows, span in zip(
-            lows, highs, *map(np.ndarray.tolist, columns), strict=True
-        ):
-            stillness.add(time, low, high)
-            if rows > 1:
-                stillness.extend(time + span, rows)
-                stuck += [spell] if stillness.is_stuck else []
-        return stillness, stuck
-
-    # A spell at the very start has no past, so it is judged by what the sensor did afterwards.
-    early = np.flatnonzero(is_long & (firsts < _FEWEST_SEEN)).tolist()
-    if early:
-        later, _ = follow(np.arange(early[-1] + 1, len(firsts)))
-        later.longest_rows = int(lengths[early[-1] + 1 :].max(initial=1))
-        early = [spell for spell in early if later.rules_out(lengths[spell], seconds[spell])]
-    _, stuck = follow(np.setdiff1d(np.arange(np.flatnonzero(is_long)[-1] + 1), early).astype(np.int64))
-    return [(int(times[spell]), int(times[spell] + seconds[spell])) for spell in sorted(early + stuck)]
+    # A long spell at the very start has no past, so it is judged last, by what the sensor did afterwards.
+    order = np.argsort(is_long & (firsts < _FEWEST_SEEN), kind="stable")
+    columns = series.times[firsts], series.low[firsts], series.high[firsts], lengths, seconds
+    stillness, spans = Stillness(), []
+    for time, low, high, rows, span in zip(*(each[order].tolist() for each in columns), strict=True):
+        stillness.begin_spell(time, low, high)
+        stillness.extend_spell(time + span, rows)
+        if stillness.is_stuck:
+            spans.append((time, time + span))
+    return sorted(spans)
 
 
 def notable_spell_s(series: ChannelSeries, fewest_rows: int) -> int:
