@@ -176,9 +176,9 @@ class Diagnosis:
         """Raise a fault for any probe that has jumped, and note any step that a door explains."""
         for name, part in WITNESSES.items():
             detector, residual = self._detector(part), residuals.get(part)
-            witness = residual._replace(value=residual.value - detector.level) if residual else None
+            witness = residual.value - detector.level if residual and detector.is_ready else None
             finder = self.step_finders.get(name) or self.step_finders.setdefault(name, StepFinder(name))
-            step = finder.add(observer, self.spacing, door, witness if detector.is_ready else None)
+            step = finder.add(observer, self.spacing, door, witness)
             if step and step.is_jump:
                 fault = self.faults.setdefault(name, Fault("jumped", step.began, usual=detector.level))
                 fault.size, detector.level = fault.size + step.size, detector.level + step.size

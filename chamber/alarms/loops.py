@@ -32,8 +32,7 @@ _EFFORT_SCALE = ResidualScale(
 )
 _BUSY, _SATURATED = 45.0, 90.0  # percent of output; less than the first is never a fault
 _FULL_SCALE = 110.0  # a little over 100, so that a saturated output has a finite effort
-_QUICK_MINUTES, _SLOW_MINUTES = 10, 30
-_RECOVERING = 0.1  # of `same_climate`: how far a loop's quick error is inside its slow one as it recovers
+_OUTPUT_MINUTES, _READING_MINUTES = 10, 30  # over which each is averaged
 
 
 def effort_of(output: float) -> float:
@@ -48,16 +47,15 @@ def output_of(effort: float) -> float:
 @dataclass
 class Loops:
     climate: dict[str, float] = field(default_factory=dict)  # where each channel is held
-    quick: dict[str, float] = field(default_factory=dict)  # weighted means of readings and outputs
-    slow: dict[str, float] = field(default_factory=dict)
+    means: dict[str, float] = field(default_factory=dict)  # of the readings and the outputs
 
     def follow(self, readings: Mapping[str, float], minutes: int) -> bool:
         """Take in the readings, and return whether the chamber has been sent to another climate."""
         for name in readings.keys() & {ch.RH, ch.TEMP, ch.RH_OUTPUT, ch.TEMP_OUTPUT}:
-            for means, span in (self.quick, _QUICK_MINUTES), (self.slow, _SLOW_MINUTES):
-                means[name] = ewma(means.get(name, readings[name]), readings[name], minutes, span)
+            span = _READING_MINUTES if name in (ch.RH, ch.TEMP) else _OUTPUT_MINUTES
+            self.means[name] = ewma(self.means.get(name, readings[name]), readings[name], minutes, span)
         shown, held = [loop for loop in LOOPS.values() if loop.channel in readings], self.climate
-        now = {loop.channel: readings.get(loop.setpoint, self.slow[loop.channel]) for loop in shown}
+        now = {loop.channel: readings.get(loop.setpoint, self.means[loop.channel]) for loop in shown}
         moves = {loop: now[loop.channel] - held.setdefault(loop.channel, now[loop.channel]) for loop in shown}
         # A reading that runs away against a saturated output is no new climate.
         outputs = {loop: readings.get(loop.output, 0) for loop in shown if loop.setpoint not in readings}
@@ -72,14 +70,10 @@ class Loops:
         """Yield the loop's effort, and its error if a `limit` says how large an error matters."""
         if loop.channel not in readings:
             return
-        setpoint = readings.get(loop.setpoint, self.climate[loop.channel])
-        quick, slow = (abs(means[loop.channel] - setpoint) for means in (self.quick, self.slow))
-        if slow - quick > _RECOVERING * loop.same_climate:  # it is right to work hard meanwhile
-            return
         if loop.output in readings:
-            yield Residual(effort_of(self.quick[loop.output]), harmless=effort_of(_BUSY)), _EFFORT_SCALE
-        if loop.setpoint in readings and limit:
+            yield Residual(effort_of(self.means[loop.output]), harmless=effort_of(_BUSY)), _EFFORT_SCALE
+        if (setpoint := readings.get(loop.setpoint)) is not None and limit:
             # A loop with no integral action may rest off its set point, anywhere within the limits.
             furthest, third = max(abs(each - setpoint) for each in limit.raw), limit.tolerance / 3
-            scale = ResidualScale(third, _SLOW_MINUTES, third, furthest, "setpoint", must_start_well=True)
+            scale = ResidualScale(third, _READING_MINUTES, third, furthest, "setpoint", must_start_well=True)
             yield Residual(readings[loop.channel] - setpoint, harmless=third), scale

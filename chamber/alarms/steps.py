@@ -10,7 +10,7 @@ from typing import Literal
 
 from chamber import channels as ch
 from chamber.physics.observer import Observer
-from chamber.physics.residuals import Residual, ewma
+from chamber.physics.residuals import ewma
 from chamber.times import Time
 
 DoorState = Literal["open", "shut", "unknown"]
@@ -70,8 +70,8 @@ class StepFinder:
     minutes: int = 0
     step: Step | None = None
 
-    def add(self, observer: Observer, spacing: int, door: DoorState, witness: Residual | None) -> Step | None:
-        """Take in a minute, `spacing` after the last. Return a step that has just been explained, if any."""
+    def add(self, observer: Observer, spacing: int, door: DoorState, witness: float | None) -> Step | None:
+        """Take in a minute, and what the supply leaves unexplained. Return any step that is now explained."""
         last, self.last, step = self.last, observer.readings.get(self.channel), self.step
         if self.last is None or last is None:
             self.step = None
@@ -79,20 +79,18 @@ class StepFinder:
         coarseness = 1.5 * observer.resolution if self.channel == ch.RH else 0  # one digit is no step
         # With the door known to be shut, only a jump needs telling from a leak, and a jump is quick.
         least = coarseness + (LEAST_JUMPS[self.channel] / 2 if door == "shut" else _LEAST_PACE)
-        is_sudden = self._is_sudden(
-            self.last - last, spacing, least + 2 * abs(witness.flow if witness else 0)
-        )
+        is_sudden = self._is_sudden(self.last - last, spacing, least)
         is_opening = step is not None and step.door == "open" and not step.is_over
         if (door == "open" and not is_opening) or (is_sudden and step is None):
             step = Step(observer.time - 60 * spacing, door, LEAST_JUMPS[self.channel] + coarseness)
         if step and not step.is_over:
             step.extend(self.last - last, spacing, door)
-        elif step and witness:
-            step.after.append(witness.value)
+        elif step and witness is not None:
+            step.after.append(witness)
         self.step = step
         if step and step.is_over:
             is_plain = step.door == "shut" and step.is_jump  # little else could have made it
-            if is_plain or not (witness and step.may_be_jump) or len(step.after) >= _WATCHED_MINUTES:
+            if is_plain or witness is None or not step.may_be_jump or len(step.after) >= _WATCHED_MINUTES:
                 self.step = None
         return None if self.step else step
 

@@ -33,7 +33,6 @@ class Residual(NamedTuple):
     rate: float = 0.0  # for water: its change in a minute
     step: float = 0.0  # what one step of a coarse sensor adds to a single minute's value
     harmless: float = -math.inf  # no value as near to zero as this is a fault, nor a change toward zero
-    flow: float = 0.0  # for the air: the change in a minute that the supply itself brings
 
 
 def ewma(mean: float, value: float, minutes: float, time_constant: float) -> float:
@@ -73,7 +72,7 @@ class Residuals:
         if ch.TEMP in readings and ch.TEMP_TANK in readings:
             heat = observer.heat.constants
             jacket = self._trail("jacket", readings[ch.TEMP_TANK], heat.source_minutes)
-            found[HEAT] = self._balance(HEAT, readings[ch.TEMP], jacket, heat.air_minutes)
+            found[HEAT] = Residual(self._balance(HEAT, readings[ch.TEMP], jacket, heat.air_minutes))
         source, thermometer = first_of(channels, ch.DEW_POINT, ch.DEW_TANK), observer.sources["temp"]
         if source and {ch.RH, source, thermometer or ch.RH} <= readings.keys():
             constants = observer.moisture.constants
@@ -104,14 +103,13 @@ class Residuals:
         followed += _RH_PER_K * rh * abs(self._change("temp", observer.temp, _STORAGE_MINUTES))
         self.is_moving = followed > _MOVE
         slack = followed + _LAG_ERROR * abs(self._change("supply", supply, _QUICK_MINUTES)) / per_rh
-        spread, step, flow = self._spread(MOISTURE, rh), observer.resolution, balance.flow / per_rh
-        return Residual(balance.value / per_rh, slack + step / 2, spread, step=step * air_minutes, flow=flow)
+        spread, step = self._spread(MOISTURE, rh), observer.resolution
+        return Residual(balance / per_rh, slack + step / 2, spread, step=step * air_minutes)
 
-    def _balance(self, part: str, air: float, supply: float, air_minutes: float) -> Residual:
+    def _balance(self, part: str, air: float, supply: float, air_minutes: float) -> float:
         """Return what must be added to the supply to account for the air's change."""
         self.means[part], last = air, self.before.get(part, air)
-        gap = supply - (air + last) / 2
-        return Residual((air - last) * air_minutes / self.minutes - gap, flow=gap / air_minutes)
+        return (air - last) * air_minutes / self.minutes + (air + last) / 2 - supply
 
     def _trail(self, name: str, value: float, time_constant: float) -> float:
         self.means[name] = ewma(self.before.get(name, value), value, self.minutes, time_constant)
