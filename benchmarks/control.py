@@ -1,6 +1,6 @@
 """Closed-loop control beside a fixed set point and two PI loops, on simulated chambers.
 
-python -m benchmarks.control [--first-seed 95000] [--seeds 4] [--tasks first cold] [--jacket] [--no-rivals]
+python -m benchmarks.control [--first-seed 96000] [--seeds 4] [--tasks first cold] [--jacket] [--no-rivals]
 """
 
 import argparse
@@ -230,7 +230,7 @@ def print_advice(rows):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--first-seed", type=int, default=95_000, help="lower seeds were used in development")
+    parser.add_argument("--first-seed", type=int, default=96_000, help="lower seeds were used in development")
     parser.add_argument(
         "--seeds", type=int, default=4, help="for each kind of chamber and each scale of lags"
     )

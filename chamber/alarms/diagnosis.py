@@ -120,11 +120,10 @@ class Diagnosis:
             was_stuck, limit = self.evidence(channel) == "stuck", terms.limits.get(channel)
             if was_stuck or can_stick(channel, limit.tolerance if limit else 0):
                 stillness = self.stillness.get(channel) or self.stillness.setdefault(channel, Stillness())
-                is_first = not stillness.rows
                 stillness.add(minute.time, reading.low, reading.high)
                 if stillness.is_stuck:
                     self.faults.setdefault(channel, Fault("stuck", stillness.since - 60))
-                elif was_stuck and stillness.rows == 1 and not is_first:
+                elif was_stuck and stillness.rows == 1 and stillness.rows_seen:  # it has moved
                     del self.faults[channel]
 
     def update(self, minute: Minute, observer: Observer, terms: Terms, is_declared: bool = False) -> None:

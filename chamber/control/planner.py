@@ -25,7 +25,7 @@ _OVERSHOOT, _OVERSHOOT_ONCE_ARRIVED = 0.38, 0.8  # that a plan may use
 _BACK_OFF = 0.2  # the share of the braking distance by which its prediction may be wrong
 _MOVE_COST, _MOVE_COST_ONCE_ARRIVED = 0.15, 1.0  # of the tank's speed, in %RH of supply a minute
 _OVERSHOOT_COST = 1e5
-_LARGEST_CALIBRATION, _LOAD_MINUTES = 3.0, 60  # a larger disturbance is a load, which may fade this quickly
+_LEAST_LOAD, _LOAD_MINUTES = 3.0, 60  # a larger disturbance is a load, which may fade this quickly
 _BRAKING_MINUTES = 180  # within which RH is expected to turn
 _SOLVER_MARGIN = 1e-3  # Pa
 
@@ -165,7 +165,7 @@ def _braking_distance(response: Response, side: float, bounds: Bounds) -> float:
 
 def _change_if_load_fades(response: Response) -> Floats:
     """Return the change in RH at each check, if a disturbance too large for a calibration dies away."""
-    lasting = _LARGEST_CALIBRATION * response.per_rh[0]
+    lasting = _LEAST_LOAD * response.per_rh[0]
     load = response.disturbance - min(max(response.disturbance, -lasting), lasting)
     change = convolve(response.pulse[:PLANNED_MINUTES], load * _FADING)
     return np.asarray(change[_CHECKS - 1] / response.per_rh[_CHECKS - 1])

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from chamber import channels as ch
 from chamber.physics.observer import Observer, first_of
-from chamber.physics.psychrometrics import saturation_pressure
+from chamber.physics.psychrometrics import GROWTH_PER_KELVIN, saturation_pressure
 
 GENERATOR, MOISTURE, HEAT = "generator", "moisture", "heat"
 
@@ -19,10 +19,8 @@ _COASTING_MINUTES = 25  # for which a move of a tank shows in what follows it
 _STORAGE_MINUTES = 90  # for which walls and boards answer a change in the air
 _LAG_ERROR = 0.5  # the share of the supply's latest change by which its delay may mislead
 _GAIN_ERROR = 0.1  # the share of a lasting move by which it may stay wrong
-_RIPPLE = 0.25  # K of a thermostat's cycle, which is no move
-_DEADBAND = 0.35  # K from its set point, where a thermostat may rest for a day before it first switches
-_SWING = 1.0  # K by which a thermostat's cycle may have moved a tank in a gap
-_RH_PER_K = 0.06  # the share by which saturation pressure grows in a kelvin
+_DEADBAND = 0.35  # K from its set point, within which a thermostat cycles, or may rest for a day
+_SWING = 1.0  # K by which its cycle may have moved a tank in a gap
 _MOVE = 2.0  # %RH by which the air has followed its supply, when the chamber counts as moving
 
 
@@ -56,8 +54,9 @@ class Residuals:
         self, observer: Observer, readings: Mapping[str, float], channels: Collection[str], minutes: int
     ) -> dict[str, Residual]:
         """Return the residuals that these readings show, `minutes` after the last ones."""
-        is_after_gap = minutes > 2 * self.minutes
-        self.before, self.means, self.minutes, self.is_moving = self.means, {}, minutes, False
+        unseen = _SWING if minutes > 2 * self.minutes else self.means.get("unseen", _SWING)
+        self.before, self.minutes, self.is_moving = self.means, minutes, False
+        self.means = {"unseen": ewma(unseen, 0, 1, _QUICK_MINUTES)}  # the effect of a gap, which soon fades
         found = {}
         for part, tank in (ch.DEW_TANK, observer.dew_tank), (ch.TEMP_TANK, observer.temp_tank):
             if part in readings and tank.residual is not None:
@@ -65,10 +64,7 @@ class Residuals:
                 found[part] = self._water(part, tank.residual, readings[part] - tank.residual, _DEADBAND)
         if ch.DEW_TANK in readings and ch.DEW_POINT in readings:
             error = readings[ch.DEW_POINT] - self._trail(GENERATOR, readings[ch.DEW_TANK], _QUICK_MINUTES)
-            water = self._water(GENERATOR, error, readings[ch.DEW_TANK], -math.inf)
-            # For some minutes the dew point still follows what the tank did unseen.
-            unseen = self.means["gap"] = _SWING if is_after_gap else self._trail("gap", 0, _QUICK_MINUTES)
-            found[GENERATOR] = water._replace(slack=water.slack + unseen)
+            found[GENERATOR] = self._water(GENERATOR, error, readings[ch.DEW_TANK], -math.inf)
         if ch.TEMP in readings and ch.TEMP_TANK in readings:
             heat = observer.heat.constants
             jacket = self._trail("jacket", readings[ch.TEMP_TANK], heat.source_minutes)
@@ -79,13 +75,14 @@ class Residuals:
             lag = constants.dead_minutes + (constants.source_minutes if source == ch.DEW_TANK else 0)
             supply = self._trail("supply", float(saturation_pressure(readings[source])), lag)
             found[MOISTURE] = self._moisture(readings[ch.RH], supply, constants.air_minutes, observer)
-        self.before = {}
         return found
 
     def _water(self, part: str, error: float, cause: float, harmless: float) -> Residual:
         """Return the residual of water that follows `cause`. After a move it coasts on, and then settles."""
-        coasting = max(abs(self._change(part, cause, _COASTING_MINUTES)) - _RIPPLE, 0)
-        slack = coasting + _GAIN_ERROR * abs(self._change(part, cause, _STORAGE_MINUTES))
+        coasting = max(abs(self._change(part, cause, _COASTING_MINUTES)) - _DEADBAND, 0)
+        slack = (
+            self.means["unseen"] + coasting + _GAIN_ERROR * abs(self._change(part, cause, _STORAGE_MINUTES))
+        )
         rate = self._change(part, error, _QUICK_MINUTES) / _QUICK_MINUTES
         return Residual(error, slack, self._spread(part, cause), rate, harmless=harmless)
 
@@ -100,7 +97,7 @@ class Residuals:
         supplied = self._change("supply", supply, _STORAGE_MINUTES) / per_rh
         # If the supply moves alone, a loop may be following a drifting probe. That excuses nothing.
         followed = min(abs(moved), abs(supplied)) if moved * supplied > 0 else 0.0
-        followed += _RH_PER_K * rh * abs(self._change("temp", observer.temp, _STORAGE_MINUTES))
+        followed += GROWTH_PER_KELVIN * rh * abs(self._change("temp", observer.temp, _STORAGE_MINUTES))
         self.is_moving = followed > _MOVE
         slack = followed + _LAG_ERROR * abs(self._change("supply", supply, _QUICK_MINUTES)) / per_rh
         spread, step = self._spread(MOISTURE, rh), observer.resolution

@@ -326,3 +326,19 @@ def test_a_load_that_has_partly_faded_between_two_reviews_is_still_excused():
         detector.accept(2 * abs(level - detector.baseline))
         assert detector.unexplained(level) == 0
     assert not any(detector.update(Residual(-6.0), 1, scale) for _ in range(1440))
+
+
+def test_a_load_that_has_faded_no_longer_excuses_a_drift():
+    detector, scale = ChangeDetector.at(0.0), SCALES["moisture"]
+    detector.level = 4.0
+    detector.accept()
+    assert not any(detector.update(Residual(0.0), 1, scale) for _ in range(10 * 1440))
+    assert any(detector.update(Residual(drift), 1, scale) for drift in np.linspace(0, 3, 1440))
+
+
+def test_a_generator_with_a_small_error_of_gain_is_no_fault_in_a_far_climate():
+    tank, trailing = (np.interp(np.arange(1800) - lag, [300, 600], [10, 40]) for lag in (0, 6))
+    columns = np.column_stack([tank, 10 + 0.95 * (trailing - 10), np.full(1800, 45)])
+    series = Series(60 * np.arange(1, 1801), ("dew_tank", "dew_point", "chamber_rh"), columns)
+    raised = play(new_engine(series.channels), each_minute(downsample(series)))
+    assert "generator" not in [alarm.subject for _, alarm in faults(raised)]

@@ -105,9 +105,10 @@ def test_a_loop_that_never_reaches_its_set_point_has_lost_it():
     assert reason == "rh_loop-below" and minute < 150
 
 
-def test_a_reading_that_runs_away_from_a_saturated_output_is_no_new_climate():
+@pytest.mark.parametrize("fall", [1 / 3, 1], ids=["slowly", "quickly"])
+def test_a_reading_that_runs_away_from_a_saturated_output_is_no_new_climate(fall):
     since = np.maximum(np.arange(400) - 300, 0)
-    rh, output = 45 - np.minimum(since / 3, 20), np.minimum(40 + 6 * since, 100)
+    rh, output = 45 - np.minimum(fall * since, 20), np.minimum(40 + 6 * since, 100)
     assert [reason for _, reason in made_up(400, chamber_rh=rh, rh_output=output)] == ["rh_loop-raising"]
 
 
