@@ -30,7 +30,7 @@ _TANK = ResidualScale(
 SCALES = {
     ch.DEW_TANK: _TANK,
     ch.TEMP_TANK: _TANK,
-    GENERATOR: _TANK._replace(shift=0.12, wander=0.5, furthest=3.0, is_thermostat=False),
+    GENERATOR: _TANK._replace(shift=0.12, wander=0.5, furthest=3.0, baseline_minutes=60, is_thermostat=False),
     MOISTURE: ResidualScale(shift=0.65, minutes=8, wander=1.4, furthest=6.0, may_start_loaded=True),
     HEAT: _TANK._replace(wander=1.0, must_start_well=False),
 }

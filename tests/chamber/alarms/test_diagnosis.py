@@ -342,3 +342,9 @@ def test_a_generator_with_a_small_error_of_gain_is_no_fault_in_a_far_climate():
     series = Series(60 * np.arange(1, 1801), ("dew_tank", "dew_point", "chamber_rh"), columns)
     raised = play(new_engine(series.channels), each_minute(downsample(series)))
     assert "generator" not in [alarm.subject for _, alarm in faults(raised)]
+
+
+def test_a_dew_point_that_eases_by_less_than_half_a_kelvin_in_three_hours_is_no_fault():
+    detector, scale = ChangeDetector(), SCALES["generator"]
+    residuals = np.interp(np.arange(600), [80, 260], [0.4, -0.08])
+    assert not any(detector.update(Residual(each), 1, scale) for each in residuals)
