@@ -54,17 +54,18 @@ class Residuals:
         self, observer: Observer, readings: Mapping[str, float], channels: Collection[str], minutes: int
     ) -> dict[str, Residual]:
         """Return the residuals that these readings show, `minutes` after the last ones."""
+        # For some minutes after a gap, the dew point still follows what its tank did unseen.
         unseen = _SWING if minutes > 2 * self.minutes else self.means.get("unseen", _SWING)
         self.before, self.minutes, self.is_moving = self.means, minutes, False
-        self.means = {"unseen": ewma(unseen, 0, 1, _QUICK_MINUTES)}  # the effect of a gap, which soon fades
+        self.means = {"unseen": ewma(unseen, 0, 1, _QUICK_MINUTES)}
         found = {}
         for part, tank in (ch.DEW_TANK, observer.dew_tank), (ch.TEMP_TANK, observer.temp_tank):
             if part in readings and tank.residual is not None:
                 # The tank's residual leaves out the way that the water has yet to go to a new set point.
-                found[part] = self._water(part, tank.residual, readings[part] - tank.residual, _DEADBAND)
+                found[part] = self._water(part, tank.residual, readings[part] - tank.residual, 0, _DEADBAND)
         if ch.DEW_TANK in readings and ch.DEW_POINT in readings:
             error = readings[ch.DEW_POINT] - self._trail(GENERATOR, readings[ch.DEW_TANK], _QUICK_MINUTES)
-            found[GENERATOR] = self._water(GENERATOR, error, readings[ch.DEW_TANK], -math.inf)
+            found[GENERATOR] = self._water(GENERATOR, error, readings[ch.DEW_TANK], unseen, -math.inf)
         if ch.TEMP in readings and ch.TEMP_TANK in readings:
             heat = observer.heat.constants
             jacket = self._trail("jacket", readings[ch.TEMP_TANK], heat.source_minutes)
@@ -77,12 +78,10 @@ class Residuals:
             found[MOISTURE] = self._moisture(readings[ch.RH], supply, constants.air_minutes, observer)
         return found
 
-    def _water(self, part: str, error: float, cause: float, harmless: float) -> Residual:
+    def _water(self, part: str, error: float, cause: float, slack: float, harmless: float) -> Residual:
         """Return the residual of water that follows `cause`. After a move it coasts on, and then settles."""
         coasting = max(abs(self._change(part, cause, _COASTING_MINUTES)) - _DEADBAND, 0)
-        slack = (
-            self.means["unseen"] + coasting + _GAIN_ERROR * abs(self._change(part, cause, _STORAGE_MINUTES))
-        )
+        slack += coasting + _GAIN_ERROR * abs(self._change(part, cause, _STORAGE_MINUTES))
         rate = self._change(part, error, _QUICK_MINUTES) / _QUICK_MINUTES
         return Residual(error, slack, self._spread(part, cause), rate, harmless=harmless)
 
