@@ -13,9 +13,8 @@ from chamber.forecast.forecaster import Forecaster, Ledger
 from chamber.minutes import OpenMinute
 from chamber.physics.observer import Observer
 from chamber.physics.priors import ChamberSize
-from chamber.problems import Problem
 from chamber.readings import Readings
-from chamber.records import Forecast, Health, Minute, Record, Request, Status
+from chamber.records import Forecast, Health, Minute, Problem, Record, Request, Status
 from chamber.series import Series
 from chamber.times import Time
 

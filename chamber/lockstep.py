@@ -11,8 +11,7 @@ from threadpoolctl import ThreadpoolController
 from chamber.actions.risks import RiskWatch
 from chamber.config.load import load_config
 from chamber.config.root import Config
-from chamber.problems import Problem
-from chamber.records import Command, WriteResult
+from chamber.records import Command, Problem, WriteResult
 from chamber.runtime.admission import check_may_record
 from chamber.runtime.core import Runtime
 from chamber.runtime.retraining import note_attempt, retrain, training_is_due

@@ -15,11 +15,10 @@ from pydantic_core import to_jsonable_python
 from chamber.config.alarms import AlarmConfig, Rule
 from chamber.config.chamber import REQUIRED_FOR_AUTO, ChamberConfig, ControlConfig, ForecastConfig
 from chamber.config.devices import PROTOCOLS, ChannelSettings, DeviceSettings, Flag
-from chamber.config.lab import LabConfig
 from chamber.config.links import PORTS
 from chamber.config.outputs import InfluxConfig, MqttOutputConfig, NotifyConfig, Route
 from chamber.config.root import Config, WebConfig
-from chamber.config.standards import SamplingPlan, Standard, SteadyRule, Target
+from chamber.config.standards import LabConfig, SamplingPlan, Standard, SteadyRule, Target
 from chamber.config.table import Secret
 
 PAGE = Path(__file__).with_name("configuration.md")

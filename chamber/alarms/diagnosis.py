@@ -10,10 +10,9 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from chamber import channels as ch
-from chamber.alarms.disturbance import Disturbance
+from chamber.alarms.disturbances import BY_DOOR, LEAST_JUMPS, Disturbance, DoorState, StepFinder
 from chamber.alarms.ewma import ChangeDetector, ResidualScale
 from chamber.alarms.loops import LOOPS, Loops
-from chamber.alarms.steps import BY_DOOR, LEAST_JUMPS, DoorState, StepFinder
 from chamber.conformity.events import LONGEST_OPENING_S
 from chamber.conformity.frozen import Stillness, can_stick
 from chamber.conformity.limits import Limit, Terms

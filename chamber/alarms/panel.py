@@ -17,8 +17,7 @@ from chamber.config.alarms import DAEMON_KINDS, KINDS, WARNINGS, AlarmConfig, Ru
 from chamber.config.chamber import ChamberConfig
 from chamber.conformity.limits import Terms
 from chamber.physics.observer import Observer
-from chamber.problems import Problem
-from chamber.records import Alarm, Event, Forecast, Health, Minute, Request
+from chamber.records import Alarm, Event, Forecast, Health, Minute, Problem, Request
 
 LONGEST_RELAPSE_S = 3600
 _FLAPPING_S = 900  # the least lull that ends an alarm of a link that has failed twice

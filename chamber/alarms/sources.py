@@ -7,8 +7,7 @@ from typing import Any
 from chamber.alarms.latch import GOOD, UNKNOWN, Finding
 from chamber.config.chamber import ChamberConfig
 from chamber.conformity.limits import MIN_COVERAGE, Terms, covered_share, is_gap
-from chamber.problems import Problem
-from chamber.records import Minute
+from chamber.records import Minute, Problem
 from chamber.times import Time
 
 _BACK = Finding("good", "back")  # what a standing alarm says until it has been well for long enough to clear

@@ -63,7 +63,7 @@ def pause(
 
     Example: chamber control pause chamber.toml --minutes 45
     """
-    from chamber.actions.control import pause_control
+    from chamber.actions.requests import pause_control
 
     with open_context(config, chamber, by) as context:
         print(pause_control(context, minutes))
@@ -75,7 +75,7 @@ def resume(config: ConfigPath, chamber: ChamberName = None, by: By = "") -> None
 
     Example: chamber control resume chamber.toml --chamber hall-a
     """
-    from chamber.actions.control import resume_control
+    from chamber.actions.requests import resume_control
 
     with open_context(config, chamber, by) as context:
         print(resume_control(context))

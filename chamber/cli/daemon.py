@@ -92,7 +92,7 @@ def alarms(
 
     Example: chamber alarms chamber.toml --acknowledge out_of_tolerance --by Li --comment "Door was ajar"
     """
-    from chamber.actions import alarms as actions
+    from chamber.actions import requests as actions
     from chamber.actions.context import ActionContext
     from chamber.records import Alarm
     from chamber.storage.folder import daemon_is_running

@@ -13,9 +13,9 @@ from chamber.actions.reports import as_preview, issue_report, with_heading, with
 from chamber.cli.context import open_store
 from chamber.cli.files import load_log, parse_length, parse_span, write_text, writing
 from chamber.cli.options import ReportOptions
-from chamber.config.lab import MOST_CAP_PERCENT
 from chamber.config.load import load_config
 from chamber.config.root import Config
+from chamber.config.standards import MOST_CAP_PERCENT
 from chamber.conformity.limits import Policy
 from chamber.storage.runs import TestRun, find_run, list_runs
 from chamber.storage.store import Store

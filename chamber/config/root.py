@@ -8,9 +8,8 @@ from zoneinfo import ZoneInfo
 from pydantic import Field, IPvAnyAddress, ValidationInfo, field_validator, model_validator
 
 from chamber.config.chamber import ChamberConfig
-from chamber.config.lab import LabConfig
 from chamber.config.outputs import InfluxConfig, MqttOutputConfig, NotifyConfig
-from chamber.config.standards import Standard, find_standard
+from chamber.config.standards import LabConfig, Standard, find_standard
 from chamber.config.table import ConfigTable, LocalPath
 from forecasting.errors import InputError
 

@@ -5,8 +5,7 @@ from dataclasses import dataclass, field
 from math import ceil
 from typing import overload
 
-from chamber.config.lab import USUAL_CAP_PERCENT, LabConfig
-from chamber.config.standards import Target
+from chamber.config.standards import USUAL_CAP_PERCENT, LabConfig, Target
 from chamber.conformity.events import PlannedEvent, probe_under_calibration
 from chamber.conformity.probes import ProbeCheck
 from forecasting.arrays import Flags, Floats

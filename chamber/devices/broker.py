@@ -17,7 +17,7 @@ from paho.mqtt.reasoncodes import ReasonCode
 
 from chamber.config.links import BrokerLogin
 from chamber.devices.network import diagnose, reset_on_close
-from chamber.problems import Problem
+from chamber.records import Problem
 from forecasting.errors import InputError
 
 _KEEPALIVE_S = 5  # a cut cable shows within twice this

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from chamber.problems import Kind, Problem
+from chamber.records import Problem, ProblemKind
 
 # A reading that has waited this long for its tick belongs to no second that is still open.
 STALE_AFTER_S = 3.0
@@ -15,7 +15,7 @@ Change = dict[str, str | float]  # new values for some of a channel's keys
 class DeviceError(Exception):
     """A read or write did not succeed. To the daemon that is data, never a reason to stop."""
 
-    def __init__(self, kind: Kind, detail: str) -> None:
+    def __init__(self, kind: ProblemKind, detail: str) -> None:
         super().__init__(detail)
         self.problem = Problem(kind, detail)
 
@@ -39,7 +39,7 @@ class RefusalError(DeviceError):
 class BadReadingError(DeviceError):
     """The device answered, but not with a measurement."""
 
-    def __init__(self, detail: str, kind: Kind = "bad_value") -> None:
+    def __init__(self, detail: str, kind: ProblemKind = "bad_value") -> None:
         super().__init__(kind, detail)
 
 

@@ -18,7 +18,7 @@ from chamber.devices.mqtt import MqttDevice, Subscriber
 from chamber.devices.network import canonical_host, is_address
 from chamber.devices.polled import Bus, PolledDevice
 from chamber.devices.wiring import check_wiring
-from chamber.problems import Problem
+from chamber.records import Problem
 from forecasting.errors import InputError
 
 __all__ = ["DeviceError", "Fleet"]

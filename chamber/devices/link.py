@@ -12,7 +12,7 @@ from typing import NamedTuple
 from chamber.config.devices import LineSettings, PolledSettings
 from chamber.devices.device import DeviceError, MalformedReplyError, UnreachableError
 from chamber.devices.network import diagnose, look_up, reset_on_close
-from chamber.problems import Problem
+from chamber.records import Problem
 
 _MAX_BYTES = 4096  # many times the longest reply of any protocol here
 _MAY_BE_BUSY = "a device that takes only one client does this while busy with another"

@@ -17,7 +17,7 @@ from chamber.devices.decoding import Codec, Scaling, frost_to_dew_point
 from chamber.devices.device import BadReadingError, DeviceError, RefusalError
 from chamber.devices.link import StreamLink, UnitSettings
 from chamber.devices.polled import AddressRange, Decoder, PolledDevice, Replies
-from chamber.problems import Problem
+from chamber.records import Problem
 
 _READ_FUNCTIONS = {"coil": 1, "discrete input": 2, "holding register": 3, "input register": 4}
 _EXCEPTIONS = {

@@ -23,7 +23,7 @@ from chamber.devices.device import (
     DeviceError,
     combined,
 )
-from chamber.problems import Problem
+from chamber.records import Problem
 
 MAX_PAYLOAD_BYTES = 64 * 1024
 MAX_MESSAGES_PER_SECOND = 500  # on one topic

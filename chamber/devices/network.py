@@ -10,7 +10,7 @@ from concurrent.futures import Future
 from contextlib import suppress
 
 from chamber.config.links import Endpoint
-from chamber.problems import Problem
+from chamber.records import Problem
 
 
 def is_address(host: str) -> bool:

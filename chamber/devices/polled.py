@@ -24,7 +24,7 @@ from chamber.devices.device import (
     combined,
 )
 from chamber.devices.link import Link, UnitSettings
-from chamber.problems import Problem
+from chamber.records import Problem
 
 # After waiting in vain for a dead device, leave the link to the others for a whole round.
 _RETRY_AFTER_S = 1.0

@@ -10,7 +10,7 @@ from chamber.config.root import Config
 from chamber.devices.broker import Broker, wait_until
 from chamber.outputs.heartbeat import beat, heartbeat_url
 from chamber.outputs.notices import PRODUCT, Notice, page_link
-from chamber.problems import Problem
+from chamber.records import Problem
 from chamber.wording import Wording
 
 _BROKER_TIMEOUT_S = 12.0  # just over paho's own wait, for each of two versions of MQTT

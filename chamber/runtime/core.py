@@ -11,7 +11,6 @@ from chamber.board import Board
 from chamber.config.chamber import ChamberConfig
 from chamber.config.root import Config
 from chamber.forecast.svr import SvrModel
-from chamber.problems import Problem
 from chamber.records import (
     Alarm,
     Command,
@@ -19,6 +18,7 @@ from chamber.records import (
     Figure,
     Health,
     Minute,
+    Problem,
     Record,
     Status,
     Trouble,

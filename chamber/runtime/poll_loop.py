@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 from chamber.devices.fleet import DeviceError, Fleet
 from chamber.outputs.systemd import notify
-from chamber.problems import Problem
-from chamber.records import Command, WriteResult
+from chamber.records import Command, Problem, WriteResult
 from chamber.runtime.core import Runtime
 from chamber.runtime.setpoints import send
 from chamber.runtime.timeline import Timeline

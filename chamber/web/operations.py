@@ -6,7 +6,7 @@ from itertools import count, takewhile
 
 from pydantic import ValidationError
 
-from chamber.actions import alarms, control, events, probes, reports, runs, samplings
+from chamber.actions import events, probes, reports, requests, runs, samplings
 from chamber.actions.context import ActionContext, Question, Reply
 from chamber.channels import TEMP, plausible_range
 from chamber.config.standards import Standard, Target
@@ -23,9 +23,9 @@ SLOW = ("stop", "report", "calibrate", "check")
 
 def _acknowledge(context: ActionContext, form: Form) -> Reply:
     say, kind, subject = form.say, form.text("kind"), form.text("subject")
-    if alarms.acknowledge(context, kind, subject, form.text("comment")):
+    if requests.acknowledge(context, kind, subject, form.text("comment")):
         return Reply(say("web.acknowledged"))
-    taken = [say.acknowledged_already(each) for each in alarms.standing_alarms(context, kind, subject)]
+    taken = [say.acknowledged_already(each) for each in requests.standing_alarms(context, kind, subject)]
     raise InputError(" ".join(taken) or say("web-refusal.not-waiting"))
 
 
@@ -124,8 +124,8 @@ OPERATIONS: dict[str, Callable[[ActionContext, Form], Reply]] = {
         context, round(3600 * form.required_number("hours")), form.text("reason")
     ),
     "end-idle": lambda context, _: events.end_idle(context),
-    "pause": lambda context, form: Reply(control.pause_control(context, form.integer("pause"))),
-    "resume": lambda context, _: Reply(control.resume_control(context)),
+    "pause": lambda context, form: Reply(requests.pause_control(context, form.integer("pause"))),
+    "resume": lambda context, _: Reply(requests.resume_control(context)),
     "calibrate": _calibrate,
 }
 

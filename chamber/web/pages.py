@@ -11,7 +11,7 @@ from jinja2 import Environment
 
 from chamber import channels
 from chamber.actions.context import LONGEST_NAME, LONGEST_TEXT
-from chamber.actions.control import awaits_resume
+from chamber.actions.requests import awaits_resume
 from chamber.config.alarms import WARNINGS
 from chamber.config.root import Config
 from chamber.config.standards import built_in, find_standard

@@ -6,8 +6,7 @@ from chamber.config.chamber import ChamberConfig, ControlConfig
 from chamber.config.standards import Target
 from chamber.conformity.limits import Terms, limits_of
 from chamber.engine import Engine, State
-from chamber.problems import Problem
-from chamber.records import Alarm, Health, Minute, Request
+from chamber.records import Alarm, Health, Minute, Problem, Request
 from chamber.series import Series
 from chamber.wording import Wording
 from forecasting.saving import dump, load

@@ -5,10 +5,10 @@ import json
 import numpy as np
 
 from chamber import lockstep
-from chamber.actions.alarms import acknowledge
 from chamber.actions.context import ActionContext
 from chamber.actions.events import declare_event
 from chamber.actions.probes import Certificate, record_calibration
+from chamber.actions.requests import acknowledge
 from chamber.actions.runs import StartRequest, start_test, stop_test
 from chamber.config.load import load_config
 from chamber.outputs.deliveries import deliveries

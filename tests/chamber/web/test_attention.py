@@ -6,9 +6,8 @@ from dataclasses import replace
 import pytest
 from typer.testing import CliRunner
 
-from chamber.actions.alarms import acknowledge
 from chamber.actions.context import ActionContext
-from chamber.actions.control import pause_control, resume_control
+from chamber.actions.requests import acknowledge, pause_control, resume_control
 from chamber.cli.main import app
 from chamber.config.load import load_config
 from chamber.config.standards import find_standard

@@ -10,8 +10,7 @@ import chamber.web
 from chamber.config.load import load_config
 from chamber.config.standards import find_standard
 from chamber.conformity.limits import Terms, limits_of
-from chamber.problems import Problem
-from chamber.records import Alarm, Delivery
+from chamber.records import Alarm, Delivery, Problem
 from chamber.storage.runs import start_run
 from chamber.storage.store import Store
 from chamber.web.server import WebServer

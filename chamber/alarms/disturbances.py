@@ -1,4 +1,4 @@
-"""Sudden changes in a reading of the air.
+"""Sudden changes in a reading of the air, and the one state that doors, loads and moves put the chamber in.
 
 A step is the air's own until a witness says otherwise. After a door, the air goes back to what its supply
 gives. After a jump of the probe, the reading stays where it went, so the supply's residual equals the step.
@@ -24,6 +24,10 @@ _LONGEST_MINUTES = {"shut": _JUMP_MINUTES, "unknown": 10}  # of a jump or a door
 _WATCHED_MINUTES = 15  # after a step, in which the residual's noise averages out
 _JUMP_SHARES = 0.7, 1.6  # of the step, between which the residual stays after a jump
 BY_DOOR = 6  # least jumps; no load keeps so large a change just where a door left it
+
+_RECOVERY = 2.0  # time constants of the chamber's air
+_SHORTEST_S = 5400  # walls and boards are slow, however quick the air is
+_MIXING = 0.25  # of the recovery
 
 
 @dataclass
@@ -99,3 +103,35 @@ class StepFinder:
         self.minutes = min(self.minutes + minutes, _MEMORY_MINUTES)
         self.variance = ewma(self.variance, min(abs(change), most) ** 2, minutes, self.minutes)
         return self.minutes > _WATCHED_MINUTES and abs(change) > most
+
+
+@dataclass
+class Disturbance:
+    """A disturbance lasts for one recovery time after its last cause.
+
+    What it has left behind is judged once in each recovery time, however long the causes go on.
+    """
+
+    last_cause: Time = 0
+    may_be_loading: bool = False
+    review_at: Time | None = None
+    recovery_s: int = 0
+
+    def note(self, observer: Observer, may_leave_load: bool) -> None:
+        """Note a door, a load or a move in this minute."""
+        self.recovery_s = max(round(60 * _RECOVERY * observer.moisture.constants.air_minutes), _SHORTEST_S)
+        self.last_cause, self.may_be_loading = observer.time, may_leave_load or self.may_be_loading
+        self.review_at = self.review_at or observer.time + self.recovery_s
+
+    def is_mixing(self, time: int) -> bool:
+        """Return whether the last cause is so recent that the air has not yet mixed, nor a loop caught up."""
+        return time - self.last_cause < _MIXING * self.recovery_s
+
+    def is_due(self, time: int) -> bool:
+        return self.review_at is not None and time >= self.review_at
+
+    def advance(self, time: int) -> None:
+        """Once a review has been made, plan the next one or end the disturbance."""
+        if self.is_due(time):
+            end = self.last_cause + self.recovery_s
+            self.review_at, self.may_be_loading = (end, self.may_be_loading) if end > time else (None, False)
