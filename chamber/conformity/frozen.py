@@ -121,16 +121,22 @@ def frozen_spans(series: ChannelSeries) -> list[tuple[int, int]]:
     is_long = (lengths >= _FEWEST_ROWS) & (seconds >= SHORTEST_NOISY_S)
     if not is_long.any():
         return []
-    # A long spell at the very start has no past, so it is judged last, by what the sensor did afterwards.
-    order = np.argsort(is_long & (firsts < _FEWEST_SEEN), kind="stable")
-    columns = series.times[firsts], series.low[firsts], series.high[firsts], lengths, seconds
-    stillness, spans = Stillness(), []
-    for time, low, high, rows, span in zip(*(each[order].tolist() for each in columns), strict=True):
-        stillness.begin_spell(time, low, high)
-        stillness.extend_spell(time + span, rows)
-        if stillness.is_stuck:
-            spans.append((time, time + span))
-    return sorted(spans)
+    times = series.times[firsts]
+    columns = times, series.low[firsts], series.high[firsts], lengths, seconds
+
+    def stuck_among(order: Integers) -> Integers:
+        stillness, flags = Stillness(), []
+        for time, low, high, rows, span in zip(*(each[order].tolist() for each in columns), strict=True):
+            stillness.begin_spell(time, low, high)
+            stillness.extend_spell(time + span, rows)
+            flags.append(stillness.is_stuck)
+        return order[np.flatnonzero(flags)]
+
+    # A spell at the very start has no past, so it is judged by going through the readings backwards.
+    spells, is_early = np.arange(len(firsts)), is_long & (firsts < _FEWEST_SEEN)
+    early = np.intersect1d(stuck_among(spells[::-1]), spells[is_early]) if is_early.any() else spells[:0]
+    stuck = np.union1d(early, stuck_among(np.setdiff1d(spells, early)))
+    return [(int(times[spell]), int(times[spell] + seconds[spell])) for spell in stuck]
 
 
 def notable_spell_s(series: ChannelSeries, fewest_rows: int) -> int:

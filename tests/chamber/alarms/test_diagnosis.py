@@ -348,3 +348,10 @@ def test_a_dew_point_that_eases_by_less_than_half_a_kelvin_in_three_hours_is_no_
     detector, scale = ChangeDetector(), SCALES["generator"]
     residuals = np.interp(np.arange(600), [80, 260], [0.4, -0.08])
     assert not any(detector.update(Residual(each), 1, scale) for each in residuals)
+
+
+@pytest.mark.parametrize(("held_at_the_end", "spans"), [(0, 1), (300, 0)])
+def test_a_still_start_is_judged_by_what_the_sensor_did_afterwards(held_at_the_end, spans):
+    lively = 45 + np.random.default_rng(0).normal(0, 0.3, 600).round(1)
+    readings = np.r_[np.full(300, 44.05), lively, np.full(held_at_the_end, 46.05)]
+    assert len(frozen_spans(ChannelSeries.of(60 * np.arange(readings.size), readings))) == spans
