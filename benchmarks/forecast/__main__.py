@@ -20,6 +20,7 @@ from benchmarks.forecast.logs import (
 from benchmarks.forecast.parts import print_channels, print_parts
 from benchmarks.forecast.searches import print_searches
 from benchmarks.forecast.speed import print_costs, print_tuning
+from chamber.channels import DEW_POINT, RH, TEMP
 from chamber.series import Series
 
 PARTS = (
@@ -63,7 +64,9 @@ def main() -> None:
             print_accuracy("Simulated", simulated_logs(FIRST_SEED), arguments.rivals, releases)
         if "parts" in parts:
             tankless = {"Measured": measured(held_out=False), "Cabinets": list(cabinet_logs(DESIGN_SEED))}
-            print_parts(tankless | {"With tanks": list(simulated_logs(DESIGN_SEED))})
+            tanks = list(simulated_logs(DESIGN_SEED))
+            hidden = [log._replace(series=log.series.select((RH, TEMP, DEW_POINT))) for log in tanks]
+            print_parts(tankless | {"With tanks": tanks, "Tanks hidden": hidden})
             print_channels(tankless)
         if "intervals" in parts:
             print_intervals(measured(held_out=True))

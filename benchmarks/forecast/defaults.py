@@ -22,7 +22,6 @@ STARTING_SETTINGS: SvrSettings = {
     "move": -0.3,
     "analogues": -0.7,
     "daily": -1.0,
-    "return": -0.88,
     "set point": -0.7,
     "memory": 4.69,
 }

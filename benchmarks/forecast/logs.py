@@ -27,7 +27,7 @@ from tests import fault_cases as faults
 from tests.second_plant import SENSORS
 
 HORIZON = 20
-DESIGN_SEED, FIRST_SEED = 100, 52_000  # the first chose the settings, and the second scores them
+DESIGN_SEED, FIRST_SEED = 100, 83_000  # the first chose the settings, and the second scores them
 SCENARIOS = ("steady", "steps", "door", "mixed")
 _PROGRAMME_END = datetime(2017, 9, 1, 15, tzinfo=UTC)
 # Name, file, source, and the time after which the file is left out. No source is in both parts.

@@ -28,7 +28,6 @@ PARTS: dict[str, dict[str, float]] = {
     "Trends of other channels": {"others": -inf},
     "Analogues": {"analogues": -inf, f"{_MODEL}._ANALOGUE_PRIOR": 0},
     "Earlier days": {"daily": -inf},
-    "Return to the median": {"return": -inf},
     "Return to the set point": {"set point": -inf},
     "Return after a jump": {f"{_MODEL}._JUMP": inf},
     "Fading with time": {"memory": inf},

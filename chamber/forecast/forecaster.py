@@ -143,9 +143,8 @@ class Forecaster:
         live = self.ledger.watch.skill()
         if not self._may_fall_back or live is None or live.count < _WATCH_AT_LEAST:
             return "model"
-        allowed = live.no_change_rmse
-        if self.ledger.basis != "fallback":
-            allowed = _FALL_BACK_ABOVE * allowed + _MOVE_SHARE * abs(paths.rh[0, -1])
+        ratio = 1.0 if self.ledger.basis == "fallback" else _FALL_BACK_ABOVE
+        allowed = ratio * live.no_change_rmse + _MOVE_SHARE * abs(paths.rh[0, -1])
         negligible = _NEGLIGIBLE + _NEGLIGIBLE_SHARE * self.model.provenance.rmse
         return "fallback" if live.rmse > allowed + negligible else "model"
 

@@ -70,12 +70,11 @@ class Features:
             forecasts = {"tank's move": np.array([change, _REST_WEIGHT * (expected - change)]).T}
         else:
             analogues = self._analogues.forecast(history, window, features)
-            to_median, jump, to_setpoint = window.returns()
+            jump, to_setpoint = window.returns()
             forecasts = {
                 "move": change[:, None],
                 "analogues": analogues,
                 "daily": daily_forecasts(history, physics.times, self.horizon),
-                "return": to_median[:, None],
                 "set point": to_setpoint[:, None],
             }
             change = change + (1 - moving) * _ANALOGUE_PRIOR * analogues.mean(axis=1)

@@ -28,14 +28,13 @@ DEFAULT_SETTINGS: SvrSettings = {
     "move": -0.18,
     "analogues": -1.09,
     "daily": -1.11,
-    "return": -0.80,
     "set point": -0.52,
     "memory": 4.78,  # minutes
 }
 _SEARCH_RANGE = 0.7  # powers of ten, either way
 _PARTICLES, _ITERATIONS = 10, 14
 _TUNING_ROWS, _TUNING_UPDATES = 1000, 40
-_PULL = 0.7  # toward the defaults, as if that many independent rows spoke for them
+_PULL = 3.0  # toward the defaults, as if that many independent rows spoke for them
 _STILL = 1e-6  # a feature no larger than this has not moved
 
 

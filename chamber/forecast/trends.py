@@ -60,11 +60,11 @@ class RecentReadings:
         (rh, rest), split = parts, len(_CHANNEL_EDGES[1:]) * len(set(DRIVERS) & set(self._channels))
         return {"rh": rh, "drivers": rest[:, :split], "others": rest[:, split:]}
 
-    def returns(self) -> tuple[Floats, Floats, Floats]:
-        """Return three changes in RH, each of which would bring it back to where it belongs.
+    def returns(self) -> tuple[Floats, Floats]:
+        """Return two changes in RH, each of which would bring it back to where it belongs.
 
-        The first leads to the median of the last 90 minutes. The second is the part of that which undoes a
-        sudden jump. The third leads to the set point, and is 0 if there is none.
+        The first undoes a sudden jump from the median of the last 90 minutes. The second leads to the set
+        point, and is 0 if there is none.
         """
         differences = self._readings[0].take(self._lagged) - self.levels[0]
         sudden, to_setpoint = np.abs(differences[:_SUDDEN_LAGS]).max(axis=0), np.zeros(len(self._ends))
@@ -75,4 +75,4 @@ class RecentReadings:
             differences -= np.where(is_on & is_on[0], setpoints - setpoints[0], 0)
             to_setpoint = np.where(is_on[0], setpoints[0] - self.levels[0], 0)
         to_median = np.sort(differences, axis=0)[len(_LAGS) // 2]
-        return to_median, to_median.clip(-sudden, sudden), to_setpoint
+        return to_median.clip(-sudden, sudden), to_setpoint

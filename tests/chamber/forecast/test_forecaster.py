@@ -157,6 +157,15 @@ def test_it_falls_back_when_behind_no_change_and_returns_when_ahead():
             )
 
 
+def test_a_model_that_was_set_aside_returns_for_a_large_move():
+    log = series(chamber_rh=np.full(201, 30))
+    forecaster, model = blank(log), Steady(1.0)
+    forecaster.adopt(model, 1)
+    assert play(forecaster, rows_of(log, slice(200)), Forecast)[-1].basis == "fallback"
+    model.change = 20.0
+    assert play(forecaster, rows_of(log, slice(200, None)), Forecast)[-1].rh.predicted == 50
+
+
 def test_a_model_that_is_early_for_a_move_is_kept_for_it():
     log = series(chamber_rh=np.r_[np.full(228, 30), 30 + np.arange(60) / 20])
     forecaster, model = blank(log), Steady(0.0)
