@@ -1,4 +1,4 @@
-"""A small cabinet under its own two loops, which shows only its readings, set points and loop outputs.
+"""Models a small cabinet under its own two loops. It shows only its readings, set points and loop outputs.
 
 Its compressor and its humidifier are switched fully on and off, so the air cycles and jumps, and its sensors
 are coarse. Rates are in a minute. Every constant is invented, to resemble measured logs of such cabinets.
@@ -79,7 +79,7 @@ class Cabinet(Chamber):
         }
         outputs = round(self._rh_loop.output, 1), round(self._temp_loop.output, 1)
         readings |= self.setpoints | dict(zip(OUTPUTS, outputs, strict=True))
-        return readings | {"door": float(self._stepped < self._door_shuts)}
+        return readings | {"door": float(self.door_open)}
 
     def write(self, channel: str, value: float) -> None:
         check_setpoint(channel, value)
@@ -94,22 +94,21 @@ class Cabinet(Chamber):
     def _sensed(self) -> tuple[float, ...]:
         """Return the true value at each sensor, in the order of NAMES. The water side's are never read."""
         rh = 100 * self.vapour / saturation(self.temp)
-        return rh * self.room.eddy, self.temp, 0.0, 0.0, 0.0, self.room.temp, self.room.rh
+        return rh * self.room.mixing, self.temp, 0.0, 0.0, 0.0, self.room.temp, self.room.rh
 
     def _step(self, now: int) -> None:
         room = self.room
-        while self._script and self._script[-1].at <= now:
-            self._happen(self._script.pop())
+        self._apply_due_events()
         if now % ROOM_STEP == 0:
             room.step(now)
         for loop, name in (self._rh_loop, "rh"), (self._temp_loop, "temp"):
-            reading = self.sensors.believed(f"chamber_{name}")
+            reading = self.sensors.feedback(f"chamber_{name}")
             loop.step(now, None if reading is None else self.setpoints[f"{name}_setpoint"] - reading)
 
         wetting, heating = self._rh_loop.power, self._temp_loop.power
         heating *= self._capacity("heater" if heating > 0 else "chiller")
         wetting *= self._capacity("generator" if wetting > 0 else "chiller")
-        door = self._door_exchange if now < self._door_shuts else 0.0
+        door = self._door_exchange if self.door_open else 0.0
         # Water freezes out on the coil while it cools, and while the RH loop asks for drying.
         drying = self._coil * max(-heating, -wetting, 0) * (self.vapour - saturation(_COIL_TEMP))
         water = (
@@ -124,4 +123,4 @@ class Cabinet(Chamber):
         self.sensors.step(self._sensed())
 
     def _capacity(self, part: str) -> float:
-        return self._ramps[part].at(self._stepped) if part in self._ramps else 1.0
+        return self._ramps[part].at(self._last_step) if part in self._ramps else 1.0

@@ -1,4 +1,4 @@
-"""The chamber-sim command. Each command imports what it needs, so that --help is quick."""
+"""Defines the chamber-sim command. Each command imports what it needs, so that --help is quick."""
 
 import logging
 import os
@@ -115,7 +115,7 @@ def serve(
     import asyncio
 
     from simulators import modbus, text
-    from simulators.mqtt import through_broker
+    from simulators.mqtt import on_broker
     from simulators.serving import Server
 
     async def serve_until_stopped(plant: "Chamber") -> None:
@@ -124,7 +124,7 @@ def serve(
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
         async with Server(plant, speed, host, unit) as server:
             if mqtt:
-                await through_broker(server, mqtt, mqtt_prefix, mqtt_user, os.environ.get(PASSWORD_VARIABLE))
+                await on_broker(server, mqtt, mqtt_prefix, mqtt_user, os.environ.get(PASSWORD_VARIABLE))
             if rtu_tcp_port is not None:
                 await modbus.on_tcp(server, rtu_tcp_port, rtu=True)
             if serial:

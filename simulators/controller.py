@@ -1,4 +1,4 @@
-"""The chamber's own controller, which decides the set points of the two tanks."""
+"""Models the chamber's own controller, which decides the set points of the two tanks."""
 
 from typing import Literal
 
@@ -88,11 +88,11 @@ class BuiltInController:
 
     def _set_tanks(self, jacket: bool) -> None:
         dew_water, jacket_water = self._chart
-        self._set("dew_tank_setpoint", dew_water + self._rh_loop.trim)
+        self._set_within_limits("dew_tank_setpoint", dew_water + self._rh_loop.trim)
         if jacket:
-            self._set("temp_tank_setpoint", jacket_water + self._temp_loop.trim)
+            self._set_within_limits("temp_tank_setpoint", jacket_water + self._temp_loop.trim)
 
-    def _set(self, channel: str, value: float) -> None:
+    def _set_within_limits(self, channel: str, value: float) -> None:
         self.setpoints[channel] = round(clamp(value, *LIMITS[channel]), 2)
 
 

@@ -1,4 +1,4 @@
-"""The constants of one chamber. A seed draws them, so seeds give a population of different chambers.
+"""Draws the constants of one chamber from a seed, so that seeds give a population of different chambers.
 
 Only the volume and the air change come from a real chamber. Every other range is invented.
 """

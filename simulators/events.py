@@ -1,4 +1,4 @@
-"""Things that happen to a chamber. `at` and every duration are in seconds from the start of the run."""
+"""Defines what can happen to a chamber. Times are in seconds, and `at` counts from the start of the run."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""The registers on Modbus TCP, RTU over TCP, and RTU on a serial port."""
+"""Serves the registers on Modbus TCP, RTU over TCP, and RTU on a serial port."""
 
 import asyncio
 from typing import cast
@@ -16,7 +16,9 @@ READS = (3, 4)
 WRITES = (6, 16)
 
 
-def device(registers: Registers, unit: int) -> SimDevice:
+def device(server: Server) -> SimDevice:
+    registers = Registers(server.live)
+
     async def answer(
         function: int,
         first: int,
@@ -43,12 +45,12 @@ def device(registers: Registers, unit: int) -> SimDevice:
         return None
 
     blocks = [SimData(start, count=length, datatype=DataType.REGISTERS) for start, length in BLOCKS.items()]
-    return SimDevice(id=unit, simdata=blocks, action=answer, use_bit_addressing=True)
+    return SimDevice(id=server.unit, simdata=blocks, action=answer, use_bit_addressing=True)
 
 
 async def on_tcp(server: Server, port: int, rtu: bool = False) -> int:
     listener = ModbusTcpServer(
-        device(server.registers, server.unit),
+        device(server),
         address=(server.host, port),
         framer=FramerType.RTU if rtu else FramerType.SOCKET,
         # On a bus, a unit that is not there says nothing.
@@ -64,8 +66,7 @@ async def on_tcp(server: Server, port: int, rtu: bool = False) -> int:
 
 
 async def on_serial(server: Server, port: str, baud: int) -> None:
-    unit = device(server.registers, server.unit)
-    listener = ModbusSerialServer(unit, port=port, baudrate=baud, ignore_missing_devices=True)
+    listener = ModbusSerialServer(device(server), port=port, baudrate=baud, ignore_missing_devices=True)
     with server.opening(port):
         await listener.serve_forever(background=True)
     server.push_async_callback(listener.shutdown)

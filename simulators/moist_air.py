@@ -1,4 +1,4 @@
-"""Water vapour in air at sea level. Temperatures are in °C, pressures in Pa."""
+"""Gives the properties of moist air at sea level. Temperatures are in °C, and pressures in Pa."""
 
 from math import exp, log, sqrt
 

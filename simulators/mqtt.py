@@ -1,4 +1,4 @@
-"""The chamber as a client of an MQTT broker."""
+"""Serves the chamber as a client of an MQTT broker."""
 
 import asyncio
 import json
@@ -12,8 +12,7 @@ from paho.mqtt.client import Client, MQTTMessage
 from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.reasoncodes import ReasonCode
 
-from simulators.live import LivePlant
-from simulators.serving import Server
+from simulators.serving import LivePlant, Server
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +27,7 @@ def parse_broker(text: str) -> tuple[str, int]:
     raise ValueError("--mqtt needs HOST or HOST:PORT, such as 127.0.0.1:1883")
 
 
-def obey(live: LivePlant, message: MQTTMessage) -> None:
+def write_setpoint(live: LivePlant, message: MQTTMessage) -> None:
     # A retained command was meant for an earlier run.
     if not message.retain:
         try:
@@ -37,7 +36,7 @@ def obey(live: LivePlant, message: MQTTMessage) -> None:
             log.warning("ignored a message on %s: %s", message.topic, error)
 
 
-async def through_broker(
+async def on_broker(
     server: Server, address: str, prefix: str, user: str | None, password: str | None
 ) -> None:
     """Return once set points can be written. If the broker restarts later, the client reconnects."""
@@ -67,7 +66,7 @@ async def through_broker(
     client = Client(CallbackAPIVersion.VERSION2)
     client.on_connect = connected
     client.on_subscribe = lambda _client, _data, _id, reasons, _more: in_loop(answers.put_nowait, reasons[0])
-    client.on_message = lambda _client, _data, message: in_loop(obey, server.live, message)
+    client.on_message = lambda _client, _data, message: in_loop(write_setpoint, server.live, message)
     client.username_pw_set(user, password)
     client.reconnect_delay_set(1, 5)
     where = f"the MQTT broker at {host}:{port}"

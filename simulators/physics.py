@@ -1,4 +1,4 @@
-"""Heat and water in the chamber, stepped by Euler's method.
+"""Steps the heat and the water in the chamber, by Euler's method.
 
 Room air is bubbled through the generator, whose water comes from the dew-point tank, and reaches the
 chamber through a duct. The other tank feeds a jacket in the walls. Each flow of water leaves one store and
@@ -53,20 +53,20 @@ class Boards:
 class WaterTank:
     """The tank's thermostat switches a heater or a chiller fully on and off."""
 
-    def __init__(self, design: TankDesign, temp: float) -> None:
-        self._design = design
-        self.temp = self.setpoint = temp
+    def __init__(self, design: TankDesign, temp: float, dt: float) -> None:
+        self._design, self._dt = design, dt
+        self.temp = temp
         self._cooling = True
         self._on = False
         self._power = 0.0  # K/s
 
-    def step(self, dt: float, room_temp: float, load: float, chiller: float, heater: float = 1.0) -> None:
+    def step(self, setpoint: float, room_temp: float, load: float, chiller: float, heater: float) -> None:
         """Advance the tank by one step.
 
         `load` is in K/s. `chiller` and `heater` are the shares of their rated power that they have.
         """
-        design = self._design
-        excess = self.temp - self.setpoint
+        design, dt = self._design, self._dt
+        excess = self.temp - setpoint
         if abs(excess) > design.band:
             if abs(excess) > design.band + CHANGEOVER:
                 self._cooling = excess > 0
@@ -85,8 +85,8 @@ class Physics:
         # Stretching the chamber's time stretches every lag, and slows every rate, alike.
         self._dt = STEP / lag_scale
         self._dry_air = design.volume * AIR_DENSITY
-        self.dew_tank = WaterTank(design.dew_tank, temp)
-        self.temp_tank = WaterTank(design.temp_tank, temp)
+        self.dew_tank = WaterTank(design.dew_tank, temp, self._dt)
+        self.temp_tank = WaterTank(design.temp_tank, temp, self._dt)
         self.temp = self.wall_temp = self.bridge_temp = self.generator_temp = temp
         self.vapour = self.supply_vapour = rh / 100 * saturation(temp)
         self.rh = rh
@@ -97,7 +97,6 @@ class Physics:
         self.in_walls = design.wall_capacity * rh / 100
         self.condensed = 0.0
         self.specimen: Boards | None = None
-        self.door_open = False
 
     @property
     def coldest_surface(self) -> float:
@@ -109,20 +108,19 @@ class Physics:
             temp, design.surface_capacity * surface_rh / 100, design.core_capacity * core_rh / 100
         )
 
-    def step(self, room: Room, condition: PartHealth) -> None:
+    def step(self, room: Room, health: PartHealth, setpoints: dict[str, float], *, door_open: bool) -> None:
         """Advance by one STEP."""
         design, dt = self.design, self._dt
         room_ratio = humidity_ratio(room.vapour)
         supply = design.air_change * room.flow * self._dry_air  # kg/s of dry air
-        exchange = design.door_exchange if self.door_open else design.leakage + condition.leak
+        exchange = design.door_exchange if door_open else design.leakage + health.leak
         outside = exchange * self._dry_air
         rating = 1.0
         if room.temp > CHILLER_RATED_TO:
             rating = max(0.0, 1 - CHILLER_DERATING * (room.temp - CHILLER_RATED_TO))
 
-        supply_ratio = self._generate(
-            room, room_ratio, supply, rating * condition.dew_tank, design.efficiency * condition.generator
-        )
+        supply_ratio, load = self._step_generator(room, supply, design.efficiency * health.generator)
+        self.dew_tank.step(setpoints["dew_tank_setpoint"], room.temp, load, rating * health.dew_tank, 1.0)
         ratio = self.airborne / self._dry_air
         water = supply * (supply_ratio - ratio) + outside * (room_ratio - ratio)  # kg/s into the air
         # The supply air is warmed in the jacket on its way, so only the room's air brings heat of its own.
@@ -134,12 +132,13 @@ class Physics:
         self.in_walls -= dt * from_walls
         water += from_walls
         if specimen := self.specimen:
-            water += self._dry(specimen)
+            water += self._step_boards(specimen)
             from_specimen = design.specimen_heat_transfer * (specimen.temp - self.temp)
             specimen.temp -= dt * from_specimen / design.specimen_heat_capacity
             heat += from_specimen
 
-        self.temp_tank.step(dt, room.temp, 0.0, rating * condition.temp_tank, condition.heater)
+        chiller = rating * health.temp_tank
+        self.temp_tank.step(setpoints["temp_tank_setpoint"], room.temp, 0.0, chiller, health.heater)
         jacket = self.temp_tank.temp - self.wall_temp + design.wall_leak * (room.temp - self.wall_temp)
         self.wall_temp += dt * jacket / design.wall_lag
         bridge = self.temp + design.bridge * (room.temp - self.temp)
@@ -148,22 +147,19 @@ class Physics:
         self.airborne += dt * water
         self._condense()
 
-    def _generate(
-        self, room: Room, room_ratio: float, flow: float, chiller: float, efficiency: float
-    ) -> float:
-        """Step the dew-point tank, the generator and the duct; return the humidity ratio at its far end."""
-        design, tank = self.design, self.dew_tank
+    def _step_generator(self, room: Room, flow: float, efficiency: float) -> tuple[float, float]:
+        """Return the humidity ratio at the far end of the duct, and the load on the dew-point tank in K/s."""
+        design, tank, room_ratio = self.design, self.dew_tank, humidity_ratio(room.vapour)
         water_temp = tank.temp + design.generator_leak * (room.temp - tank.temp)
         self.generator_temp += self._dt * (water_temp - self.generator_temp) / design.generator_lag
         saturated = saturation(self.generator_temp)
         self.supply_vapour = room.vapour + efficiency * (saturated - room.vapour)
         ratio = humidity_ratio(self.supply_vapour)
         load = flow * (AIR_HEAT * (room.temp - self.generator_temp) + LATENT_HEAT * (room_ratio - ratio))
-        tank.step(self._dt, room.temp, load / TANK_HEAT_CAPACITY, chiller)
         self._duct.append(ratio)
-        return self._duct.popleft()
+        return self._duct.popleft(), load / TANK_HEAT_CAPACITY
 
-    def _dry(self, specimen: Boards) -> float:
+    def _step_boards(self, specimen: Boards) -> float:
         """Move water from core to surface and from surface to air; return the second flow, in kg/s."""
         design = self.design
         saturated = saturation(specimen.temp)
@@ -188,10 +184,10 @@ class Physics:
         self.vapour = vapour_pressure(self.airborne / self._dry_air)
         self.rh = 100 * self.vapour / saturated
 
-    def settle(self, dew_tank: float, temp_tank: float) -> None:
-        """Put the water side where it would be after long running at these tank temperatures."""
-        design = self.design
-        self.dew_tank.temp, self.temp_tank.temp = dew_tank, temp_tank
+    def settle(self, setpoints: dict[str, float]) -> None:
+        """Put the water side where it would be after long running at these set points."""
+        design, dew_tank = self.design, setpoints["dew_tank_setpoint"]
+        self.dew_tank.temp, self.temp_tank.temp = dew_tank, setpoints["temp_tank_setpoint"]
         self.generator_temp = dew_tank + design.generator_leak * (design.room.temp - dew_tank)
         self.bridge_temp = self.temp + design.bridge * (design.room.temp - self.temp)
         self.wall_temp = self.temp - design.fan_heat / design.wall_heat_transfer

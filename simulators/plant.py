@@ -1,20 +1,19 @@
-"""A whole chamber: physics, controller, sensors and a script of events, on one clock."""
+"""Runs a whole chamber on one clock: its physics, controller, sensors and script of events."""
 
 from abc import ABC, abstractmethod
 from bisect import insort_left
-from collections.abc import Iterable
 from typing import NamedTuple
 
 from simulators import events
-from simulators.controller import CONTROL_STEP, LIMITS, BuiltInController, ControllerMode
-from simulators.design import HOUR, STEP, ChamberDesign
+from simulators.controller import CONTROL_STEP, LIMITS, BuiltInController
+from simulators.design import HOUR, STEP
 from simulators.moist_air import dew_point
 from simulators.physics import PartHealth, Physics
 from simulators.room import ROOM_STEP, Ramp, Room
 from simulators.sensors import NAMES, Sensors
 
 CHANNELS = (*NAMES, *LIMITS, "door")
-# A settled chamber has been running this long, so that its relays and lags are in mid-stride.
+# A settled chamber has been running this long, so that its relays are cycling and its lags have filled.
 RUN_IN = 3 * HOUR
 
 
@@ -38,10 +37,14 @@ class Chamber(ABC):
     def __init__(self, first_step: int) -> None:
         self.seconds = 0
         self._microseconds = 0  # whole ones add up exactly, however `advance` is chunked
-        self._stepped = first_step  # the time that the physics has reached
-        self._door_shuts = float(first_step)
+        self._last_step = first_step  # the time that the physics has reached
+        self._door_shuts_at = float(first_step)
         self._script: list[events.PlantEvent] = []  # latest first
         self._ramps: dict[str, Ramp] = {}  # of the parts that wear, by name
+
+    @property
+    def door_open(self) -> bool:
+        return self._last_step < self._door_shuts_at
 
     @abstractmethod
     def read(self) -> dict[str, float]: ...
@@ -61,32 +64,36 @@ class Chamber(ABC):
             raise ValueError(f"a plant cannot go back in time ({seconds} s)")
         self._microseconds += round(seconds * 1_000_000)
         self.seconds = self._microseconds // 1_000_000
-        while self._stepped + STEP <= self.seconds:
-            self._stepped += STEP
-            self._step(self._stepped)
+        while self._last_step + STEP <= self.seconds:
+            self._last_step += STEP
+            self._step(self._last_step)
 
     def schedule(self, *script: events.PlantEvent) -> None:
         """Add events. Each happens at the first step on or after its time."""
         for event in script:
             insort_left(self._script, event, key=lambda event: -event.at)
 
-    def _happen(self, event: events.PlantEvent) -> None:
+    def _apply_due_events(self) -> None:
+        while self._script and self._script[-1].at <= self._last_step:
+            self._apply(self._script.pop())
+
+    def _apply(self, event: events.PlantEvent) -> None:
         match event:
             case events.SetPoint():
                 self.write(event.channel, event.value)
             case events.Door():
-                self._door_shuts = max(self._door_shuts, self._stepped + event.duration)
+                self._door_shuts_at = max(self._door_shuts_at, self._last_step + event.duration)
             case events.SensorFault():
                 self.sensors.fail(event.channel, event.kind, event.drift_per_hour)
             case events.SensorJump():
                 self.sensors.shift(event.channel, event.by)
             case events.Wear():
-                self._move(type(event).__name__.lower(), event.health, event.over)
+                self._start_ramp(type(event).__name__.lower(), event.health, event.over)
             case _:
                 raise ValueError(f"a {type(self).__name__.lower()} cannot play {type(event).__name__}")
 
-    def _move(self, part: str, level: float, over: float, usual: float = 1.0) -> None:
-        self._ramps[part] = self._ramps.get(part, Ramp(usual, usual)).toward(level, self._stepped, over)
+    def _start_ramp(self, part: str, level: float, over: float, usual: float = 1.0) -> None:
+        self._ramps[part] = self._ramps.get(part, Ramp(usual, usual)).toward(level, self._last_step, over)
 
 
 class Plant(Chamber):
@@ -94,46 +101,23 @@ class Plant(Chamber):
 
     channels = CHANNELS
 
-    def __init__(
-        self,
-        design: ChamberDesign,
-        seed: int,
-        *,
-        rh: float,
-        temp: float,
-        mode: ControllerMode,
-        lag_scale: float,
-        loaded: bool,
-        off_at: tuple[float, float] | None,
-        script: Iterable[events.PlantEvent],
-    ) -> None:
-        """Start settled at `rh` and `temp`, or just switched on from the (RH, temperature) in `off_at`."""
-        super().__init__(0 if off_at else -RUN_IN)
-        self.design = design
-        self.controller = BuiltInController(design, mode, lag_scale, rh, temp)
-        first_rh, first_temp = off_at or (rh, temp)
-        self.physics = Physics(design, lag_scale, first_temp, first_rh)
-        if loaded:
-            self.physics.load(first_temp, first_rh, first_rh)
-        if not off_at:
-            setpoints = self.controller.setpoints
-            self.physics.settle(setpoints["dew_tank_setpoint"], setpoints["temp_tank_setpoint"])
-        self.room = Room(design.room, seed, self._stepped)
+    def __init__(self, seed: int, controller: BuiltInController, physics: Physics, *, settled: bool) -> None:
+        """Start settled at the controller's set points, or else just switched on."""
+        super().__init__(-RUN_IN if settled else 0)
+        self.design, self.controller, self.physics = physics.design, controller, physics
+        if settled:
+            physics.settle(controller.setpoints)
+        self.room = Room(self.design.room, seed, self._last_step)
+        self._salt_cell_rh: float | None = None  # while the chamber's RH probe is in one
         self.sensors = Sensors(seed, self._sensed())
-        self._condition = PartHealth()
-        self._pass_setpoints()
+        self._health = PartHealth()
         self.advance(0)
-        self.schedule(*script)
 
     def read(self) -> dict[str, float]:
-        readings = self.sensors.read(self.seconds)
-        readings.update(self.controller.setpoints)
-        readings["door"] = 1.0 if self.physics.door_open else 0.0
-        return readings
+        return {**self.sensors.read(self.seconds), **self.controller.setpoints, "door": float(self.door_open)}
 
     def write(self, channel: str, value: float) -> None:
         self.controller.write(channel, value)
-        self._pass_setpoints()
 
     def truth(self) -> Truth:
         physics = self.physics
@@ -144,7 +128,7 @@ class Plant(Chamber):
         """Add events. One that is due happens at once; any other, at the first step on or after its time."""
         for event in sorted(script, key=lambda event: event.at):
             if event.at <= self.seconds:
-                self._happen(event)
+                self._apply(event)
             else:
                 super().schedule(event)
 
@@ -152,21 +136,19 @@ class Plant(Chamber):
         if now % ROOM_STEP == 0:
             self.room.step(now)
         if self._ramps:
-            self._condition = PartHealth(**{part: ramp.at(now) for part, ramp in self._ramps.items()})
-        self.physics.step(self.room, self._condition)
+            self._health = PartHealth(**{part: ramp.at(now) for part, ramp in self._ramps.items()})
+        was_open = now - STEP < self._door_shuts_at
+        self.physics.step(self.room, self._health, self.controller.setpoints, door_open=was_open)
         self.sensors.step(self._sensed())
         if now % CONTROL_STEP == 0 and self.controller.mode == "climate":
-            self.controller.step(self.sensors.believed("chamber_rh"), self.sensors.believed("chamber_temp"))
-            self._pass_setpoints()
-        self.physics.door_open = now < self._door_shuts
-        while self._script and self._script[-1].at <= now:
-            self._happen(self._script.pop())
+            self.controller.step(self.sensors.feedback("chamber_rh"), self.sensors.feedback("chamber_temp"))
+        self._apply_due_events()
 
     def _sensed(self) -> tuple[float, ...]:
         """Return the true value at each sensor, in the order of NAMES."""
         physics, room = self.physics, self.room
         return (
-            physics.rh * room.eddy,
+            physics.rh * room.mixing if self._salt_cell_rh is None else self._salt_cell_rh,
             physics.temp,
             physics.temp_tank.temp,
             physics.dew_tank.temp,
@@ -175,12 +157,8 @@ class Plant(Chamber):
             room.rh,
         )
 
-    def _pass_setpoints(self) -> None:
-        self.physics.dew_tank.setpoint = self.controller.setpoints["dew_tank_setpoint"]
-        self.physics.temp_tank.setpoint = self.controller.setpoints["temp_tank_setpoint"]
-
-    def _happen(self, event: events.PlantEvent) -> None:
-        now, room = self._stepped, self.room
+    def _apply(self, event: events.PlantEvent) -> None:
+        now, room = self._last_step, self.room
         match event:
             case events.Load():
                 temp = room.temp if event.temp is None else event.temp
@@ -191,12 +169,11 @@ class Plant(Chamber):
                 room.extra_temp = room.extra_temp.toward(event.warmer, now, event.over)
                 room.extra_dew_point = room.extra_dew_point.toward(event.damper, now, event.over)
             case events.SaltCell():
-                self.sensors.salt_cell_rh = event.rh
+                self._salt_cell_rh = event.rh
             case events.Chiller():
                 for tank in event.tanks:
-                    self._move(tank, event.health, event.over)
+                    self._start_ramp(tank, event.health, event.over)
             case events.Leak():
-                self._move("leak", event.per_hour / HOUR, event.over, usual=0.0)
+                self._start_ramp("leak", event.per_hour / HOUR, event.over, usual=0.0)
             case _:
-                super()._happen(event)
-        self.physics.door_open = now < self._door_shuts
+                super()._apply(event)

@@ -1,4 +1,4 @@
-"""Run a plant and keep what its sensors said, as arrays or as CSV. That is far faster than polling it."""
+"""Runs a plant and keeps its readings, as arrays or as CSV. That is far faster than polling it."""
 
 from collections.abc import Iterator
 from datetime import datetime
@@ -29,7 +29,7 @@ def record_seconds(plant: Chamber, seconds: int) -> Columns:
     rows = []
     for moment in (start, *range(start - start % STEP + STEP, end + 1, STEP)):
         plant.advance(moment - plant.seconds)
-        exact = (*plant.controller.setpoints.values(), physics.door_open)
+        exact = (*plant.controller.setpoints.values(), plant.door_open)
         rows.append((*sensors.levels, *sensors.spreads, *exact, physics.rh, physics.temp, physics.condensed))
     plant.advance(end - plant.seconds)
 

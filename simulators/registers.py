@@ -1,4 +1,4 @@
-"""The chamber's register map. docs/simulator.md has it as a table."""
+"""Maps the chamber's channels to registers. docs/simulator.md has the map as a table."""
 
 import struct
 from math import nan
@@ -6,9 +6,9 @@ from math import nan
 from simulators.cabinet import OUTPUTS
 from simulators.controller import LIMITS, check_setpoint
 from simulators.events import SensorFault
-from simulators.live import LivePlant
 from simulators.plant import CHANNELS
 from simulators.sensors import FAULT_KINDS, NAMES
+from simulators.serving import LivePlant
 
 INTEGERS = 0  # a word for each channel: signed, in hundredths
 HEARTBEAT = INTEGERS + len(CHANNELS)
@@ -46,7 +46,6 @@ class Registers:
 
     def __init__(self, live: LivePlant) -> None:
         self._live = live
-        self._heartbeat = 0
 
     def read(self, address: int, count: int) -> list[int]:
         block, offset = self._locate(address, count)
@@ -65,7 +64,7 @@ class Registers:
             hundredths = from_words("h", words[: HEARTBEAT - address])
             self._write_setpoints(offset, [value / 100 for value in hundredths])
             if len(hundredths) < len(words):
-                self._heartbeat = words[-1]
+                self._live.heartbeat = words[-1]
         elif block == FLOATS and offset % 2 == 0 and len(words) % 2 == 0:
             self._write_setpoints(offset // 2, from_words("f", words))
         elif block == FAULTS:
@@ -89,13 +88,13 @@ class Registers:
         if block == CLOCK:
             return to_words(struct.pack(">IH", plant.seconds % 2**32, self._live.writes % 2**16))
         if block == FAULTS:
-            return [FAULT_KINDS.index(plant.sensors.fault(name)) for name in NAMES]
+            return [FAULT_KINDS.index(plant.sensors.states[name]) for name in NAMES]
         good = self._live.readings()
         if block == FLOATS:
             return to_words(b"".join(struct.pack(">f", good.get(name, nan)) for name in CHANNELS))
         names = OUTPUTS if block == LOOP_OUTPUTS else CHANNELS
         words = [round(100 * good[name]) & 0xFFFF if name in good else NO_READING for name in names]
-        return words if block == LOOP_OUTPUTS else [*words, self._heartbeat]
+        return words if block == LOOP_OUTPUTS else [*words, self._live.heartbeat]
 
     def _write_setpoints(self, first: int, values: list[float]) -> None:
         changes = dict(zip(CHANNELS[first:], values, strict=False))

@@ -1,4 +1,4 @@
-"""The room around the chamber: a daily cycle, weather, and draughts."""
+"""Models the room around the chamber, with its daily cycle, weather and draughts."""
 
 from dataclasses import dataclass
 from math import cos, exp, pi, sqrt, tanh
@@ -30,7 +30,7 @@ class Ramp:
         return Ramp(self.at(start), level, start, duration)
 
 
-class Wander:
+class BoundedNoise:
     """This is noise with a memory (Ornstein-Uhlenbeck), squashed so that it never passes its limit."""
 
     def __init__(self, random: Random, limit: float, memory: float) -> None:
@@ -50,11 +50,11 @@ class Room:
     def __init__(self, design: RoomDesign, seed: int, time: int) -> None:
         self._design = design
         random = stream(seed, "room")
-        self._warmth = Wander(random, 1.5, 2 * DAY)
-        self._dampness = Wander(random, 3.0, DAY)
-        self._draught = Wander(random, 0.4, 15 * MINUTE)
-        self._flow = Wander(random, 0.04, HOUR)
-        self._eddy = Wander(random, 0.003, 2 * MINUTE)
+        self._warmth = BoundedNoise(random, 1.5, 2 * DAY)
+        self._dampness = BoundedNoise(random, 3.0, DAY)
+        self._draught = BoundedNoise(random, 0.4, 15 * MINUTE)
+        self._flow = BoundedNoise(random, 0.04, HOUR)
+        self._mixing = BoundedNoise(random, 0.003, 2 * MINUTE)
         self.extra_temp = self.extra_dew_point = Ramp(0.0, 0.0)
         self.step(time)
 
@@ -70,4 +70,4 @@ class Room:
         # Both are factors: on the supply fan's flow, and on the vapour that reaches the probe in
         # imperfectly mixed air.
         self.flow = 1 + self._flow.step()
-        self.eddy = 1 + self._eddy.step()
+        self.mixing = 1 + self._mixing.step()

@@ -1,4 +1,4 @@
-"""Named stories for a chamber. The seed decides the chamber, and when and how hard things happen to it."""
+"""Defines the scenarios. The seed decides the chamber, and when and how hard things happen to it."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -7,7 +7,7 @@ from random import Random
 from typing import get_args
 
 from simulators.cabinet import Cabinet
-from simulators.controller import ControllerMode
+from simulators.controller import BuiltInController, ControllerMode
 from simulators.design import DAY, HOUR, MINUTE, ChamberDesign, stream
 from simulators.events import (
     Chiller,
@@ -25,6 +25,7 @@ from simulators.events import (
     Weather,
 )
 from simulators.moist_air import dew_point, saturation
+from simulators.physics import Physics
 from simulators.plant import Plant
 from simulators.sensors import SensorState
 
@@ -182,12 +183,9 @@ def make_plant(
     design: ChamberDesign | None = None,
     volume: float | None = None,
 ) -> Plant:
-    """Make a chamber at second 0 of a scenario, set to `rh` and `temp`.
-
-    `events` add to the scenario's own.
-    """
-    story = find_scenario(scenario)
-    if story.is_cabinet:
+    """Make a chamber at second 0 of a scenario, set to `rh` and `temp`. `events` add to its own."""
+    chosen = find_scenario(scenario)
+    if chosen.is_cabinet:
         raise ValueError(f"{scenario} is a cabinet's scenario; use make_cabinet")
     if seed < 0:
         raise ValueError(f"the seed must be 0 or more, not {seed}")
@@ -205,17 +203,14 @@ def make_plant(
     if onset_minutes is None:
         onset_minutes = default_onset(scenario, seed)
     random = stream(seed, scenario)
-    return Plant(
-        design,
-        seed,
-        rh=rh,
-        temp=temp,
-        mode=mode,
-        lag_scale=lag_scale,
-        loaded=story.loaded if loaded is None else loaded,
-        off_at=(random.uniform(30, 75), random.uniform(11, 19)) if story.cold else None,
-        script=[*story.script(random, onset_minutes * MINUTE), *events],
-    )
+    first_rh, first_temp = (random.uniform(30, 75), random.uniform(11, 19)) if chosen.cold else (rh, temp)
+    controller = BuiltInController(design, mode, lag_scale, rh, temp)
+    physics = Physics(design, lag_scale, first_temp, first_rh)
+    if chosen.loaded if loaded is None else loaded:
+        physics.load(first_temp, first_rh, first_rh)
+    plant = Plant(seed, controller, physics, settled=not chosen.cold)
+    plant.schedule(*chosen.script(random, onset_minutes * MINUTE), *events)
+    return plant
 
 
 def make_cabinet(

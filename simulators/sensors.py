@@ -1,4 +1,4 @@
-"""Sensors that lag, are noisy, round their readings, and can fail."""
+"""Models sensors that lag, are noisy, round their readings, and can fail."""
 
 from collections.abc import Sequence
 from math import exp, nan
@@ -48,32 +48,31 @@ class Sensors:
         self._offsets = [model.offset * between(-1, 1) for model in models]
         self._sensed = [value + offset for value, offset in zip(truth, self._offsets, strict=True)]
         self.levels, self.spreads = self._sensed, self._healthy_spreads
-        # Each fault has its kind, its level or error, and its drift in a step.
-        self._faults: dict[int, tuple[SensorState, float, float]] = {}
-        self.salt_cell_rh: float | None = None  # while the chamber's RH probe is in one
+        self.states: dict[str, SensorState] = dict.fromkeys(NAMES, "healthy")
+        # Each faulty sensor has a fixed level or an error, and a drift in each step.
+        self._faults: dict[int, tuple[float, float]] = {}
         self._block = -1
         self._noise: list[list[float]] = []
 
     def step(self, truth: Sequence[float]) -> None:
-        if self.salt_cell_rh is not None:
-            truth = (self.salt_cell_rh, *truth[1:])
         self.levels = self._sensed = [
             sensed + share * (value + offset - sensed)
             for value, offset, sensed, share in zip(truth, self._offsets, self._sensed, self._shares)  # noqa: B905
         ]
         if self._faults:
-            self._faults = {i: (kind, x + drift, drift) for i, (kind, x, drift) in self._faults.items()}
+            self._faults = {index: (value + drift, drift) for index, (value, drift) in self._faults.items()}
             self._apply_faults()
 
     def fail(self, channel: str, kind: SensorState, drift_per_hour: float) -> None:
         index = NAMES.index(channel)
+        self.states[channel] = kind
         if kind == "healthy":
             self._faults.pop(index, None)
         elif kind == "drifting":
-            self._faults[index] = (kind, 0.0, drift_per_hour * STEP / HOUR)
+            self._faults[index] = (0.0, drift_per_hour * STEP / HOUR)
         else:
             level = {"stuck": self._sensed[index], "fault-code": FAULT_CODE, "silent": nan}[kind]
-            self._faults[index] = (kind, level, 0.0)
+            self._faults[index] = (level, 0.0)
         self._apply_faults()
 
     def shift(self, channel: str, by: float) -> None:
@@ -83,23 +82,17 @@ class Sensors:
         self._sensed[index] += by
         self._apply_faults()
 
-    def fault(self, channel: str) -> SensorState:
-        return self._faults.get(NAMES.index(channel), ("healthy",))[0]
-
     def _apply_faults(self) -> None:
         self.levels, self.spreads = self._sensed.copy(), self._healthy_spreads.copy()
-        for index, (kind, value, _) in self._faults.items():
-            if kind == "drifting":
+        for index, (value, _) in self._faults.items():
+            if self.states[NAMES[index]] == "drifting":
                 self.levels[index] += value
             else:
                 self.levels[index], self.spreads[index] = value, 0.0
 
-    def believed(self, channel: str) -> float | None:
-        """Return the level as the chamber's controller sees it.
-
-        It can detect a dead sensor, but not a wrong one.
-        """
-        if self._faults and self.fault(channel) in ("fault-code", "silent"):
+    def feedback(self, channel: str) -> float | None:
+        """Return the level that the chamber's controller sees. It detects a dead sensor, not a wrong one."""
+        if self.states[channel] in ("fault-code", "silent"):
             return None
         return self.levels[NAMES.index(channel)]
 

@@ -1,15 +1,45 @@
-"""Puts one plant on the network. Each protocol's module adds its interface to a `Server`."""
+"""Runs one plant in real time and puts it on the network. Each protocol adds its interface to a `Server`."""
 
 import asyncio
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AsyncExitStack, contextmanager
 
-from simulators.live import LivePlant
 from simulators.plant import Chamber
-from simulators.registers import Registers
+from simulators.sensors import FAULT_CODE, NAMES
 
-MAX_ROUNDS = 50  # of copying readings out in a real second, however fast the plant runs
+MAX_SPEED = 10_000
+MAX_SCAN_RATE = 50  # times in a real second that readings are copied out, however fast the plant runs
+
+
+class LivePlant:
+    """This runs a plant on from where it is, at `speed` simulated seconds to each second of `clock`."""
+
+    def __init__(self, plant: Chamber, speed: float, clock: Callable[[], float] = time.monotonic) -> None:
+        if not 0 < speed <= MAX_SPEED:
+            raise ValueError(f"the speed must be above 0 and at most {MAX_SPEED}, not {speed:g}")
+        self.speed = speed
+        self.writes = 0  # of set points
+        self.heartbeat = 0  # the word that a client last wrote there
+        self._plant, self._clock = plant, clock
+        self._first_second, self._started = plant.seconds, clock()
+
+    def now(self) -> Chamber:
+        """Return the plant, brought up to this moment."""
+        due = self._first_second + int((self._clock() - self._started) * self.speed)
+        self._plant.advance(max(0, due - self._plant.seconds))
+        return self._plant
+
+    def readings(self) -> dict[str, float]:
+        """Return the readings as a controller shows them, without fault codes or values out of range."""
+        return {name: value for name, value in self.now().read().items() if abs(value) < abs(FAULT_CODE)}
+
+    def dead_sensors(self) -> int:
+        return len(set(NAMES).intersection(self._plant.channels) - self.readings().keys())
+
+    def write(self, channel: str, value: float) -> None:
+        self.now().write(channel, value)
+        self.writes += 1
 
 
 class Server(AsyncExitStack):
@@ -28,7 +58,6 @@ class Server(AsyncExitStack):
     ) -> None:
         super().__init__()
         self.live = LivePlant(plant, speed, clock)
-        self.registers = Registers(self.live)
         self.host, self.unit = host, unit
         self.interfaces: list[str] = []  # described for a person
         # Otherwise the first request after a quiet spell would wait for hours of physics.
@@ -40,7 +69,7 @@ class Server(AsyncExitStack):
         async def forever() -> None:
             while True:
                 work()
-                await asyncio.sleep(seconds or min(max(0.25 / self.live.speed, 1 / MAX_ROUNDS), 0.25))
+                await asyncio.sleep(seconds or min(max(0.25 / self.live.speed, 1 / MAX_SCAN_RATE), 0.25))
 
         self.callback(asyncio.create_task(forever()).cancel)
 

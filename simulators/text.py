@@ -1,4 +1,4 @@
-"""The chamber as a Weiss or an ESPEC controller, which answer in lines of text. Neither takes writes."""
+"""Serves the chamber as a Weiss or an ESPEC controller, in lines of text. Neither takes writes."""
 
 import asyncio
 import re
@@ -7,9 +7,8 @@ from typing import cast
 from pymodbus.transport.serialtransport import SerialTransport
 
 from simulators.controller import LIMITS
-from simulators.live import LivePlant
 from simulators.registers import SIGNATURE_TEXT
-from simulators.serving import Server
+from simulators.serving import LivePlant, Server
 
 LONGEST_LINE = 256
 WEISS, ESPEC = "Weiss SimServ", "ESPEC"
@@ -82,7 +81,7 @@ def _heater(readings: dict[str, float], output: str) -> str:
     return f"{100 * (readings[setpoint] - low) / (high - low):.1f}"
 
 
-class Lines(asyncio.Protocol):
+class Responder(asyncio.Protocol):
     """Takes requests that end in CR or LF, and ends each reply with both."""
 
     def __init__(self, server: Server, protocol: str) -> None:
@@ -103,7 +102,7 @@ class Lines(asyncio.Protocol):
 async def on_tcp(server: Server, protocol: str, port: int) -> int:
     loop = asyncio.get_running_loop()
     with server.opening(port):
-        listener = await loop.create_server(lambda: Lines(server, protocol), server.host, port)
+        listener = await loop.create_server(lambda: Responder(server, protocol), server.host, port)
     server.callback(listener.close)
     port = int(listener.sockets[0].getsockname()[1])
     server.interfaces.append(f"{protocol} on {server.host}:{port}")
@@ -111,8 +110,9 @@ async def on_tcp(server: Server, protocol: str, port: int) -> int:
 
 
 def on_serial(server: Server, protocol: str, port: str, baud: int) -> None:
+    loop = asyncio.get_running_loop()
     with server.opening(port):
-        line = SerialTransport(asyncio.get_running_loop(), Lines(server, protocol), port, baud, 8, "N", 1, 0)
+        line = SerialTransport(loop, Responder(server, protocol), port, baud, 8, "N", 1, 0)
     line.setup()
     server.callback(line.close)
     server.interfaces.append(f"{protocol} on {port} at {baud} 8N1")

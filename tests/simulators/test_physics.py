@@ -52,7 +52,7 @@ def test_the_water_gained_is_what_came_in_less_what_went_out(seed):
     plant.write("dew_tank_setpoint", 28)
     for _ in range(8 * HOUR // STEP):
         inside = humidity_ratio(physics.vapour)
-        exchange = design.door_exchange if physics.door_open else design.leakage
+        exchange = design.door_exchange if plant.door_open else design.leakage
         plant.advance(STEP)
         duct.append(humidity_ratio(physics.supply_vapour))
         supplied = design.air_change * room.flow * (duct.pop(0) - inside)

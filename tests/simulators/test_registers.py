@@ -2,10 +2,10 @@ import math
 
 import pytest
 
-from simulators.live import LivePlant
 from simulators.plant import CHANNELS
 from simulators.registers import Registers, from_words
 from simulators.scenarios import make_plant
+from simulators.serving import LivePlant
 
 
 class Clock:
