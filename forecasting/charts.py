@@ -49,7 +49,7 @@ def line(
     name: str, x: ArrayLike, y: ArrayLike, colour: str = BLUE, width: float = 1.5, dash: str = "solid"
 ) -> Layer:
     style = {"color": colour, "width": width, "dash": dash}
-    return Layer(name, [{"x": _listed(x), "y": _listed(y), "mode": "lines", "line": style}])
+    return Layer(name, [{"x": _to_list(x), "y": _to_list(y), "mode": "lines", "line": style}])
 
 
 def interval(
@@ -63,7 +63,7 @@ def interval(
 ) -> Layer:
     """Draw a band, with an outline of width `edge`. The pointer shows both of its ends."""
     (unseen,) = line(name, x, upper, colour, width=0).traces
-    unseen |= {"customdata": _listed(lower), "hovertemplate": "%{customdata:.6~r} – %{y:.6~r}"}
+    unseen |= {"customdata": _to_list(lower), "hovertemplate": "%{customdata:.6~r} – %{y:.6~r}"}
     area = _area(unseen["x"], unseen["customdata"], unseen["y"], colour, opacity, edge)
     return Layer(name, [area, unseen | {"showlegend": False}])
 
@@ -80,13 +80,13 @@ def spread(
     if not np.greater(high, low).any():
         return Layer(name, [means])
     # The edge keeps a spike in sight when it is narrower than a pixel.
-    area = _area(means["x"], _listed(low), _listed(high), colour, 0.2, 0.6)
+    area = _area(means["x"], _to_list(low), _to_list(high), colour, 0.2, 0.6)
     return Layer(name, [area | {"showlegend": False}, means])
 
 
 def shade(name: str, starts: ArrayLike, ends: ArrayLike, colour: str) -> Layer:
     """Tint intervals of the axis, from the top of the panel to its bottom."""
-    spans = list(zip(_listed(starts), _listed(ends), strict=True))
+    spans = list(zip(_to_list(starts), _to_list(ends), strict=True))
     x = [each for span in spans for each in (*span, None)]
     area = _area(x, [0, 0, None] * len(spans), [2, 2, None] * len(spans), colour, 0.14, 0)
     return Layer(name, [area], has_values=False)
@@ -103,10 +103,10 @@ def points(
     level: float = 1,
 ) -> Layer:
     """Draw points that show their text under the pointer. Without `y`, they stand at `level` of the panel."""
-    places = {"x": _listed(x), "y": [level] * len(texts) if y is None else _listed(y), "cliponaxis": False}
-    looks = {"mode": "markers", "marker": {"color": colour, "symbol": symbol, "size": size}}
-    hover = {"text": [_text(text) for text in texts], "hovertemplate": "%{text}"}
-    return Layer(name, [{**places, **looks, **hover}], has_values=y is not None)
+    places = {"x": _to_list(x), "y": [level] * len(texts) if y is None else _to_list(y), "cliponaxis": False}
+    style = {"mode": "markers", "marker": {"color": colour, "symbol": symbol, "size": size}}
+    hover = {"text": [_escape(text) for text in texts], "hovertemplate": "%{text}"}
+    return Layer(name, [{**places, **style, **hover}], has_values=y is not None)
 
 
 @dataclass(frozen=True)
@@ -130,7 +130,7 @@ def figure(panels: Sequence[Panel], x_title: str = "", *, legend: bool = True) -
         "showlegend": legend,
         "legend": {"orientation": "h", "yref": "container", "y": 0, "yanchor": "bottom"},
         "uirevision": "kept",
-        "xaxis": {**_AXIS, "anchor": "free", "position": 0, "title": {"text": _text(x_title)}},
+        "xaxis": {**_AXIS, "anchor": "free", "position": 0, "title": {"text": _escape(x_title)}},
     }
     data: list[Json] = []
     top = total
@@ -143,11 +143,11 @@ def figure(panels: Sequence[Panel], x_title: str = "", *, legend: bool = True) -
         if panel.title is None:
             layout[f"yaxis{values}"], marks = {**unseen, "domain": domain}, values
         else:
-            title = {"text": _text(panel.title)}
+            title = {"text": _escape(panel.title)}
             layout[f"yaxis{values}"] = {**_AXIS, "domain": domain, "title": title, "exponentformat": "none"}
             layout[f"yaxis{marks}"] = {**unseen, "overlaying": f"y{values}"}
         for layer in panel.layers:
-            name, axis = _text(layer.name), values if layer.has_values else marks
+            name, axis = _escape(layer.name), values if layer.has_values else marks
             first = all(trace["name"] != name for trace in data)
             shared = {"type": "scatter", "name": name, "legendgroup": name, "showlegend": first}
             data += [{**shared, "yaxis": f"y{axis}", **trace} for trace in layer.traces]
@@ -178,22 +178,22 @@ def _area(x: list[Any], lower: list[Any], upper: list[Any], colour: str, opacity
     for start, stop in np.flatnonzero(np.diff([False, *known, False])).reshape(-1, 2):
         around += [*x[start:stop], *x[start:stop][::-1], None]
         outline += [*upper[start:stop], *lower[start:stop][::-1], None]
-    fill = {"fill": "toself", "fillcolor": _paler(colour, opacity), "hoverinfo": "skip"}
-    style = {"width": edge, "color": _paler(colour, 0.6)}
+    fill = {"fill": "toself", "fillcolor": _rgba(colour, opacity), "hoverinfo": "skip"}
+    style = {"width": edge, "color": _rgba(colour, 0.6)}
     return {"x": around, "y": outline, "mode": "lines", "line": style, **fill}
 
 
-def _paler(colour: str, opacity: float) -> str:
+def _rgba(colour: str, opacity: float) -> str:
     red, green, blue = bytes.fromhex(colour[1:])
     return f"rgba({red}, {green}, {blue}, {opacity})"
 
 
-def _text(text: str) -> str:
+def _escape(text: str) -> str:
     """Escape a label, since Plotly reads tags and links in it."""
     return html.escape(text, quote=False).replace("\n", "<br>")
 
 
-def _listed(values: ArrayLike) -> list[Any]:
+def _to_list(values: ArrayLike) -> list[Any]:
     array = np.asarray(values)
     # As text, because Plotly would move a number of milliseconds into the browser's zone.
     plain = np.datetime_as_string(array, "s") if array.dtype.kind == "M" else array

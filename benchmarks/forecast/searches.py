@@ -10,7 +10,7 @@ from benchmarks.forecast.cache import remembered
 from benchmarks.forecast.paper_case import PaperCase
 from chamber.series import Floats, Series
 from forecasting.optimisers import ALGORITHMS
-from forecasting.optimisers.pso import STABLE_INERTIA, Pso
+from forecasting.optimisers.ipso import Pso
 from forecasting.optimisers.search import Algorithm, Evaluate, search
 from forecasting.tuning import PAPER_LOWER, PAPER_UPPER
 
@@ -18,7 +18,7 @@ SEEDS = range(10)
 SEARCHES: dict[str, Algorithm] = {
     "IPSO": ALGORITHMS["ipso"],
     "PSO, inertia 1.4": ALGORITHMS["pso"],
-    "PSO, inertia 0.729": partial(Pso, inertia=STABLE_INERTIA),
+    "PSO, inertia 0.729": partial(Pso, inertia=0.729),
     "GA": ALGORITHMS["ga"],
     "Random": ALGORITHMS["random"],
 }

@@ -7,8 +7,8 @@ from typing import Any, get_args
 import numpy as np
 
 from benchmarks.futures.runs import CACHE, backtest, print_table
-from forecasting.futures.example import simulate
 from forecasting.futures.options import MODELS, Protocol
+from forecasting.futures.prices import simulate
 
 SEEDS = (0, 1, 2)
 Row = list[object]

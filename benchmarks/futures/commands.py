@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.futures.runs import print_table, remembered
-from forecasting.futures.example import simulate
+from forecasting.futures.prices import simulate
 
 SIZES = {"Small": (250, 2), "Usual": (2_500, 10), "Tenfold": (25_000, 100)}  # prices; contracts of 2,500
 LINES = (

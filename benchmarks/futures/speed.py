@@ -9,11 +9,10 @@ from vmdpy import VMD
 
 from benchmarks.futures.runs import print_table, remembered
 from forecasting.decompose import ALPHA, TOLERANCE, vmd
-from forecasting.futures.inputs import DECOMPOSED, STEPS, Inputs
+from forecasting.futures.inputs import MODE_WINDOW, STEPS, Inputs, trailing
 from forecasting.futures.learners import BUDGETS, design_for
 from forecasting.futures.market import load_market
-from forecasting.futures.options import Effort, Options
-from forecasting.futures.scaling import trailing
+from forecasting.futures.options import BudgetName, Options
 from forecasting.neural.sizing import find_size
 from forecasting.optimisers.jade import Jade
 from forecasting.windows import Fold
@@ -24,7 +23,7 @@ _PULP_MODES, _PULP_VALIDATED = 7, 35
 
 def decomposition(data: Path) -> None:
     def row(file: str, modes: int) -> list[object]:
-        windows = trailing(load_market(data / file, None, Options()).prices, DECOMPOSED)[-380:]
+        windows = trailing(load_market(data / file, None, Options()).prices, MODE_WINDOW)[-380:]
         windows = (windows - windows.mean(axis=1, keepdims=True)) / windows.std(axis=1, keepdims=True)
         started = time.process_time()
         ours = vmd(windows, modes)
@@ -39,7 +38,7 @@ def decomposition(data: Path) -> None:
         return [file, modes, *times, f"{np.median(gaps):.2f}", f"{gaps.max():.2f}"]
 
     headers = "Prices", "K", "Batched, s", "vmdpy, s", "Ratio", "Median gap %", "Worst gap %"
-    title = f"VMD of 380 windows of {DECOMPOSED}; a gap is a window's largest difference over its deviation"
+    title = f"VMD of 380 windows of {MODE_WINDOW}; a gap is a window's largest difference over its deviation"
     print_table(title, headers, (row(*case) for case in (("pulp-shfe.csv", 7), ("wti-investing.csv", 5))))
 
 
@@ -52,7 +51,7 @@ def search(data: Path) -> None:
     print_table("The JADE search on the pulp case, and its candidates one at a time", headers, [row])
 
 
-def _search(data: Path, effort: Effort) -> list[object]:
+def _search(data: Path, effort: BudgetName) -> list[object]:
     market = load_market(
         data / "pulp-shfe.csv", None, Options(start=Timestamp("2020-09-01"), end=Timestamp("2022-02-28"))
     )

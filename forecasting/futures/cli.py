@@ -86,7 +86,7 @@ def example(file: Annotated[Path, typer.Argument(metavar="FILE", help="The CSV f
 
     Example: futures example demo.csv
     """
-    from forecasting.futures.example import simulate
+    from forecasting.futures.prices import simulate
 
     if file.exists():
         raise InputError(f"{file}: it exists already. Choose another name.")

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 from statistics import NormalDist
-from typing import get_args
+from typing import Literal, get_args
 
 import numpy as np
 import pandas as pd
@@ -12,17 +12,36 @@ from forecasting import decompose
 from forecasting.arrays import Floats, Integers
 from forecasting.backtest import answers
 from forecasting.futures.market import Market
-from forecasting.futures.scaling import LIMIT, ScalingForm, standardise, trailing, volatility
+from forecasting.futures.moves import MAX_Z, MIN_VALUES, volatility
 from forecasting.neural.design import LARGEST, SPREAD
+
+ScalingForm = Literal["change", "level"]
 
 LONGEST_LEAD = 10
 MOST_ADMITTED = 6
 FALSE_ADMISSION = 0.01  # the chance that a file of useless columns gets one in
 
 STEPS = LARGEST.steps
-DECOMPOSED = 128  # how many of the latest prices each past-only decomposition sees
+MODE_WINDOW = 128  # how many of the latest prices each past-only decomposition sees
 PRICE = "own price"
-_SWING_GAIN = 2.0  # a mode holds only a part of each move, and weight decay would silence it
+_LEVEL_MEMORY = 250
+_MODE_GAIN = 2.0  # a mode holds only a part of each move, and weight decay would silence it
+
+
+def standardise(values: Floats, form: ScalingForm) -> Floats:
+    """Scale a series' change, or its distance from its recent mean, by its spread. What is unknown is 0."""
+    if form == "change":
+        scaled = np.diff(values, prepend=np.nan) / volatility(values)
+    else:
+        recent = pd.Series(values).rolling(_LEVEL_MEMORY, min_periods=MIN_VALUES)
+        scaled = ((values - recent.mean()) / recent.std().where(lambda spread: spread > 0)).to_numpy()
+    return np.asarray(np.nan_to_num(scaled).clip(-MAX_Z, MAX_Z))
+
+
+def trailing(values: Floats, length: int) -> Floats:
+    """Give each row the last `length` rows, oldest first, along a new last axis. The first row pads."""
+    padded = np.concatenate([np.repeat(values[:1], length - 1, axis=0), values])
+    return np.lib.stride_tricks.sliding_window_view(padded, length, axis=0)
 
 
 @dataclass(frozen=True)
@@ -50,7 +69,7 @@ def choose_factors(
     # (option, row, shift)
     candidates = np.array([_lagged(standardise(factors[n].to_numpy(), f))[rows] for n, f in options])
     moves = standardise(prices, "change")
-    errors = ((prices[rows + 1] - baseline[rows]) / volatility(prices)[rows + 1]).clip(-LIMIT, LIMIT)
+    errors = ((prices[rows + 1] - baseline[rows]) / volatility(prices)[rows + 1]).clip(-MAX_Z, MAX_Z)
     known = np.column_stack([np.ones(len(rows)), _lagged(moves)[rows]])
     threshold = -NormalDist().inv_cdf(FALSE_ADMISSION / 2 / (len(options) * LONGEST_LEAD))
 
@@ -111,14 +130,14 @@ class Inputs:
         """Build samples from row `first` on, as changes over recent volatility. Each sees only its past."""
         prices = market.prices
         usual_move = volatility(prices)[first:]
-        modes = self._decompose(trailing(prices, DECOMPOSED)[first:])
+        modes = self._decompose(trailing(prices, MODE_WINDOW)[first:])
         recent = trailing(prices, STEPS + 1)[first:, None]
         # The trend enters as its distance from the price, which says where a stray price may return to.
         trend = modes[:, :1, -STEPS:] - recent[:, :, 1:]
-        swings = _SWING_GAIN * np.diff(modes[:, 1:, -STEPS - 1 :])
-        own = np.concatenate([np.diff(recent), trend, swings], axis=1) / usual_move[:, None, None]
+        mode_changes = _MODE_GAIN * np.diff(modes[:, 1:, -STEPS - 1 :])
+        own = np.concatenate([np.diff(recent), trend, mode_changes], axis=1) / usual_move[:, None, None]
         outside = [trailing(factor.series(market.factors), STEPS)[first:, None] for factor in self.factors]
-        windows = SPREAD * np.concatenate([own.clip(-LIMIT, LIMIT), *outside], axis=1).transpose(0, 2, 1)
+        windows = SPREAD * np.concatenate([own.clip(-MAX_Z, MAX_Z), *outside], axis=1).transpose(0, 2, 1)
         base, unit = market.latest(self.anchor), volatility(prices) * self.horizon**0.5 / SPREAD
         return Samples(base, unit, windows.copy(), self._targets(prices, base, unit)[first:], modes[:, :, -1])
 
@@ -145,4 +164,4 @@ class Inputs:
         return np.empty((len(signals), 0, signals.shape[1]))
 
     def _targets(self, prices: Floats, base: Floats, unit: Floats) -> Floats:
-        return ((answers(prices, self.horizon) - base) / unit).clip(-LIMIT * SPREAD, LIMIT * SPREAD)
+        return ((answers(prices, self.horizon) - base) / unit).clip(-MAX_Z * SPREAD, MAX_Z * SPREAD)

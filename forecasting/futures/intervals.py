@@ -9,8 +9,7 @@ from scipy.special import stdtrit
 from forecasting.arrays import Floats
 from forecasting.backtest import answers
 from forecasting.futures.market import Market
-from forecasting.futures.rolls import expected_rolls
-from forecasting.futures.scaling import FEWEST, NO_SPREAD, recent_root_mean
+from forecasting.futures.moves import MIN_SPREAD, MIN_VALUES, capped_rms, expected_rolls
 from forecasting.futures.trading_days import step_variances
 
 # The variance is a mix of three means of past squared moves. The first two each have a half-life, a share
@@ -41,8 +40,8 @@ def move_scale(market: Market, horizon: int) -> MoveScale:
     steps, rows = market.steps, len(market.steps)
     lengths = step_variances(pd.DatetimeIndex(market.dates.append(market.upcoming(horizon))))
     squares = steps["square"] / lengths[:rows]
-    recent = pd.Series(recent_root_mean(squares.to_numpy()), squares.index).shift()
-    settled = (recent > NO_SPREAD) & (np.arange(rows) > FEWEST)
+    recent = pd.Series(capped_rms(squares.to_numpy()), squares.index).shift()
+    settled = (recent > MIN_SPREAD) & (np.arange(rows) > MIN_VALUES)
     squares = squares.clip(upper=(_LARGEST_MOVE * recent.where(settled)) ** 2)
     # Over years moves keep in proportion to the price, but not within a crash, nor near zero, which a
     # spread or a back-adjusted series may pass through.
@@ -58,7 +57,7 @@ def move_scale(market: Market, horizon: int) -> MoveScale:
     roll = (gaps + _FIRST_ROLL**2) / (steps["rolls"].where(settled, 0).cumsum() + 1) * long_run
     rolls = expected_rolls(steps, horizon)
     usual, across = (np.asarray(np.sqrt(variance + count * roll)) for count in (rolls, np.maximum(rolls, 1)))
-    return MoveScale(np.maximum(usual, NO_SPREAD), np.maximum(across, NO_SPREAD))
+    return MoveScale(np.maximum(usual, MIN_SPREAD), np.maximum(across, MIN_SPREAD))
 
 
 def _settlement_discount(market: Market) -> Floats:

@@ -10,8 +10,7 @@ import numpy as np
 from forecasting.arrays import Floats, Integers
 from forecasting.futures.options import Options
 from forecasting.neural.design import Budget, Design, Size, weight_decay_for
-from forecasting.optimisers.de import DifferentialEvolution
-from forecasting.optimisers.jade import Jade
+from forecasting.optimisers.jade import DifferentialEvolution, Jade
 from forecasting.optimisers.search import Algorithm, Progress
 from forecasting.svr import Svr, fit_svr
 from forecasting.tuning import FINE, QUICK, tune, validation_error

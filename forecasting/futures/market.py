@@ -12,9 +12,9 @@ import pandas as pd
 from forecasting.arrays import Floats
 from forecasting.errors import InputError
 from forecasting.futures import trading_days
+from forecasting.futures.moves import AGGREGATION, steps_of
 from forecasting.futures.options import CommonOptions
 from forecasting.futures.prices import PRICE_PARTS, Prices, bar_of, read_prices, same_market
-from forecasting.futures.rolls import AGGREGATION, steps_of
 from forecasting.tables.headers import find_header
 from forecasting.tables.options import TableOptions
 from forecasting.tables.wording import counted, listed
@@ -36,7 +36,7 @@ class Market:
     notes: list[str]
     quotes: pd.DataFrame  # the file's other columns that have no lag, NaN where a date has no value
     bar: dict[str, str]  # the headers of the price's own bar among those, by part
-    steps: pd.DataFrame  # see rolls.steps_of
+    steps: pd.DataFrame  # see moves.steps_of
     closed: list[pd.Timestamp]  # coming days on which the user says that the market is shut
 
     @property

@@ -27,7 +27,7 @@ _RANGES = {
 _question, _data = in_panel("What to forecast"), in_panel("Prices and factors")
 _method, _running, _output = in_panel("Method"), in_panel("Running"), in_panel("Output")
 
-Effort = Literal["quick", "default", "long"]
+BudgetName = Literal["quick", "default", "long"]
 Period = Literal["row", "week", "month"]
 Protocol = Literal["causal", "paper"]
 
@@ -108,7 +108,7 @@ class CommonOptions(TableOptions):
     every: Annotated[Period | None, _data(_EVERY)] = None
     factor: Annotated[list[str] | None, _data(_FACTOR, "SOURCE")] = None
     other_columns: Annotated[bool, _data(_OTHER_COLUMNS)] = True
-    budget: Annotated[Effort, _method("How long to search.")] = "default"
+    budget: Annotated[BudgetName, _method("How long to search.")] = "default"
     protocol: Annotated[Protocol, _method(_PROTOCOL)] = "causal"
     seed: Annotated[int, _method("The same seed gives the same result.", "N")] = 0
     modes: Annotated[int | None, _method(_MODES, "K")] = None

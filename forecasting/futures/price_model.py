@@ -8,11 +8,11 @@ import numpy as np
 from forecasting.arrays import Floats, Integers
 from forecasting.decompose import choose_mode_count, emd_mode_count, residual_ratios
 from forecasting.errors import InputError
-from forecasting.futures.inputs import DECOMPOSED, STEPS, Factor, Inputs, choose_factors
+from forecasting.futures.inputs import MODE_WINDOW, STEPS, Factor, Inputs, choose_factors
 from forecasting.futures.learners import PUBLISHED_MODES, Learner, SearchRecord, Svrs, choose_settings, learn
 from forecasting.futures.market import Market
 from forecasting.futures.options import MODELS, Options, Protocol
-from forecasting.futures.skill import best_naive, trust
+from forecasting.futures.skill import choose_baseline, trust
 from forecasting.neural.design import require_futures_extra
 from forecasting.optimisers.search import Progress
 from forecasting.tables.wording import counted
@@ -34,7 +34,6 @@ class Training:
     seed: int
     budget: str
     search: SearchRecord
-    residual_ratios: list[float]  # in percent, for K = 1, 2, ...; empty if K was not chosen by them
     ranking: dict[str, float]  # each input's share of the attention, largest first
     left_out: list[str]  # the file's columns that showed no lead
 
@@ -125,10 +124,10 @@ def fit(
     """
     model, past, horizon = options.spec, market.head(rows), options.periods_ahead
     check_can_fit(past, options)
-    start, anchor = max(rows - MOST_PRICES, 0), best_naive(past)
+    start, anchor = max(rows - MOST_PRICES, 0), choose_baseline(past)
     if model.learner == "none":
         days = past.day(start), tested.validated_from if tested else past.day(-1), past.day(-1)
-        training = Training(*days, options.seed, options.budget, SearchRecord(), [], {}, [])
+        training = Training(*days, options.seed, options.budget, SearchRecord(), {}, [])
         inputs, nothing = Inputs(None, 0, [], horizon, anchor), np.empty(0)
         return PriceModel(options.model_name, options.protocol, inputs, None, nothing, nothing, training)
 
@@ -137,7 +136,7 @@ def fit(
     count = rows - first - horizon
     split = _first_validated(past, first, count, options)
     factors = _factors(past, anchor, np.arange(first, rows - 1), options)
-    modes, ratios = _mode_count((market if options.looks_ahead else past).prices[start:], options)
+    modes = _mode_count((market if options.looks_ahead else past).prices[start:], options)
     inputs = Inputs(model.decomposition, modes, factors, horizon, anchor)
     if options.looks_ahead:
         samples = inputs.look_ahead_samples(market, first, start)
@@ -157,11 +156,9 @@ def fit(
     ranking = Counter(dict(zip(reversed(inputs.names), reversed(shares), strict=False))).most_common()
     used = {factor.name for factor in factors}
     left_out = [str(name) for name in past.factors if name not in used and options.other_columns]
-    validated_from = past.day(first + split + horizon)
-    if tested:
-        validated_from, ratios = tested.validated_from, tested.residual_ratios
+    validated_from = tested.validated_from if tested else past.day(first + split + horizon)
     days = past.day(start), validated_from, past.day(-1)
-    training = Training(*days, options.seed, options.budget, search, ratios, dict(ranking), left_out)
+    training = Training(*days, options.seed, options.budget, search, dict(ranking), left_out)
     return PriceModel(options.model_name, options.protocol, inputs, learner, outputs, outcomes, training)
 
 
@@ -211,19 +208,15 @@ def _factors(past: Market, anchor: str | None, rows: Integers, options: Options)
     return [replace(factor, shift=max(factor.shift - options.periods_ahead + 1, 0)) for factor in factors]
 
 
-def _mode_count(prices: Floats, options: Options) -> tuple[int, list[float]]:
-    """Return the number of modes, and the residual ratios if they decided it."""
+def _mode_count(prices: Floats, options: Options) -> int:
     decomposition = options.spec.decomposition
     if decomposition is None:
-        return 0, []
+        return 0
     if options.modes:
-        return options.modes, []
+        return options.modes
     if decomposition == "emd":
-        return emd_mode_count(prices if options.looks_ahead else prices[-DECOMPOSED:]), []
-    if options.sizes:
-        return PUBLISHED_MODES[options.sizes], []
-    ratios = residual_ratios(prices)
-    return choose_mode_count(ratios), ratios
+        return emd_mode_count(prices if options.looks_ahead else prices[-MODE_WINDOW:])
+    return PUBLISHED_MODES[options.sizes] if options.sizes else choose_mode_count(residual_ratios(prices))
 
 
 def _member_rows(count: int, split: int, options: Options) -> tuple[list[Integers], list[Integers]]:

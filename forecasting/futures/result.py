@@ -14,10 +14,10 @@ from forecasting import metrics
 from forecasting.backtest import Backtest, answers
 from forecasting.futures.intervals import interval_multiple, latest_multiples, move_scale
 from forecasting.futures.market import Market
+from forecasting.futures.moves import rolls_ahead
 from forecasting.futures.options import LOOK_AHEAD_WARNING, NO_CHANGE
 from forecasting.futures.price_model import PriceModel
-from forecasting.futures.rolls import rolls_ahead
-from forecasting.futures.skill import best_naive, judge
+from forecasting.futures.skill import choose_baseline, judge
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Result:
     def __init__(self, model: PriceModel, market: Market, level: float, first: int = 0) -> None:
         # The baseline is the latest value of this column, or of the price if it is None. A model file of
         # version 1 names no column.
-        self.baseline = model.inputs.anchor or best_naive(market.head(model.first_row(market) + 1))
+        self.baseline = model.inputs.anchor or choose_baseline(market.head(model.first_row(market) + 1))
         self.baseline_name = "no change" if self.baseline is None else f"the latest {self.baseline!r}"
         self.naive = market.latest(self.baseline)  # the baseline's forecast from every row
         if not model.learner:

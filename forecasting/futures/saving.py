@@ -17,10 +17,10 @@ from forecasting.errors import InputError
 from forecasting.futures.inputs import STEPS, Inputs
 from forecasting.futures.learners import SVR_STEPS, Learner, Svrs
 from forecasting.futures.market import Market
+from forecasting.futures.moves import volatility
 from forecasting.futures.options import FURTHEST, MODELS, Options, Period
 from forecasting.futures.price_model import PriceModel, Training
 from forecasting.futures.result import Result
-from forecasting.futures.scaling import volatility
 from forecasting.neural.design import Design, Size, Weights, require_futures_extra
 from forecasting.saving import read_model_file, write_model_file
 from forecasting.svr import Svr

@@ -50,7 +50,7 @@ def mean_test(values: Floats, horizon: int = 1) -> MeanTest:
     return MeanTest(statistic, float(2 * stdtr(degrees_of_freedom(len(values), horizon), -abs(statistic))))
 
 
-def best_naive(past: Market) -> str | None:
+def choose_baseline(past: Market) -> str | None:
     """Choose the column whose latest value best predicts the price, or None for the price's own.
 
     A settlement price averages the day, so the day's close is later news. The close therefore stands unless

@@ -19,7 +19,7 @@ from forecasting.tables.wording import counted
 @dataclass(frozen=True)
 class TextTable:
     rows: list[dict[str, str]]  # each has the same headers
-    key: list[str]  # the sentences that explain those headers
+    legend: list[str]  # the sentences that explain those headers
 
     def __rich__(self) -> Group:
         first, *middle, last = self.rows[0]
@@ -27,7 +27,7 @@ class TextTable:
         table = Table(first, *figures, last, box=box.SIMPLE_HEAD, pad_edge=False)
         for row in self.rows:
             table.add_row(*row.values())
-        return Group(table, *self.key)
+        return Group(table, *self.legend)
 
 
 def summary(results: Sequence[Result], *, for_next: bool) -> Iterator[str | TextTable]:
@@ -39,15 +39,15 @@ def summary(results: Sequence[Result], *, for_next: bool) -> Iterator[str | Text
         yield contract_table(results, with_next=for_next)
         return
     if for_next:
-        yield from (headline(main), *answer(main), "")
-    yield from (heading(main), spans(main), model_table(results), "")
+        yield from (headline(main), *forecast_notes(main), "")
+    yield from (heading(main), period_summary(main), model_table(results), "")
     if len(results) > 1:
         yield "Among many models, one may beat the baseline by luck."
         return
     if not for_next:
         yield verdict(main)
     forecasts = main.newest if for_next else main.tested
-    yield from (*rolls(main), *model_summary(forecasts))
+    yield from (*roll_notes(main), *model_summary(forecasts))
     if ranking := forecasts.model.training.ranking:
         yield f"\n{ranking_caption(main)}:"
         yield from (f"{place:3}. {ranking[name]:6.1%}  {name}" for place, name in enumerate(ranking, 1))
@@ -103,13 +103,13 @@ def model_table(results: Sequence[Result]) -> TextTable:
         rows.insert(0, blank | {"Model": NO_CHANGE, **_errors(first, "baseline_"), "Verdict": "baseline"})
     if first.baseline:
         rows.insert(0, blank | {"Model": f"last {first.market.close.name}", **_errors(first, "no_change_")})
-    key = [
+    legend = [
         f"Ratio: RMSE over that of the baseline, {first.baseline_name}. "
         "Unshrunk: the same, had the model been trusted in full.",
         f"DM p: the Diebold-Mariano test against the baseline. Coverage: of the {first.level:g}% intervals. "
         "Winkler: their width plus a charge for misses.",
     ]
-    return TextTable(rows, key)
+    return TextTable(rows, legend)
 
 
 def contract_table(results: Sequence[Result], *, with_next: bool) -> TextTable:
@@ -124,13 +124,13 @@ def contract_table(results: Sequence[Result], *, with_next: bool) -> TextTable:
         shown = "MAPE %", "Ratio", "DM p", "Coverage %", "Verdict"
         rows.append(row | {header: cells[header] for header in shown})
     first, horizons = results[0], " or ".join(dict.fromkeys(map(_ahead, results)))
-    key = [
+    legend = [
         f"{first.model.name}, {horizons}, with {first.level:g}% intervals. Ratio: RMSE over that of "
         "each contract's baseline. DM p: the Diebold-Mariano test against it."
     ]
     if first.model.name != NO_CHANGE:
-        key.append("Among many contracts, one may beat its baseline by luck.")
-    return TextTable(rows, key)
+        legend.append("Among many contracts, one may beat its baseline by luck.")
+    return TextTable(rows, legend)
 
 
 def heading(result: Result) -> str:
@@ -141,7 +141,7 @@ def _ahead(result: Result) -> str:
     return f"{counted(result.horizon, result.market.period)} ahead"
 
 
-def spans(result: Result) -> str:
+def period_summary(result: Result) -> str:
     training, days = result.model.training, list(result.dates.strftime("%Y-%m-%d"))
     validated = f", validating from {training.validated_from}" if training.search.candidates else ""
     learnt = f"Learnt from {training.first_day} to {training.last_day}{validated}."
@@ -169,7 +169,7 @@ def headline(result: Result) -> str:
     )
 
 
-def answer(result: Result) -> list[str]:
+def forecast_notes(result: Result) -> list[str]:
     """Write the lines under the headline: the verdict, whose forecast it is, and what it assumes."""
     ahead, lines = result.next, [verdict(result)]
     if ahead.model != NO_CHANGE:
@@ -187,7 +187,7 @@ def answer(result: Result) -> list[str]:
     return lines
 
 
-def rolls(result: Result) -> list[str]:
+def roll_notes(result: Result) -> list[str]:
     market = result.market
     rows = np.flatnonzero(market.steps["rolls"])
     if not len(rows):

@@ -1,8 +1,7 @@
-"""Population searches behind one ask/tell loop."""
+"""Offers population searches behind one ask/tell loop."""
 
 from forecasting.optimisers.ga import BinaryGa
-from forecasting.optimisers.ipso import Ipso
-from forecasting.optimisers.pso import Pso
+from forecasting.optimisers.ipso import Ipso, Pso
 from forecasting.optimisers.search import Algorithm, RandomSearch
 
 ALGORITHMS: dict[str, Algorithm] = {"ipso": Ipso, "pso": Pso, "ga": BinaryGa, "random": RandomSearch}

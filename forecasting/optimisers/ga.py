@@ -1,4 +1,4 @@
-"""The paper's rival genetic algorithm: binary genes, tournaments, one-point crossover, the best kept."""
+"""Implements the paper's genetic algorithm: binary genes, tournaments, one-point crossover and elitism."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""The improved swarm of Ding, Liu, Zheng and Zhou: a chaotic start, falling inertia and frog-leap jumps.
+"""Implements particle swarm optimisation, and the improved swarm of Ding, Liu, Zheng and Zhou.
 
 The paper's text has lost its equations. The forms of the inertia and the jump factor are reconstructed.
 """
@@ -6,10 +6,50 @@ The paper's text has lost its equations. The forms of the inertia and the jump f
 import numpy as np
 
 from forecasting.arrays import Floats
-from forecasting.optimisers.pso import Pso
 
+PAPER_INERTIA = 1.4  # unstable: only the speed limit holds the swarm together
+COGNITIVE_FACTOR = 0.8  # c1
+SOCIAL_FACTOR = 0.7  # c2
+SPEED_LIMIT = 0.2  # of the box per move; the paper has a limit but does not give it
 TENT_PEAK = 0.7  # at 0.5 binary floats collapse to zero within 60 steps
 JUMP_BALANCE = 0.02  # alpha
+
+
+class Pso:
+    """This is the plain swarm, with constant inertia and the paper's learning factors."""
+
+    def __init__(
+        self, dimensions: int, population: int, rng: np.random.Generator, inertia: float = PAPER_INERTIA
+    ) -> None:
+        self._rng, self._inertia = rng, inertia
+        self.positions = self._start(population, dimensions)
+        self._velocities = rng.uniform(-SPEED_LIMIT, SPEED_LIMIT, self.positions.shape)
+        self._own_best = self.positions.copy()
+        self._own_fitness = np.full(population, np.inf)
+
+    def ask(self, spent: float) -> Floats:
+        if spent:
+            # v = w v + c1 r1 (p - x) + c2 r2 (g - x);  x = x + v
+            own, swarm = self._rng.random((2, *self.positions.shape))
+            velocities = (
+                self._inertia * self._velocities
+                + COGNITIVE_FACTOR * own * (self._own_best - self.positions)
+                + SOCIAL_FACTOR * swarm * (self._best() - self.positions)
+            )
+            self._velocities = velocities.clip(-SPEED_LIMIT, SPEED_LIMIT)
+            self.positions = (self.positions + self._velocities).clip(0, 1)
+        return self.positions
+
+    def tell(self, fitness: Floats) -> None:
+        fitter = fitness < self._own_fitness
+        self._own_best[fitter] = self.positions[fitter]
+        self._own_fitness[fitter] = fitness[fitter]
+
+    def _start(self, population: int, dimensions: int) -> Floats:
+        return self._rng.random((population, dimensions))
+
+    def _best(self) -> Floats:
+        return np.asarray(self._own_best[self._own_fitness.argmin()])
 
 
 def tent_map(count: int, start: float) -> Floats:
@@ -32,6 +72,8 @@ def jump_factor(spread: float, iteration: int) -> float:
 
 
 class Ipso(Pso):
+    """Adds a chaotic start, falling inertia and frog-leap jumps to the plain swarm."""
+
     def __init__(self, dimensions: int, population: int, rng: np.random.Generator) -> None:
         super().__init__(dimensions, population, rng)
         self._iteration = 0

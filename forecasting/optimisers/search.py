@@ -1,4 +1,4 @@
-"""The search loop. An optimiser proposes points in the unit box; the loop owns bounds, budget and record."""
+"""Runs a search. An optimiser proposes points in the unit box; the loop owns bounds, budget and record."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -7,8 +7,7 @@ import pytest
 
 from forecasting.errors import InputError
 from forecasting.futures.api import backtest, compare, forecast
-from forecasting.futures.example import simulate
-from forecasting.futures.prices import read_prices
+from forecasting.futures.prices import read_prices, simulate
 from forecasting.futures.saving import load_model
 from tests.forecasting.futures.small import bars, shrink_searches
 

@@ -14,8 +14,8 @@ import typer.main
 from forecasting.decompose import MOST_ITERATIONS
 from forecasting.futures.api import forecast
 from forecasting.futures.cli import main
-from forecasting.futures.example import simulate
 from forecasting.futures.options import DEFAULT_MODEL
+from forecasting.futures.prices import simulate
 from tests.forecasting.futures.small import bars, shrink_searches
 
 FRAME = simulate(160, lead=0.95)

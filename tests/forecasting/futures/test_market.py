@@ -6,7 +6,7 @@ import pytest
 
 from forecasting.errors import InputError
 from forecasting.futures.prices import bar_of
-from forecasting.futures.skill import best_naive
+from forecasting.futures.skill import choose_baseline
 from tests.forecasting.futures.small import bars, market_of
 
 
@@ -102,7 +102,7 @@ def test_the_baseline_is_the_latest_price_that_has_done_best():
     frame = bars(300)
 
     def baseline(frame, target):
-        return best_naive(market_of(frame, target))
+        return choose_baseline(market_of(frame, target))
 
     assert baseline(frame, "close") is None
     assert baseline(frame, "settle") == baseline(frame[:12], "settle") == "close"

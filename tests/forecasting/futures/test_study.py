@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from forecasting.futures import inputs, price_model, study
-from forecasting.futures.example import simulate
 from forecasting.futures.options import DEFAULT_MODEL, MODELS, Options
 from forecasting.futures.price_model import fit
+from forecasting.futures.prices import simulate
 from forecasting.futures.result import Result
 from forecasting.neural import sizing, training
 from tests.forecasting.futures.small import bars, market_of, remembering, shrink_searches
@@ -53,7 +53,7 @@ def altered_from(frame, row):
 @pytest.mark.usefixtures("trained_once")
 def test_altering_later_prices_and_factors_changes_no_earlier_forecast(model, monkeypatch):
     shrink_searches(monkeypatch, epochs=40, batch=64, choice=True)
-    monkeypatch.setattr(inputs, "DECOMPOSED", 16)
+    monkeypatch.setattr(inputs, "MODE_WINDOW", 16)
     frame, settings = simulate(91, lead=0.98), Options(model=model, budget="quick")
 
     original = issued(frame, settings, 85, count=5)

@@ -3,8 +3,7 @@
 import numpy as np
 import pytest
 
-from forecasting.optimisers.de import DifferentialEvolution
-from forecasting.optimisers.jade import Jade
+from forecasting.optimisers.jade import DifferentialEvolution, Jade
 from forecasting.optimisers.search import search
 
 

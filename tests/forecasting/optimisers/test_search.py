@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from forecasting.optimisers import ALGORITHMS
-from forecasting.optimisers.ipso import Ipso, inertia, jump_factor, tent_map
-from forecasting.optimisers.pso import STABLE_INERTIA, Pso
+from forecasting.optimisers.ipso import Ipso, Pso, inertia, jump_factor, tent_map
 from forecasting.optimisers.search import search
 
+STABLE_INERTIA = 0.729
 every_algorithm = pytest.mark.parametrize("algorithm", ALGORITHMS.values(), ids=ALGORITHMS)
 
 

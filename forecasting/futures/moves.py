@@ -1,4 +1,4 @@
-"""Measures each step's move from a market's bars, with the gaps at rolls set apart.
+"""Measures a market's volatility and each step's move, with the gaps at rolls set apart.
 
 At a roll, a spliced series moves on to the next contract, and its price jumps without a market move.
 """
@@ -9,15 +9,36 @@ import numpy as np
 import pandas as pd
 
 from forecasting.arrays import Floats, Integers
-from forecasting.futures.scaling import LIMIT, volatility
 from forecasting.futures.trading_days import step_variances
 
+MAX_Z = 5.0  # standard deviations: one crash must not rule what is learnt, nor the months after it
+MIN_VALUES = 5  # values that give a spread
+MIN_SPREAD = 1e-12
+_VOLATILITY_MEMORY = 40
 _PRIOR_ROWS = 3  # rows without a roll that each stage starts out with
 
-PARTS = ("open", "high", "low", "close", "volume", "interest", "contract")
+BAR_COLUMNS = ("open", "high", "low", "close", "volume", "interest", "contract")
 # How the rows of a week or a month make one step.
 AGGREGATION = {"square": "sum", "roll_square": "sum", "rolls": "sum", "named": "last", "stage": "last"}
-_MATCHED_OVER = 250  # rows, as a half-life
+_RANGE_HALF_LIFE = 250  # rows
+
+
+def volatility(values: Floats) -> Floats:
+    """Return the recent root mean square of the changes. Returns would fail on prices of zero or less."""
+    return capped_rms(np.diff(values, prepend=np.nan) ** 2)
+
+
+def capped_rms(squares: Floats) -> Floats:
+    """Return the root of an exponential mean of the squares, in which each outlier is capped."""
+    variances = np.zeros(len(squares))
+    variance, seen = 0.0, 0
+    for row, square in enumerate(squares.tolist()):
+        if not math.isnan(square):
+            seen += 1
+            capped = min(square, MAX_Z**2 * variance) if variance and seen > MIN_VALUES else square
+            variance += (capped - variance) / min(seen, _VOLATILITY_MEMORY)
+        variances[row] = variance
+    return np.maximum(np.sqrt(variances), MIN_SPREAD)
 
 
 def find_rolls(bars: pd.DataFrame, jumps: "pd.Series[float]") -> pd.DataFrame:
@@ -83,9 +104,9 @@ def steps_of(bars: pd.DataFrame) -> pd.DataFrame:
 
     `square` estimates the market's squared move, and `roll_square` is the squared gap between two
     contracts. The other columns are those of `find_rolls`.
-    `bars` has a close in every row, and whichever of PARTS the file has.
+    `bars` has a close in every row, and whichever of BAR_COLUMNS the file has.
     """
-    bars = bars.reindex(columns=PARTS).astype(float)
+    bars = bars.reindex(columns=BAR_COLUMNS).astype(float)
     close, before = bars["close"], bars["close"].shift()
     # Vendors write 0 for a missing price, and a close outside its range means a bar that is not its own.
     high, low = (bars[part].where(bars[part] != 0) for part in ("high", "low"))
@@ -109,7 +130,7 @@ def steps_of(bars: pd.DataFrame) -> pd.DataFrame:
 
     # Few trades leave a range too narrow, and stray ones too wide. Over the years it must match the closes.
     by_closes, by_ranges = (
-        (each.mask(rolled) / usual**2).clip(upper=LIMIT**2).ewm(halflife=_MATCHED_OVER).mean()
+        (each.mask(rolled) / usual**2).clip(upper=MAX_Z**2).ewm(halflife=_RANGE_HALF_LIFE).mean()
         for each in ((close - before) ** 2, square)
     )
     match = (by_closes / by_ranges).clip(0.25, 4).fillna(1)
