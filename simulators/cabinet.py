@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from simulators import events
 from simulators.controller import check_setpoint, clamp
-from simulators.design import MINUTE, STEP, ChamberDesign, stream
+from simulators.design import MINUTE, STEP, ChamberDesign, seeded_random
 from simulators.moist_air import dew_point, saturation
 from simulators.plant import RUN_IN, Chamber, Truth
 from simulators.room import ROOM_STEP, Room
@@ -52,7 +52,7 @@ class Cabinet(Chamber):
         self, seed: int, rh: float = 45.0, temp: float = 23.0, script: Iterable[events.PlantEvent] = ()
     ) -> None:
         super().__init__(-RUN_IN)
-        random = stream(seed, "cabinet")
+        random = seeded_random(seed, "cabinet")
         between = random.uniform
         self.setpoints = {"rh_setpoint": rh, "temp_setpoint": temp}
         for channel, value in self.setpoints.items():
@@ -79,7 +79,7 @@ class Cabinet(Chamber):
         }
         outputs = round(self._rh_loop.output, 1), round(self._temp_loop.output, 1)
         readings |= self.setpoints | dict(zip(OUTPUTS, outputs, strict=True))
-        return readings | {"door": float(self.door_open)}
+        return readings | {"door": 1.0 if self.door_open else 0.0}
 
     def write(self, channel: str, value: float) -> None:
         check_setpoint(channel, value)

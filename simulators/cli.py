@@ -45,8 +45,8 @@ Skip = Annotated[int, Option(min=0, help="Begin this many minutes into the scena
 
 
 @app.callback(invoke_without_command=True)
-def options(show_version: Annotated[bool, Option("--version", help="Show the version.")] = False) -> None:
-    if show_version:
+def show_version(asked: Annotated[bool, Option("--version", help="Show the version.")] = False) -> None:
+    if asked:
         from importlib.metadata import version
 
         typer.echo(f"chamber-sim {version('chamber-companion')}")

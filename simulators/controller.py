@@ -55,8 +55,9 @@ class TrimLoop:
 
 
 class BuiltInController:
-    """In "tanks" mode the tanks stay where they are set, and a new RH or temperature set point only looks
-    them up in the chart. In "climate" mode two loops keep trimming them, over whatever was written there.
+    """In "tanks" mode, a new RH or temperature set point sets the tanks once, from the chart.
+
+    In "climate" mode, two loops keep trimming the tanks' set points, and overwrite any that is written.
     """
 
     def __init__(

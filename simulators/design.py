@@ -13,7 +13,7 @@ DAY = 86_400
 STEP = 5  # seconds between updates of the physics; the shortest lag is several times longer
 
 
-def stream(seed: int, purpose: str) -> Random:
+def seeded_random(seed: int, purpose: str) -> Random:
     """Return a random generator for one purpose, so that drawing more for one never changes another."""
     return Random(f"{purpose} {seed}")
 
@@ -41,7 +41,7 @@ class ChamberDesign:
     """Lags are in seconds. The order of the draws must stay, or each seed would give another chamber."""
 
     def __init__(self, seed: int) -> None:
-        random = stream(seed, "design")
+        random = seeded_random(seed, "design")
         between = random.uniform
         room_temp = between(18, 26)
         self.room = RoomDesign(room_temp, room_temp - between(8, 16), between(0.8, 2.5), between(0, DAY))

@@ -114,7 +114,8 @@ class Plant(Chamber):
         self.advance(0)
 
     def read(self) -> dict[str, float]:
-        return {**self.sensors.read(self.seconds), **self.controller.setpoints, "door": float(self.door_open)}
+        door = {"door": 1.0 if self.door_open else 0.0}
+        return self.sensors.read(self.seconds) | self.controller.setpoints | door
 
     def write(self, channel: str, value: float) -> None:
         self.controller.write(channel, value)
@@ -137,7 +138,7 @@ class Plant(Chamber):
             self.room.step(now)
         if self._ramps:
             self._health = PartHealth(**{part: ramp.at(now) for part, ramp in self._ramps.items()})
-        was_open = now - STEP < self._door_shuts_at
+        was_open = now - STEP < self._door_shuts_at  # as this step began
         self.physics.step(self.room, self._health, self.controller.setpoints, door_open=was_open)
         self.sensors.step(self._sensed())
         if now % CONTROL_STEP == 0 and self.controller.mode == "climate":

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from math import cos, exp, pi, sqrt, tanh
 from random import Random
 
-from simulators.design import DAY, HOUR, MINUTE, RoomDesign, stream
+from simulators.design import DAY, HOUR, MINUTE, RoomDesign, seeded_random
 from simulators.moist_air import saturation
 
 ROOM_STEP = 30  # seconds between updates
@@ -49,7 +49,7 @@ class Room:
 
     def __init__(self, design: RoomDesign, seed: int, time: int) -> None:
         self._design = design
-        random = stream(seed, "room")
+        random = seeded_random(seed, "room")
         self._warmth = BoundedNoise(random, 1.5, 2 * DAY)
         self._dampness = BoundedNoise(random, 3.0, DAY)
         self._draught = BoundedNoise(random, 0.4, 15 * MINUTE)

@@ -8,7 +8,7 @@ from typing import get_args
 
 from simulators.cabinet import Cabinet
 from simulators.controller import BuiltInController, ControllerMode
-from simulators.design import DAY, HOUR, MINUTE, ChamberDesign, stream
+from simulators.design import DAY, HOUR, MINUTE, ChamberDesign, seeded_random
 from simulators.events import (
     Chiller,
     Door,
@@ -166,7 +166,7 @@ def find_scenario(name: str) -> Scenario:
 
 def default_onset(scenario: str, seed: int) -> int:
     """Return the minute at which the scenario's events begin, unless `make_plant` is given another."""
-    return round(stream(seed, "onset").uniform(*find_scenario(scenario).onset_hours) * 60)
+    return round(seeded_random(seed, "onset").uniform(*find_scenario(scenario).onset_hours) * 60)
 
 
 def make_plant(
@@ -202,7 +202,7 @@ def make_plant(
         design = design.resized(volume)
     if onset_minutes is None:
         onset_minutes = default_onset(scenario, seed)
-    random = stream(seed, scenario)
+    random = seeded_random(seed, scenario)
     first_rh, first_temp = (random.uniform(30, 75), random.uniform(11, 19)) if chosen.cold else (rh, temp)
     controller = BuiltInController(design, mode, lag_scale, rh, temp)
     physics = Physics(design, lag_scale, first_temp, first_rh)
@@ -223,4 +223,5 @@ def make_cabinet(
 ) -> Cabinet:
     """Make a cabinet at second 0 of a scenario, set to `rh` and `temp`."""
     onset = default_onset(scenario, seed) if onset_minutes is None else onset_minutes
-    return Cabinet(seed, rh, temp, find_scenario(scenario).script(stream(seed, scenario), onset * MINUTE))
+    script = find_scenario(scenario).script(seeded_random(seed, scenario), onset * MINUTE)
+    return Cabinet(seed, rh, temp, script)

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from simulators.design import HOUR, STEP, stream
+from simulators.design import HOUR, STEP, seeded_random
 
 SensorState = Literal["healthy", "stuck", "drifting", "fault-code", "silent"]
 FAULT_KINDS: tuple[SensorState, ...] = get_args(SensorState)
@@ -40,7 +40,7 @@ class Sensors:
     """A reading is `level + spread * noise`, rounded. Faults act on `levels` and `spreads` alone."""
 
     def __init__(self, seed: int, truth: Sequence[float]) -> None:
-        between = stream(seed, "sensors").uniform
+        between = seeded_random(seed, "sensors").uniform
         models = SENSORS.values()
         self._seed = seed
         self._shares = [1 - exp(-STEP / (model.lag * between(0.6, 1.5))) for model in models]

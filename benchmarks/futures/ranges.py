@@ -9,7 +9,7 @@ import pandas as pd
 
 from benchmarks.futures.runs import print_table
 from forecasting.futures.api import backtest
-from forecasting.futures.prices import bar_of, prices_in, read_prices
+from forecasting.futures.prices import bar_headers, read_frame, read_prices
 from forecasting.metrics import winkler
 
 HORIZONS = 1, 20
@@ -19,8 +19,8 @@ Series = dict[str, pd.DataFrame]
 
 
 def _bars(source: Path | pd.DataFrame, target: str | None = None) -> pd.DataFrame:
-    prices = read_prices(source, target) if isinstance(source, Path) else prices_in(source, "prices")
-    bar = bar_of(str(prices.close.name), prices.others.columns)
+    prices = read_prices(source, target) if isinstance(source, Path) else read_frame(source, "prices")
+    bar = bar_headers(str(prices.close.name), prices.others.columns)
     names = [{"interest": "open interest"}.get(part, part) for part in bar]
     return prices.others.join(prices.close, how="right")[list(bar.values())].set_axis(names, axis=1)
 

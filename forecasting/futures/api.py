@@ -25,7 +25,7 @@ from forecasting.errors import InputError
 from forecasting.futures import study
 from forecasting.futures.market import PriceSource
 from forecasting.futures.options import LOOK_AHEAD_WARNING, MODELS, NO_CHANGE, CommonOptions, Options
-from forecasting.futures.prices import prices_in
+from forecasting.futures.prices import read_frame
 from forecasting.futures.result import Result, contract_names
 
 File: TypeAlias = str | PathLike[str]
@@ -75,7 +75,7 @@ def _sources(prices: Contracts) -> list[PriceSource]:
 
 
 def _source(prices: Contract, name: str) -> PriceSource:
-    return partial(prices_in, prices, name) if isinstance(prices, pd.DataFrame | pd.Series) else Path(prices)
+    return partial(read_frame, prices, name) if isinstance(prices, pd.DataFrame | pd.Series) else Path(prices)
 
 
 def _parse_options(kind: type[CommonOptions], given: dict[str, Any]) -> Options:

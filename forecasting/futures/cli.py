@@ -25,7 +25,7 @@ app = typer.Typer(
 
 
 @app.callback(invoke_without_command=True)
-def _program(version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False) -> None:
+def _version(version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False) -> None:
     if version:
         from importlib import metadata
 

@@ -18,8 +18,8 @@ from forecasting.neural.design import LARGEST, SPREAD
 ScalingForm = Literal["change", "level"]
 
 LONGEST_LEAD = 10
-MOST_ADMITTED = 6
-FALSE_ADMISSION = 0.01  # the chance that a file of useless columns gets one in
+MAX_FACTORS = 6
+FALSE_DISCOVERY_RISK = 0.01  # the chance that a file of useless columns gets one in
 
 STEPS = LARGEST.steps
 MODE_WINDOW = 128  # how many of the latest prices each past-only decomposition sees
@@ -71,10 +71,10 @@ def choose_factors(
     moves = standardise(prices, "change")
     errors = ((prices[rows + 1] - baseline[rows]) / volatility(prices)[rows + 1]).clip(-MAX_Z, MAX_Z)
     known = np.column_stack([np.ones(len(rows)), _lagged(moves)[rows]])
-    threshold = -NormalDist().inv_cdf(FALSE_ADMISSION / 2 / (len(options) * LONGEST_LEAD))
+    threshold = -NormalDist().inv_cdf(FALSE_DISCOVERY_RISK / 2 / (len(options) * LONGEST_LEAD))
 
     found: dict[str, Factor] = {}
-    while len(found) < MOST_ADMITTED:
+    while len(found) < MAX_FACTORS:
         evidence = _t_statistics(candidates, errors, known)
         evidence[[name in found for name, _ in options]] = 0
         if evidence.max() < threshold:

@@ -17,8 +17,8 @@ from forecasting.futures.trading_days import step_variances
 _SHORT_RUN = ((1.5, 0.35, 8), (10, 0.45, 50))
 _LONG_RUN, _PRICE_LEVEL = 250, 20  # half-lives
 _LARGEST_MOVE = 4  # usual ones: a bad tick must not widen a year's intervals
-_LEAST_LEVEL = 25  # usual moves
-_FIRST_ROLL = 3  # usual moves: the gap to expect before the file has shown one
+_MIN_PRICE_LEVEL = 25  # usual moves
+_PRIOR_ROLL_GAP = 3  # usual moves: the gap to expect before the file has shown one
 
 MEMORY = 500  # errors
 _T_DEGREES = 6  # the degrees of freedom of the Student's t that errors over the scale roughly follow
@@ -45,7 +45,7 @@ def move_scale(market: Market, horizon: int) -> MoveScale:
     squares = squares.clip(upper=(_LARGEST_MOVE * recent.where(settled)) ** 2)
     # Over years moves keep in proportion to the price, but not within a crash, nor near zero, which a
     # spread or a back-adjusted series may pass through.
-    level = market.close.abs().ewm(halflife=_PRICE_LEVEL).mean().clip(lower=_LEAST_LEVEL * recent) ** 2
+    level = market.close.abs().ewm(halflife=_PRICE_LEVEL).mean().clip(lower=_MIN_PRICE_LEVEL * recent) ** 2
     long_run = (squares / level).ewm(halflife=_LONG_RUN).mean() * level
     variance, elapsed = long_run.copy(), lengths.cumsum()
     for life, share, fading in _SHORT_RUN:
@@ -54,7 +54,7 @@ def move_scale(market: Market, horizon: int) -> MoveScale:
     variance *= elapsed[horizon : horizon + rows] - elapsed[:rows] - _settlement_discount(market)
 
     gaps = (steps["roll_square"] / long_run.shift().where(settled)).fillna(0).cumsum()
-    roll = (gaps + _FIRST_ROLL**2) / (steps["rolls"].where(settled, 0).cumsum() + 1) * long_run
+    roll = (gaps + _PRIOR_ROLL_GAP**2) / (steps["rolls"].where(settled, 0).cumsum() + 1) * long_run
     rolls = expected_rolls(steps, horizon)
     usual, across = (np.asarray(np.sqrt(variance + count * roll)) for count in (rolls, np.maximum(rolls, 1)))
     return MoveScale(np.maximum(usual, MIN_SPREAD), np.maximum(across, MIN_SPREAD))

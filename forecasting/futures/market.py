@@ -12,9 +12,9 @@ import pandas as pd
 from forecasting.arrays import Floats
 from forecasting.errors import InputError
 from forecasting.futures import trading_days
-from forecasting.futures.moves import AGGREGATION, steps_of
+from forecasting.futures.moves import AGGREGATION, measure_steps
 from forecasting.futures.options import CommonOptions
-from forecasting.futures.prices import PRICE_PARTS, Prices, bar_of, read_prices, same_market
+from forecasting.futures.prices import PRICE_PARTS, Prices, bar_headers, read_prices, same_market
 from forecasting.tables.headers import find_header
 from forecasting.tables.options import TableOptions
 from forecasting.tables.wording import counted, listed
@@ -36,7 +36,7 @@ class Market:
     notes: list[str]
     quotes: pd.DataFrame  # the file's other columns that have no lag, NaN where a date has no value
     bar: dict[str, str]  # the headers of the price's own bar among those, by part
-    steps: pd.DataFrame  # see moves.steps_of
+    steps: pd.DataFrame  # see moves.measure_steps
     closed: list[pd.Timestamp]  # coming days on which the user says that the market is shut
 
     @property
@@ -90,9 +90,9 @@ def load_market(source: PriceSource, target: str | None, options: CommonOptions)
     named = [_read_factor(spec, prices, options, notes) for spec in options.factor or ()]
     factors, unlagged = _known_values(prices, named, close.index, notes)
     quotes = prices.others[unlagged].reindex(rows.index).replace(0, np.nan)
-    bar = bar_of(str(close.name), unlagged)
+    bar = bar_headers(str(close.name), unlagged)
     bars = pd.DataFrame({part: quotes.get(header, rows) for part, header in bar.items()}, rows.index)
-    steps = steps_of(bars.assign(close=bars.get("close", rows).fillna(rows), contract=prices.contracts))
+    steps = measure_steps(bars.assign(close=bars.get("close", rows).fillna(rows), contract=prices.contracts))
     if close is not rows:
         steps = steps.groupby(close.index.searchsorted(rows.index)).agg(AGGREGATION).set_axis(close.index)
         steps.loc[close.index[0], "square"] = np.nan  # the prices may start late in that period
@@ -150,7 +150,7 @@ def _known_values(
 ) -> tuple[pd.DataFrame, list[str]]:
     """Tabulate the latest values known on each date, and list the price file's columns that have no lag."""
     target = str(prices.close.name)
-    bar = bar_of(target, prices.others.columns)
+    bar = bar_headers(target, prices.others.columns)
     lags = {header: _implied_lag(header, None, named, bar, target) for header in prices.others.columns}
     # A spread or a ratio can give away what a lag hides, and no name shows what a column was made from.
     longest = max((factor.lag or 0 for factor in named), default=0)

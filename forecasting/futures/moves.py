@@ -99,7 +99,7 @@ def expected_rolls(steps: pd.DataFrame, horizon: int) -> Floats:
     return np.where(steps["named"].shift(-horizon, fill_value=False), ahead, expected)
 
 
-def steps_of(bars: pd.DataFrame) -> pd.DataFrame:
+def measure_steps(bars: pd.DataFrame) -> pd.DataFrame:
     """Measure the step into each row.
 
     `square` estimates the market's squared move, and `roll_square` is the squared gap between two

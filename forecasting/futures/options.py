@@ -10,14 +10,14 @@ from forecasting.tables.options import TableOptions, in_panel
 
 DEFAULT_MODEL = "vmd-jade-attention-bilstm"
 NO_CHANGE = "no-change"
-FURTHEST = 250  # periods ahead
+MAX_HORIZON = 250  # periods ahead
 LOOK_AHEAD_WARNING = (
     "The paper's protocol looks ahead: it decomposes and scales the whole series, test span included. "
     "These figures cannot be achieved in real forecasting."
 )
 
 _RANGES = {
-    "horizon": (1, FURTHEST),
+    "horizon": (1, MAX_HORIZON),
     "level": (10, 99.9),
     "seed": (0, 2**63),
     "modes": (1, 20),
@@ -72,7 +72,7 @@ def _date(name: str, text: str) -> Any:
 
 
 _TARGET = "The column to forecast; by default the close. May be repeated."
-_HORIZON = f"How many trading days (or weeks, or months) ahead, up to {FURTHEST}; by default 1."
+_HORIZON = f"How many trading days (or weeks, or months) ahead, up to {MAX_HORIZON}; by default 1."
 _LEVEL = "The percentage of prices that an interval is to hold."
 _CLOSED = (
     "Coming days on which the market is shut, beyond weekends and the holidays that fell on the "

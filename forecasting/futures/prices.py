@@ -49,13 +49,13 @@ class HeaderParts(NamedTuple):
     part: str | None
 
 
-def _name(header: str) -> str:
+def _plain_header(header: str) -> str:
     return plain_name(header.split(" #")[0])
 
 
 def split_header(header: str) -> HeaderParts:
     """Tell from a header which market a column is of, and which part of a bar it holds."""
-    plain = _name(header)
+    plain = _plain_header(header)
     for word in _LONGEST_FIRST:
         if plain.endswith(word):
             return HeaderParts(plain.removesuffix(word), _PART_OF[word])
@@ -66,7 +66,7 @@ def split_header(header: str) -> HeaderParts:
     return HeaderParts(plain, None)
 
 
-def bar_of(target: str, headers: Iterable[str]) -> dict[str, str]:
+def bar_headers(target: str, headers: Iterable[str]) -> dict[str, str]:
     """Find the headers of the target's own bar, by part. There are none if the target is not a price."""
     market, own = split_header(target)
     if own and own not in PRICE_PARTS:
@@ -119,7 +119,7 @@ def read_prices(
         return _prices_of(Path(path), table, target, as_factor)
 
 
-def prices_in(data: "pd.DataFrame | pd.Series[float]", name: str, target: str | None = None) -> Prices:
+def read_frame(data: "pd.DataFrame | pd.Series[float]", name: str, target: str | None = None) -> Prices:
     """Read a frame as if it had been saved in a file called `name`."""
     frame = data.to_frame(data.name or "close") if isinstance(data, pd.Series) else data
     numbers_rows = frame.index.dtype.kind == "i" and frame.index.name is None
@@ -197,7 +197,7 @@ def _one_row_a_date(frame: pd.DataFrame, close: str, notes: list[str]) -> pd.Dat
 
 
 def is_close(header: str) -> bool:
-    plain = _name(header)
+    plain = _plain_header(header)
     return "close" in plain or "收盘" in plain or any(plain in names for names in CLOSE_NAMES)
 
 
@@ -205,7 +205,7 @@ def _find_target(frame: pd.DataFrame, wanted: str | None) -> str:
     headers = list(frame.columns)
     if wanted is not None:
         return require_header(wanted, headers, "--target")
-    groups = [[header for header in headers if _name(header) in names] for names in CLOSE_NAMES]
+    groups = [[header for header in headers if _plain_header(header) in names] for names in CLOSE_NAMES]
     measured = _measured_columns(frame)
     groups.append([header for header in measured if is_close(header)])
     candidates = next(filter(None, groups), measured)

@@ -18,7 +18,7 @@ from forecasting.futures.inputs import STEPS, Inputs
 from forecasting.futures.learners import SVR_STEPS, Learner, Svrs
 from forecasting.futures.market import Market
 from forecasting.futures.moves import volatility
-from forecasting.futures.options import FURTHEST, MODELS, Options, Period
+from forecasting.futures.options import MAX_HORIZON, MODELS, Options, Period
 from forecasting.futures.price_model import PriceModel, Training
 from forecasting.futures.result import Result
 from forecasting.neural.design import Design, Size, Weights, require_futures_extra
@@ -30,9 +30,9 @@ VERSION = 2  # version 1 lacks the fields that have defaults here, and reads as 
 
 _PRICES_KEPT = 320  # the default test span, and some weeks before it
 _FEWEST_MOVES = 8
-_UNDATED_MOVES = 40
+_V1_MOVES_COMPARED = 40
 # Most moves must agree within a quarter of a large one. Markets that correlate at 0.95 do not.
-_TOLERANCE, _AGREEING = 0.25, 0.75
+_TOLERANCE, _MIN_AGREEMENT = 0.25, 0.75
 
 
 @dataclass(frozen=True)
@@ -92,7 +92,7 @@ class SavedModel:
         else:  # A file of version 1 keeps no prices, but it has each change over its volatility.
             learnt = market.prices[: self.model.rows_seen(market)]
             moves = (np.diff(learnt) / volatility(learnt)[:-1])[2:]
-            count = min(len(moves), len(self.model.outcomes), _UNDATED_MOVES)
+            count = min(len(moves), len(self.model.outcomes), _V1_MOVES_COMPARED)
             known, found = (each[len(each) - count :] for each in (self.model.outcomes, moves))
         last_day, fewest = self.model.training.last_day, MODELS[self.model.name].fewest_prices()
         if len(known) < _FEWEST_MOVES or market.day(-1) < last_day or len(market.close) < fewest:
@@ -132,7 +132,7 @@ def _parse_model(stored: dict[str, Any]) -> PriceModel:
     inputs = TypeAdapter(Inputs).validate_python(stored["inputs"])
     training = TypeAdapter(Training).validate_python(stored["training"])
     outputs, outcomes = np.array([stored["outputs"], stored["outcomes"]], dtype=float)
-    if not 1 <= inputs.horizon <= FURTHEST:
+    if not 1 <= inputs.horizon <= MAX_HORIZON:
         raise ValueError(inputs.horizon)
     variables = 1 + inputs.modes + len(inputs.factors)
     learner = _parse_learner(stored["name"], stored["learner"], variables)
@@ -162,4 +162,4 @@ def _moves_agree(known: Floats, found: Floats) -> bool:
     if not moved.any():
         return True
     known, found = (moves[moved] / (np.quantile(np.abs(moves[moved]), 0.75) or 1) for moves in (known, found))
-    return bool(np.mean(np.abs(known - found) < _TOLERANCE) >= _AGREEING)
+    return bool(np.mean(np.abs(known - found) < _TOLERANCE) >= _MIN_AGREEMENT)

@@ -13,7 +13,7 @@ WEEKEND_VARIANCE = 0.25
 HOLIDAY_VARIANCE = 0.5  # for each weekday
 _DAILY_STEP = 4  # days at most; prices with a longer usual step are not daily
 _RECENT_STEPS = 21
-_YEARS_SEARCHED, _YEARS_ALIKE = 5, 3
+_YEARS_SEARCHED, _YEARS_COMPARED = 5, 3
 _LONGEST_HOLIDAY = 14  # days; a longer gap is missing data
 
 
@@ -49,7 +49,7 @@ def _trading_days(dates: pd.DatetimeIndex, count: int, closed: Sequence[pd.Times
     counts = np.bincount(dates[-3 * _RECENT_STEPS :].day_of_week, minlength=7)
     trades = counts > counts.max() / 4
     days = pd.date_range(dates[-1], periods=7 * count + len(closed) + 366)[1:]
-    shut = days.isin(closed) | _day_of_year(days).isin(_yearly_holidays(dates, trades))
+    shut = days.isin(closed) | _month_and_day(days).isin(_yearly_holidays(dates, trades))
     return pd.DatetimeIndex(days[trades[days.day_of_week] & ~shut][:count])
 
 
@@ -59,12 +59,12 @@ def _yearly_holidays(dates: pd.DatetimeIndex, trades: Flags) -> pd.Index:
     following = dates.searchsorted(days)
     priced = days == dates[following]
     missing = ~priced & ((dates[following] - dates[following - 1]).days > _LONGEST_HOLIDAY)
-    years = pd.Series(priced, _day_of_year(days))[trades[days.day_of_week] & ~missing]
-    recent = years.groupby(level=0).tail(_YEARS_ALIKE).groupby(level=0)
+    years = pd.Series(priced, _month_and_day(days))[trades[days.day_of_week] & ~missing]
+    recent = years.groupby(level=0).tail(_YEARS_COMPARED).groupby(level=0)
     return recent.size().index[(recent.size() >= 2) & ~recent.any()]
 
 
-def _day_of_year(days: pd.DatetimeIndex) -> pd.Index:
+def _month_and_day(days: pd.DatetimeIndex) -> pd.Index:
     """Number each day by its month and day, so that leap years make no difference."""
     return 100 * days.month + days.day
 

@@ -36,7 +36,7 @@ class RandomSearch:
         return self._rng.random(self._shape)
 
     def tell(self, fitness: Floats) -> None:
-        """It learns nothing."""
+        """Ignore the fitness, since random search learns nothing."""
 
 
 @dataclass(frozen=True)

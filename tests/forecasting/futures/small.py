@@ -12,7 +12,7 @@ from forecasting import decompose
 from forecasting.futures import learners, market, prices, result, trading_days
 from forecasting.futures.market import load_market
 from forecasting.futures.options import Options
-from forecasting.futures.prices import prices_in
+from forecasting.futures.prices import read_frame
 from forecasting.neural.design import Budget, Size
 
 
@@ -36,7 +36,7 @@ _REMEMBERED = [
         (decompose, "vmd"),
         (decompose, "_intrinsic_modes"),
         (prices, "read_table"),
-        (market, "steps_of"),
+        (market, "measure_steps"),
         (result, "move_scale"),
         (decompose, "whole_series_vmd"),
         (trading_days, "_yearly_holidays"),
@@ -60,7 +60,7 @@ def shrink_searches(monkeypatch, epochs, steps=3, batch=48, choice=False, vmd_it
 
 
 def market_of(given, target=None, **options):
-    source = given if isinstance(given, Path) else partial(prices_in, given, "prices")
+    source = given if isinstance(given, Path) else partial(read_frame, given, "prices")
     return load_market(source, target, Options(**options))
 
 

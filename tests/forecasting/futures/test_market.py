@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from forecasting.errors import InputError
-from forecasting.futures.prices import bar_of
+from forecasting.futures.prices import bar_headers
 from forecasting.futures.skill import choose_baseline
 from tests.forecasting.futures.small import bars, market_of
 
@@ -93,7 +93,9 @@ def test_a_lag_holds_for_every_column_that_could_give_it_away(tmp_path):
     ],
 )
 def test_a_bar_is_the_columns_of_the_targets_own_market(target, headers, parts):
-    found = {part: header for part, header in bar_of(target, headers.split(",")).items() if header != target}
+    found = {
+        part: header for part, header in bar_headers(target, headers.split(",")).items() if header != target
+    }
 
     assert found == dict(zip(parts.split(), headers.split(","), strict=False))
 
