@@ -30,7 +30,7 @@ _THREADS = ThreadpoolController()
 _UNRELATED_TO_TESTS = ("import", "import-withdrawn", "model", "migration", "user", "damage", "recovery")
 
 
-class Plant(Protocol):
+class PlantLike(Protocol):
     """A plant stands in for one chamber's devices. `read` and `write` may raise OSError, like a dead link."""
 
     def advance(self, seconds: float, /) -> object: ...
@@ -40,7 +40,7 @@ class Plant(Protocol):
 
 def run(
     config: Path | str,
-    plants: Mapping[str, Plant],
+    plants: Mapping[str, PlantLike],
     minutes: float,
     start: int | None = None,
     *,
@@ -73,7 +73,7 @@ def _first_time(store: Store, names: Iterable[str], start: int | None) -> int:
     if start is None and store.last_second() is None:
         entered = [each.time for each in entries(store) if each.action not in _UNRELATED_TO_TESTS]
         start = max([run.started for run in list_runs(store) if run.stopped is None] or entered, default=None)
-    ends = [span[1] for name in names if (span := store.span(name))]
+    ends = [last for _, last in filter(None, map(store.span, names))]
     return int(
         max((time for time in (store.last_second(), start, *ends) if time is not None), default=FIRST_START)
     )
@@ -82,7 +82,9 @@ def _first_time(store: Store, names: Iterable[str], start: int | None) -> int:
 class _LockstepLoop:
     """This does the work of the daemon's poll loop and scheduler, in step with simulated time."""
 
-    def __init__(self, config: Config, runtime: Runtime, plants: Mapping[str, Plant], store: Store) -> None:
+    def __init__(
+        self, config: Config, runtime: Runtime, plants: Mapping[str, PlantLike], store: Store
+    ) -> None:
         """`store` is the slow jobs' own connection, as in the daemon."""
         self._config, self._runtime, self._plants, self._store = config, runtime, plants, store
         self._watches = {name: RiskWatch(config, config.chamber(name)) for name in plants}

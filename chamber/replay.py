@@ -41,7 +41,7 @@ def replay(
     config = _chamber(periods, target, limits)
     engine = Engine(config, Series.empty(), State())
     # A logger's rows jitter, so only the rows themselves can show that some are missing.
-    counts = (minutes.count > 0) * np.array([readings_owed(each) for each in periods.values()])
+    counts = np.where(minutes.count > 0, [readings_owed(each) for each in periods.values()], 0)
     minutes = replace(minutes, count=np.maximum(minutes.count, counts))
     before_gaps = np.flatnonzero(np.diff(log.times) > longest_spacing_s(period_s))
     gaps = {

@@ -75,7 +75,7 @@ def spread(
     (means,) = line(name, x, mean, colour, dash=dash).traces
     known = np.pad(np.isfinite(mean), 1)
     if (is_alone := known[1:-1] & ~known[:-2] & ~known[2:]).any():  # a line would not show these
-        marker = {"size": (4 * is_alone).tolist(), "opacity": 1, "line": {"width": 0}}
+        marker = {"size": np.where(is_alone, 4, 0).tolist(), "opacity": 1, "line": {"width": 0}}
         means |= {"mode": "lines+markers", "marker": marker}
     if not np.greater(high, low).any():
         return Layer(name, [means])

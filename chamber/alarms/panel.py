@@ -68,13 +68,14 @@ class AlarmPanel:
             for latch in self.latches:  # those who acknowledged it did so for another test
                 latch.is_news = latch.kind not in DAEMON_KINDS and latch.current is not None
         self.run = terms.run_id
+        faults = {latch.subject for latch in self.latches if latch.kind == "fault"}
         found = {
             (kind, subject): finding
             for kind, subject, finding in (
                 *self._check_limits(config, evidence),
                 *self.sources.check(config, minute, terms, evidence.link_errors),
-                *_check_parts(evidence, {latch.subject for latch in self.latches if latch.kind == "fault"}),
-                *_check_settings(config, evidence),
+                *_check_faults_and_control(evidence, faults),
+                *_check_setpoints_surfaces_and_probes(config, evidence),
             )
         }
         if evidence.health:
@@ -94,7 +95,7 @@ class AlarmPanel:
         """Raise an alarm for something that is already over."""
         if not getattr(rules, kind).covers(subject):
             return []
-        latch = self._latch(time, kind, subject, finding)
+        latch = self._find_or_add_latch(time, kind, subject, finding)
         latch.is_news = latch.current is not None
         return latch.step(time, finding, Rule())
 
@@ -196,7 +197,7 @@ class AlarmPanel:
     ) -> list[Alarm]:
         for (kind, subject), finding in findings.items():
             if finding.verdict == "bad":
-                self._latch(time, kind, subject, finding)
+                self._find_or_add_latch(time, kind, subject, finding)
         records = []
         # In the order of KINDS, so that a warning sees whether its excursion has just been raised.
         for latch in sorted(self.latches, key=lambda latch: KINDS.index(latch.kind)):
@@ -212,7 +213,7 @@ class AlarmPanel:
         self.latches = [latch for latch in self.latches if latch.phase != "cleared"]
         return records
 
-    def _latch(self, time: int, kind: str, subject: str, finding: Finding) -> Latch:
+    def _find_or_add_latch(self, time: int, kind: str, subject: str, finding: Finding) -> Latch:
         for latch in self.latches:
             if (latch.kind, latch.subject) == (kind, subject):
                 return latch
@@ -234,7 +235,7 @@ class AlarmPanel:
         )
 
 
-def _check_parts(evidence: AlarmInputs, raised: set[str]) -> KeyedFindings:
+def _check_faults_and_control(evidence: AlarmInputs, raised: set[str]) -> KeyedFindings:
     diagnosis = evidence.diagnosis
     for subject, finding in fault_findings(diagnosis, evidence.observer, evidence.terms.limits, raised):
         yield "fault", subject, finding
@@ -244,7 +245,7 @@ def _check_parts(evidence: AlarmInputs, raised: set[str]) -> KeyedFindings:
     yield "control_stopped", "", equipment.control(*evidence.control)
 
 
-def _check_settings(config: ChamberConfig, evidence: AlarmInputs) -> KeyedFindings:
+def _check_setpoints_surfaces_and_probes(config: ChamberConfig, evidence: AlarmInputs) -> KeyedFindings:
     terms, readings, rules = evidence.terms, evidence.minute.readings, config.alarms
     steered = config.written_channels
     for channel, band in (terms.target.bands() if terms.target else {}).items():

@@ -118,8 +118,8 @@ def result(
         print(*Findings(report, context.say).emission(), sep="\n")
 
 
-@app.command()
-def withdraw(
+@app.command("withdraw")
+def withdraw_sampling(
     config: ConfigPath,
     reason: Annotated[str, Option(help="Why it is of no use. The report prints it.")],
     sampling: SamplingNumber = None,
@@ -131,14 +131,14 @@ def withdraw(
 
     Example: chamber test withdraw chamber.toml --reason "The pump stalled"
     """
-    from chamber.actions.samplings import withdraw_sampling
+    from chamber.actions import samplings
 
     with open_context(config, chamber, by, any_chamber=run is not None) as context:
-        print_reply(withdraw_sampling(context, reason, sampling, run))
+        print_reply(samplings.withdraw_sampling(context, reason, sampling, run))
 
 
-@app.command()
-def samplings(
+@app.command("samplings")
+def export_samplings(
     config: ConfigPath,
     out: Annotated[Path | None, Option(help="The file to write. Default: print it.")] = None,
     run: RunId = None,

@@ -22,13 +22,13 @@ class Gap:
     cause: str = ""  # "not-measured", "calibration", or why the readings in it were set aside
 
 
-def find_gaps(recording: Recording, channel: str) -> tuple[float, list[Gap]]:
+def coverage_and_gaps(recording: Recording, channel: str) -> tuple[float, list[Gap]]:
     """Return the share of the readings owed that are there, and the holes that are long enough to be gaps.
 
     A probe owes no readings while it is under calibration.
     """
     start, end = recording.start, recording.end
-    track, excused = recording.tracks[channel].counted, _calibration_points(recording, channel)
+    track, excused = recording.tracks[channel].counted, _minutes_in_calibration(recording, channel)
     if end <= start + 60 * excused.size:
         return 0.0, []
     if not track.period.size:
@@ -47,7 +47,7 @@ def find_gaps(recording: Recording, channel: str) -> tuple[float, list[Gap]]:
     # Times are whole seconds, so a logger that takes 1.1 s a row skips one now and then with nothing lost.
     holes = holes[(spacings[holes] > periods[holes] + 1) | (blank_rows > 0)]
     missing_s = (spacings - periods)[holes].sum() + missing_within.sum()
-    early_s, late_s = _missing_at_the_edges(missing_within)
+    early_s, late_s = _gap_extensions_s(missing_within)
     before = np.flatnonzero((spacings > longest) | (early_s + late_s >= SHORTEST_GAP_S))
     firsts, lasts = (times[:-1] + periods - early_s)[before], (times[1:] + late_s)[before]
     gaps = [
@@ -59,14 +59,14 @@ def find_gaps(recording: Recording, channel: str) -> tuple[float, list[Gap]]:
 
 def calibration_spans(recording: Recording, channel: str) -> list[Gap]:
     """Return each unbroken span in which the probe was under calibration."""
-    points = _calibration_points(recording, channel)
+    points = _minutes_in_calibration(recording, channel)
     spells = np.split(points, np.flatnonzero(np.diff(points) > 60) + 1) if points.size else []
     return [
         Gap(channel, int(each[0]), int(each[-1]) + 60, 60 * each.size, cause="calibration") for each in spells
     ]
 
 
-def _missing_at_the_edges(missing_within: Floats) -> tuple[Integers, Integers]:
+def _gap_extensions_s(missing_within: Floats) -> tuple[Integers, Integers]:
     """For the hole after each point, return by how many seconds it begins early and ends late.
 
     A stored minute says how many readings it lacks, but not which. Those that it lacks beyond what its
@@ -76,7 +76,7 @@ def _missing_at_the_edges(missing_within: Floats) -> tuple[Integers, Integers]:
     return np.maximum(steps[:-2], 0), np.maximum(-steps[2:], 0)
 
 
-def _calibration_points(recording: Recording, channel: str) -> Integers:
+def _minutes_in_calibration(recording: Recording, channel: str) -> Integers:
     points = np.array(minutes_under_calibration(recording.events, channel), np.int64) - 60
     return points[(points >= recording.start) & (points < recording.end)]
 

@@ -17,7 +17,7 @@ from chamber.conformity.excursions import (
     total_s,
 )
 from chamber.conformity.frozen import notable_spell_s
-from chamber.conformity.gaps import Gap, calibration_spans, find_gaps
+from chamber.conformity.gaps import Gap, calibration_spans, coverage_and_gaps
 from chamber.conformity.limits import Band, Limit, Policy, narrowed
 from chamber.conformity.probes import Doubt
 from chamber.conformity.recording import Recording, Track
@@ -162,7 +162,7 @@ def _judge_all(
     every, span_s = find_excursions(recording, bands, policy.guard_band), recording.end - recording.start
 
     def judge(name: str, track: Track, band: Band | None) -> ChannelResult:
-        statistics, (coverage, gaps) = _statistics(track.counted), find_gaps(recording, name)
+        statistics, (coverage, gaps) = _statistics(track.counted), coverage_and_gaps(recording, name)
         if band is None or not track.times.size:
             reason = "no-limit" if track.times.size else "not-measured"
             result = ChannelResult("not assessed", [reason], band, statistics, coverage)

@@ -54,10 +54,11 @@ class Decision:
 
 
 def _bounds(config: ControlConfig, usual: tuple[float, float], ceiling: Floats, steady: float) -> Bounds:
+    usual_low, usual_high = usual
     low = config.min
     if low is None:
-        low = usual[0] if config.max is None else min(usual[0], config.max)
-    highest = max(usual[1], low) if config.max is None else config.max
+        low = usual_low if config.max is None else min(usual_low, config.max)
+    highest = max(usual_high, low) if config.max is None else config.max
     return Bounds(low, np.minimum(np.maximum(np.floor(ceiling * 10) / 10, low), highest), highest, steady)
 
 

@@ -88,7 +88,7 @@ class Link(ABC):
         return MalformedReplyError("garbled", detail)
 
 
-class Stream(asyncio.BufferedProtocol):
+class Receiver(asyncio.BufferedProtocol):
     """Collects the bytes of one open connection. A serial port calls `data_received` itself."""
 
     transport: asyncio.Transport
@@ -139,7 +139,7 @@ class StreamLink(Link):
     def __init__(self, settings: PolledSettings) -> None:
         super().__init__(settings)
         self._line = settings if isinstance(settings, LineSettings) and self._endpoint.is_serial else None
-        self._stream: Stream | None = None
+        self._stream: Receiver | None = None
         self._timeouts = 0
         # RTU tells frames apart by 3.5 characters of silence, of 11 bits each.
         self._frame_gap = max(38.5 / self._line.baud, 0.00175) if self._line else 0.0
@@ -206,7 +206,7 @@ class StreamLink(Link):
         reset_on_close(connection, False)
         return reply
 
-    async def _open_stream(self, unit: UnitSettings) -> Stream:
+    async def _open_stream(self, unit: UnitSettings) -> Receiver:
         if self._stream is None or not self._stream.is_open:
             await self.close()
             if self._line:
@@ -217,10 +217,10 @@ class StreamLink(Link):
         return self._stream
 
     async def _open_socket(self, address: str, port: int) -> None:
-        transport, self._stream = await asyncio.get_running_loop().create_connection(Stream, address, port)
+        transport, self._stream = await asyncio.get_running_loop().create_connection(Receiver, address, port)
         self._stream.transport = transport
 
-    def _no_reply(self, unit: UnitSettings, stream: Stream) -> Problem:
+    def _no_reply(self, unit: UnitSettings, stream: Receiver) -> Problem:
         if stream.is_open:
             who = "" if unit.id is None else f" from unit {unit.id}"
             return Problem("timeout", f"no answer{who} within {unit.timeout:g} s")
@@ -228,10 +228,10 @@ class StreamLink(Link):
         return Problem("disconnected", cause)
 
 
-def _open_port(line: LineSettings) -> Stream:
+def _open_port(line: LineSettings) -> Receiver:
     from pymodbus.transport.serialtransport import SerialTransport
 
-    path, loop, stream = line.endpoint.host, asyncio.get_running_loop(), Stream()
+    path, loop, stream = line.endpoint.host, asyncio.get_running_loop(), Receiver()
     try:
         stream.transport = SerialTransport(loop, stream, path, line.baud, 8, line.parity, line.stop_bits, 0)
     except OSError as error:

@@ -44,7 +44,7 @@ def fit_dynamics(readings: Floats, gaps: Floats, known: Dynamics) -> Dynamics:
     """Fit the moves, leaving what they do not reveal as it is `known`. `gaps` lie between the readings."""
     smoothings = _SMOOTHINGS[:, : len(gaps), _SPAN - 1 : len(gaps)]
     changes = readings[_SPAN:] - readings[:-_SPAN]
-    relevance = _FADING ** np.arange(len(changes))[::-1] * (np.abs(gaps[_SPAN - 1 :]) > MOVING)
+    relevance = np.where(np.abs(gaps[_SPAN - 1 :]) > MOVING, _FADING ** np.arange(len(changes))[::-1], 0)
     if len(gaps) == WINDOW:
         relevance[:_UNEXPLAINED_MINUTES] = 0
     weights = relevance / (_NOISE**2 + (_MISFIT * np.abs(changes[-_RECENT_CHANGES:]).max()) ** 2) / _SPAN
@@ -54,8 +54,8 @@ def fit_dynamics(readings: Floats, gaps: Floats, known: Dynamics) -> Dynamics:
     rates = np.broadcast_to(before, (len(_COASTS), len(_LAGS), 2))
     for _ in range(2):  # which minutes were at a limit depends on the rates
         cooling, warming = free < -rates[..., :1], free > rates[..., 1:]
-        terms = np.stack([-1.0 * cooling @ smoothings, 1.0 * warming @ smoothings], axis=-2)
-        left = changes - (free * ~(cooling | warming)) @ smoothings
+        terms = np.stack([np.where(cooling, -1, 0) @ smoothings, np.where(warming, 1, 0) @ smoothings], -2)
+        left = changes - np.where(cooling | warming, 0, free) @ smoothings
         normal = terms * weights @ terms.swapaxes(-1, -2) + np.diag(trust / before**2)
         rates = np.linalg.solve(normal, (terms * weights) @ left[..., None] + (trust / before)[:, None])
         rates = np.clip(rates[..., 0], np.maximum(_LARGEST_FALL * before, _SLOWEST), _FASTEST)

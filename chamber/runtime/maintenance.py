@@ -58,9 +58,8 @@ class StoreMaintenance:
 
     def troubles(self, now: int) -> tuple[Trouble, ...]:
         """Return recent damage or recovery. While nothing can be written, only `error` is reported."""
-        if self._incident and abs(now - self._incident[0]) < ALARM_FOR_S and not self.error:
-            return (self._incident[1],)
-        return ()
+        since, trouble = self._incident or (0, None)
+        return (trouble,) if trouble and abs(now - since) < ALARM_FOR_S and not self.error else ()
 
     def note_defects(self, problems: Sequence[Defect], now: int) -> None:
         """Raise an alarm for what an inspection has found, and plan a recovery if the file is damaged."""

@@ -66,8 +66,9 @@ def resume(store: Store, chamber: ChamberConfig, chamber_count: int) -> Engine:
     """Make the chamber's engine. Neither new settings nor an import ends a fault that was standing."""
     history = recent_minutes(store, chamber, history_minutes(chamber.channels, chamber.forecast))
     engine = Engine(chamber, history.means(), stored_state(store, chamber.name))
-    if (span := store.span(chamber.name)) and span[1] > engine.observer.time:
-        _catch_up(store, chamber.name, engine, span[1] - min(_CATCH_UP_S, _LAB_CATCH_UP_S // chamber_count))
+    _, last = store.span(chamber.name) or (None, None)
+    if last is not None and last > engine.observer.time:
+        _catch_up(store, chamber.name, engine, last - min(_CATCH_UP_S, _LAB_CATCH_UP_S // chamber_count))
     return engine
 
 

@@ -36,8 +36,8 @@ LEARNT_MODEL_KEY = "learnt"  # the state that holds the current model, with what
 
 
 def training_is_due(store: Store, chamber: str, config: ForecastConfig, now: int) -> bool:
-    span = store.span(chamber) if config.model in KINDS else None
-    if span is None or span[1] - span[0] < MIN_TRAINING_MINUTES * 60:
+    first, last = store.span(chamber) or (0, 0)
+    if config.model not in KINDS or last - first < MIN_TRAINING_MINUTES * 60:
         return False
     if (attempted := store.state(int, chamber, "training_attempted")) is None:
         return True
@@ -48,7 +48,7 @@ def training_is_due(store: Store, chamber: str, config: ForecastConfig, now: int
     if has_new_settings or current is None or current.is_outdated:
         return since >= RETRY_S
     # A young model has most to gain, so it is retrained whenever the history has doubled.
-    return since >= max(RETRY_S, min(config.retrain_hours * 3600, attempted - span[0]))
+    return since >= max(RETRY_S, min(config.retrain_hours * 3600, attempted - first))
 
 
 def note_attempt(store: Store, chamber: str, now: int) -> None:

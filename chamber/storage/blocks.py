@@ -137,9 +137,10 @@ _COLUMNS = """source, chamber, part, id, first_id, last_id, first_time, last_tim
 
 
 def select(db: sqlite3.Connection, condition: str, values: Sequence[object] = ()) -> Iterator[Block]:
-    for source, chamber, part, *row in db.execute(f"SELECT {_COLUMNS} FROM blocks WHERE {condition}", values):
-        size = len(Extent._fields)
-        yield Block(Stream(source, chamber, part), Extent(*row[:size]), *row[size:])
+    for row in db.execute(f"SELECT {_COLUMNS} FROM blocks WHERE {condition}", values):
+        source, chamber, part, *extent, origin, channels, body_digest, previous, digest, checksum, body = row
+        stream = Stream(source, chamber, part)
+        yield Block(stream, Extent(*extent), origin, channels, body_digest, previous, digest, checksum, body)
 
 
 def select_all(

@@ -200,9 +200,10 @@ def streams_in(db: sqlite3.Connection, chambers: Collection[str] | None = None) 
 
 
 def row_link(source: str, row: Row) -> ChainLink:
-    time = _time_or_none(row.content[1]) if "time" in APPENDED[source].content else None
-    name = f"#{row.content[2]}" if source == "trail" else "" if time else f"#{row.content[0]}"
-    return ChainLink(row.content[0], row.previous, row.digest, is_sound(source, row), time, time, name)
+    cells = dict(zip(APPENDED[source].content, row.content, strict=False))
+    time = _time_or_none(cells.get("time"))
+    name = f"#{cells['number']}" if source == "trail" else "" if time else f"#{cells['id']}"
+    return ChainLink(cells["id"], row.previous, row.digest, is_sound(source, row), time, time, name)
 
 
 def links_of(

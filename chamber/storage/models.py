@@ -2,14 +2,14 @@
 
 import zlib
 from contextlib import suppress
-from dataclasses import astuple, dataclass, fields, replace
+from dataclasses import dataclass, fields, replace
 from math import isfinite
 from pathlib import Path
 from typing import Literal
 
 from chamber.forecast.model import Model
 from chamber.forecast.training import KINDS
-from chamber.storage.chain import Stream
+from chamber.storage.chain import REPLACED, Stream
 from chamber.storage.folder import MODELS_FOLDER
 from chamber.storage.store import Store
 from chamber.storage.trail import BY_DAEMON, add_entry
@@ -166,8 +166,9 @@ def _change_current(
 
 
 def _save(store: Store, model: ModelVersion) -> None:
+    content = [getattr(model, column) for column in REPLACED["models"].content]
     with store.writing() as chain:
-        chain.put(Stream("models", model.chamber, str(model.version)), *astuple(model)[2:])
+        chain.put(Stream("models", model.chamber, str(model.version)), *content)
 
 
 def _delete_files(store: Store, models: list[ModelVersion]) -> None:

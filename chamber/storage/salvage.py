@@ -36,7 +36,8 @@ def salvage(damaged: Path, new: Path) -> None:
         for rowid, row in readable_rows(damaged):
             for name, types in tables.items():
                 if len(row) == len(types) and all(map(isinstance, row, types)):
-                    values = [rowid if row[0] is None else row[0], *row[1:]]
+                    key, *others = row
+                    values = [rowid if key is None else key, *others]
                     db.execute(f"INSERT OR IGNORE INTO {name} VALUES ({', '.join('?' * len(row))})", values)
 
 

@@ -24,7 +24,7 @@ TICK_MINUTES = (1, 2, 5, 10, 15, 30, 60, 120, 180, 240, 360, 720, 1440)
 
 
 @dataclass(frozen=True)
-class Layer:
+class SvgLayer:
     """A layer is a line through a trace's means, over an area between its extremes."""
 
     style: str  # a CSS class
@@ -43,9 +43,9 @@ class SvgPath(NamedTuple):
     path: str
 
 
-class Chart:
+class SvgChart:
     def __init__(
-        self, layers: Sequence[Layer], start: int, end: int, zone: tzinfo | None, band: Band | None = None
+        self, layers: Sequence[SvgLayer], start: int, end: int, zone: tzinfo | None, band: Band | None = None
     ) -> None:
         layers = [layer for layer in layers if layer.trace.times.size]
         self.start, self.end = start, max(end, start + 60)
@@ -91,7 +91,7 @@ class Chart:
     def _percent(self, time: float) -> float:
         return round(100 * (time - self.start) / (self.end - self.start), 2)
 
-    def _draw(self, layer: Layer, band: Band | None) -> None:
+    def _draw(self, layer: SvgLayer, band: Band | None) -> None:
         trace = layer.trace
         # The first point of each column of the drawing. Thinning keeps every column's extremes.
         firsts: Integers = np.flatnonzero(np.diff(self._x(trace.times) // (SIZE / COLUMNS), prepend=-np.inf))
@@ -147,7 +147,7 @@ def round_times(start: int, end: int, zone: tzinfo | None, most: int) -> list[da
     return moments
 
 
-def _value_range(layers: Sequence[Layer], band: Band | None) -> Band:
+def _value_range(layers: Sequence[SvgLayer], band: Band | None) -> Band:
     values = [*(band or ())]
     for layer in layers:
         values += [float(layer.trace.low.min()), float(layer.trace.high.max())]

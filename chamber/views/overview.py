@@ -23,7 +23,7 @@ from chamber.storage.runs import START, STOP, TestRun, find_run
 from chamber.storage.store import FILE_NAME, Store
 from chamber.storage.trail import Entry, entries, last_entry, record_time
 from chamber.terms import terms_in_force
-from chamber.views.chart import Chart
+from chamber.views.chart import SvgChart
 from chamber.views.rendering import fields_of
 from chamber.views.report_findings import Findings
 from chamber.views.report_formats import emission_curve
@@ -53,7 +53,7 @@ class RunSummary:
     next_sampling: NextSampling | None
     emission: Emission
     emission_text: list[str]
-    curve: Chart | None
+    curve: SvgChart | None
 
     def under_way(self, now: int) -> Sampling | None:
         """Return the sampling that is being drawn. The daemon's `now` may be a second behind the store."""

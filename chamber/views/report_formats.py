@@ -14,7 +14,7 @@ from chamber.conformity.limits import longest_spacing_s
 from chamber.conformity.series import ChannelSeries
 from chamber.conformity.verdict import ChannelResult, SamplingResult
 from chamber.times import iso
-from chamber.views.chart import Chart, Layer
+from chamber.views.chart import SvgChart, SvgLayer
 from chamber.views.export import escaped
 from chamber.views.rendering import fields_of, to_html, to_plain
 from chamber.views.report import Report
@@ -127,8 +127,8 @@ def samplings_csv(report: Report) -> str:
     return out.getvalue()
 
 
-def emission_curve(report: Report) -> Chart | None:
-    """Chart the results that count, under the limit value if the profile has one."""
+def emission_curve(report: Report) -> SvgChart | None:
+    """Draw the results that count, under the limit value if the profile has one."""
     counted = (each for each in report.sound_samplings if not each.withdrawal)
     points = sorted((each.event.start, each.value) for each in counted if each.value is not None)
     if not points:
@@ -136,10 +136,10 @@ def emission_curve(report: Report) -> Chart | None:
     series, recording = ChannelSeries.of(*zip(*points, strict=True)), report.recording
     limit = report.emission.limit
     layers = [
-        Layer("result", series, longest_spacing_s=recording.end - recording.start),
-        Layer("result dots", series, longest_spacing_s=0),
+        SvgLayer("result", series, longest_spacing_s=recording.end - recording.start),
+        SvgLayer("result dots", series, longest_spacing_s=0),
     ]
-    return Chart(layers, recording.start, recording.end, report.zone, (0, limit) if limit else None)
+    return SvgChart(layers, recording.start, recording.end, report.zone, (0, limit) if limit else None)
 
 
 def _cell_writer(say: Wording) -> Callable[..., Markup]:
@@ -186,15 +186,15 @@ def _incident(report: Report, incident: Incident) -> dict[str, Any]:
     }
 
 
-def _chart(report: Report, channel: str) -> Chart:
+def _chart(report: Report, channel: str) -> SvgChart:
     recording, result = report.recording, report.assessment.channels[channel]
     track = recording.tracks[channel]
     spacing_s = int(track.longest_spacing.max())
     layers = [
-        Layer("setpoint dashed", recording.reference(channel), longest_spacing_s=spacing_s),
-        Layer("measured", track, longest_spacing_s=spacing_s),
+        SvgLayer("setpoint dashed", recording.reference(channel), longest_spacing_s=spacing_s),
+        SvgLayer("measured", track, longest_spacing_s=spacing_s),
     ]
-    chart = Chart(layers, recording.start, recording.end, report.zone, result.guarded_limits)
+    chart = SvgChart(layers, recording.start, recording.end, report.zone, result.guarded_limits)
     chart.shade("gap", [(gap.start, gap.end) for gap in result.gaps])
     chart.shade("event", [(event.start, event.end) for event in report.events if event.end > recording.start])
     chart.flag_notes([note.time for note in report.notes])

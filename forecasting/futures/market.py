@@ -164,7 +164,7 @@ def _known_values(
         )
     known = {header: prices.others[header].dropna().shift(lag, freq="D") for header, lag in lags.items()}
     for factor in named:
-        if sum(each.name == factor.name for each in named) > 1:
+        if [each.name for each in named].count(factor.name) > 1:
             raise InputError(f"--factor: {factor.name!r} is given twice. Leave one out, or rename a file.")
         implied = _implied_lag(str(factor.values.name), factor.file, named, bar, target)
         lag = implied if factor.lag is None else factor.lag

@@ -47,9 +47,9 @@ class DifferentialEvolution:
         """Draw for each member an index below each pool's size, all different and none its own."""
         drawn = np.arange(len(self._members))[None]
         for pool in pools:
-            index = self._rng.integers(pool - len(drawn), size=drawn.shape[1])
+            index = self._rng.integers(pool - len(drawn), size=len(self._members))
             for used in np.sort(drawn, axis=0):
-                index += index >= used
+                index += np.where(index >= used, 1, 0)
             drawn = np.vstack([drawn, index])
         return drawn[1:]
 

@@ -145,7 +145,7 @@ def _label_columns(headers: Sequence[str], written: Mapping[str, Sequence[str]])
 
 
 def _holds_units(header: str, cells: Sequence[str]) -> bool:
-    known = sum(standard_unit(cell) is not None for cell in cells[:20])
+    known = sum(1 for cell in cells[:20] if standard_unit(cell) is not None)
     named = _UNIT_HEADER.fullmatch(header) and not any(re.match(r"[-+ ]*\d", cell) for cell in cells[:20])
     return bool(cells) and (bool(named) or 2 * known > len(cells[:20]))
 

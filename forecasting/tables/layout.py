@@ -44,7 +44,7 @@ class Layout:
             if any(map(standard_unit, row[1:])) and not any(map(standard_unit, " ".join(names).split())):
                 names = _with_subheader(names, row)
         self.headers = headers = _fit_to_rows(names, preview, first, width)
-        if skipped := sum({STAMP, NUMBER} <= set(kind) for kind in preview.kinds[:body]):
+        if skipped := sum(1 for kind in preview.kinds[:body] if {STAMP, NUMBER} <= set(kind)):
             notes.append(note("above-header", count=skipped))
         # These are the names as written, and then the other rows above the readings.
         self.header_rows = [] if header is None else [preview.rows[header], *preview.rows[:first]]

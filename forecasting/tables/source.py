@@ -122,7 +122,7 @@ def _sheet_as_csv(data: bytes, wanted: str | None, notes: list[Note]) -> bytes:
         best = [name for name in scores if scores[name] == scores[wanted]]
         if scores[wanted] and len(best) > 1:
             raise InputError(f"the sheets {listed(best)} all hold tables. Pick one with --sheet.")
-        if sum(score > 0 for score in scores.values()) > 1:
+        if sum(1 for score in scores.values() if score > 0) > 1:
             notes.append(note("sheet", name=wanted))
     if wanted not in sheets:
         raise InputError(f"there is no sheet {wanted!r}. Give --sheet one of {listed(sheets)}.")
