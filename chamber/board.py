@@ -1,4 +1,4 @@
-"""The present state of every chamber, kept in memory so that it outlives a full disk."""
+"""Keeps the present state of every chamber in memory, so that it can be shown even if the disk is full."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -10,7 +10,7 @@ from chamber.records import Health, Status
 
 @dataclass
 class Board:
-    """The poll loop replaces whole values and other threads only read them, so no lock is needed."""
+    """The board needs no lock, since the poll loop replaces whole values and other threads only read."""
 
     now: Callable[[], int]
     statuses: dict[str, Status] = field(default_factory=dict)

@@ -1,4 +1,4 @@
-"""The channel names that mean something to the product, and the values a working sensor can give."""
+"""Names the channels that the product knows, and bounds the values that a working sensor can give."""
 
 RH = "chamber_rh"
 TEMP = "chamber_temp"

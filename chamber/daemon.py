@@ -1,4 +1,4 @@
-"""The daemon: starts the devices, store, outputs, page and jobs, and polls until stopped."""
+"""Starts the daemon's devices, store, outputs, page and jobs, and polls until it is stopped."""
 
 import asyncio
 import gc
@@ -57,10 +57,7 @@ async def serve(
 
 
 async def _record(config: Config, stop: asyncio.Event, on_ready: OnReady | None, may_slow: bool) -> None:
-    """Run the poll loop.
-
-    Only start-up raises DamageError. Later on, the runtime mends the store as it goes.
-    """
+    """Run the poll loop. Only start-up raises DamageError; later, the runtime mends the store as it goes."""
     mode: ClockMode = "live" if config.speed == 1 else "accelerated"
     async with AsyncExitStack() as stack:
         store = stack.enter_context(Store.create(config.data_dir))

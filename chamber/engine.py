@@ -1,4 +1,4 @@
-"""One chamber's logic: readings in, records out. Live running and lockstep differ only in who calls it."""
+"""Turns one chamber's readings into records. Live running and lockstep differ only in who calls it."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -21,7 +21,7 @@ from chamber.times import Time
 
 @dataclass
 class State:
-    """This is what an engine needs to resume. A missing part starts afresh. See `runtime/resuming.py`."""
+    """The state is what an engine needs to resume. A missing part starts afresh. See `runtime/resuming`."""
 
     minute: Time | None = None
     observer: Observer | None = None

@@ -80,12 +80,12 @@ def _first_time(store: Store, names: Iterable[str], start: int | None) -> int:
 
 
 class _LockstepLoop:
-    """This does the work of the daemon's poll loop and scheduler, in step with simulated time."""
+    """Does the work of the daemon's poll loop and scheduler, in step with simulated time."""
 
     def __init__(
         self, config: Config, runtime: Runtime, plants: Mapping[str, PlantLike], store: Store
     ) -> None:
-        """`store` is the slow jobs' own connection, as in the daemon."""
+        """Set up the loop. `store` is the slow jobs' own connection, as in the daemon."""
         self._config, self._runtime, self._plants, self._store = config, runtime, plants, store
         self._watches = {name: RiskWatch(config, config.chamber(name)) for name in plants}
 

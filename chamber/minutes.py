@@ -1,4 +1,4 @@
-"""Downsampling. The minute labelled t covers (t - 60 s, t]."""
+"""Downsamples seconds to minutes. The minute labelled t covers (t - 60 s, t]."""
 
 from collections.abc import Sequence
 from struct import pack
@@ -56,7 +56,7 @@ def each_minute(minutes: Minutes) -> list[Minute]:
 
 
 class OpenMinute:
-    """This collects seconds, and gives up their minute as soon as it is over."""
+    """An open minute collects seconds, and returns their statistics as soon as the minute is over."""
 
     def __init__(self) -> None:
         self._seconds: list[Second] = []

@@ -1,4 +1,4 @@
-"""What the engine produces and the store keeps. Times are UTC epoch seconds.
+"""Defines the records that the engine produces and the store keeps. Times are UTC epoch seconds.
 
 The engine leaves each `message` empty: `chamber.wording` words it from the record's kind, reason and figures.
 """
@@ -32,14 +32,14 @@ ProblemKind = Literal[
 
 
 class Problem(NamedTuple):
-    """This says why a device is failing: a kind for the catalogue to word, and the particulars in English."""
+    """A problem says why a device is failing. The catalogue words its kind; its details are in English."""
 
     kind: ProblemKind
     detail: str  # holds no secret
 
 
 class Second(NamedTuple):
-    """This holds the readings of (time - 1 s, time], in the order of `channels`. A missing one is NaN."""
+    """A second holds the readings of (time - 1 s, time], in the order of `channels`, with NaN for none."""
 
     time: int
     channels: tuple[str, ...]
@@ -47,7 +47,7 @@ class Second(NamedTuple):
 
 
 class Reading(NamedTuple):
-    """This holds one channel's statistics for one minute."""
+    """A reading holds one channel's statistics for one minute."""
 
     mean: float
     low: float
@@ -57,7 +57,7 @@ class Reading(NamedTuple):
 
 @dataclass(frozen=True)
 class Minute:
-    """This holds the statistics of (time - 60 s, time], in the order of `channels`.
+    """A minute holds the statistics of (time - 60 s, time], in the order of `channels`.
 
     They are NaN where the count is zero.
     """
@@ -91,7 +91,7 @@ class Minute:
 
 @dataclass(frozen=True, slots=True)
 class Prediction:
-    """This is one channel's forecast for the target minute, with its 90% interval once one is calibrated."""
+    """A prediction is one channel's forecast for the target minute, with a 90% interval once calibrated."""
 
     predicted: float
     lower: float | None
@@ -129,7 +129,7 @@ class Score:
 
 @dataclass(frozen=True, slots=True)
 class Skill:
-    """This sums up the recent scores."""
+    """The skill sums up the recent scores of the forecast."""
 
     count: int
     rmse: float
@@ -153,7 +153,7 @@ AlarmState = Literal["active", "acknowledged", "cleared"]
 
 @dataclass(frozen=True, slots=True)
 class Alarm:
-    """This records that an alarm entered `state`. Kind and subject together identify it within a chamber."""
+    """An alarm is recorded as it enters each `state`. Kind and subject identify it within a chamber."""
 
     time: Time
     kind: str
@@ -203,7 +203,7 @@ class Command:
 
 @dataclass(frozen=True, slots=True)
 class WriteResult:
-    """This records what the device did with a command."""
+    """A write's result says what the device did with a command."""
 
     time: int
     command: Command
@@ -214,7 +214,7 @@ class WriteResult:
 
 @dataclass(frozen=True, slots=True)
 class DoubtedSensor:
-    """This names a channel whose readings may be wrong."""
+    """A doubted sensor is a channel whose readings may be wrong."""
 
     channel: str
     since: int
@@ -230,7 +230,7 @@ DeliveryOutcome = Literal["waiting", "failing", "delivered", "rejected", "droppe
 
 @dataclass(frozen=True, slots=True)
 class Delivery:
-    """This records what has become of one message to one destination."""
+    """A delivery records what has become of one message to one destination."""
 
     time: int
     number: int  # the message's
@@ -249,7 +249,7 @@ Record = Second | Minute | Forecast | Score | Event | Alarm | Advice | Command |
 
 @dataclass(frozen=True, slots=True)
 class Status:
-    """This describes a chamber as the engine last saw it."""
+    """A status describes a chamber as the engine last saw it."""
 
     time: int
     readings: dict[str, float]  # fresh ones only
@@ -268,7 +268,7 @@ class Status:
 
 @dataclass(frozen=True, slots=True)
 class Trouble:
-    """This is a fault of the daemon itself. It is raised as an alarm of this kind while it lasts."""
+    """A trouble is a fault of the daemon itself. It is raised as an alarm of its kind while it lasts."""
 
     kind: Literal["store_failed", "clock_wrong", "output_failed"]
     reason: str
@@ -279,7 +279,7 @@ class Trouble:
 
 @dataclass(frozen=True, slots=True)
 class Health:
-    """This describes the daemon's own condition."""
+    """A health record describes the daemon's own condition."""
 
     time: int
     started: int

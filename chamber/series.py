@@ -1,4 +1,4 @@
-"""Many rows at once, as arrays. Times are UTC epoch seconds, ascending; a missing value is NaN."""
+"""Holds many rows as arrays. Times are UTC epoch seconds, ascending; a missing value is NaN."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -12,7 +12,7 @@ __all__ = ["Floats", "Integers", "Minutes", "Series"]
 
 @dataclass(frozen=True)
 class Series:
-    """This holds readings, with a row per time and a column per channel."""
+    """A series holds readings, with a row per time and a column per channel."""
 
     times: Integers
     channels: tuple[str, ...]
@@ -36,7 +36,7 @@ class Series:
 
 @dataclass(frozen=True)
 class Minutes:
-    """This holds minute statistics, with a row per time and a column per channel."""
+    """Holds the statistics of many minutes, with a row per time and a column per channel."""
 
     times: Integers
     channels: tuple[str, ...]

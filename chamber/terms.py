@@ -1,4 +1,4 @@
-"""What each chamber is held to, from its configuration and from what people have entered."""
+"""Works out each chamber's limits, test and certificates from its configuration and people's entries."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -33,7 +33,7 @@ _LATE_S = 3600  # an event that is over may still bear on a minute that the daem
 
 @dataclass(frozen=True)
 class LimitsSpan:
-    """This holds the limits that applied in (after, until]."""
+    """A span holds the limits that applied in (after, until]."""
 
     after: int
     until: int

@@ -1,4 +1,4 @@
-"""How times are shown and read."""
+"""Formats and parses times."""
 
 from datetime import datetime, tzinfo
 from typing import Annotated

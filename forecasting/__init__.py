@@ -1,1 +1,1 @@
-"""The forecasting core that the humidity and futures models share."""
+"""Provides the forecasting core that the humidity and futures models share."""

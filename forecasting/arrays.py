@@ -1,4 +1,4 @@
-"""The array types used throughout. In a saved data class, an array is its bytes in base64."""
+"""Defines the array types. In a saved data class, an array is written as its bytes in base64."""
 
 from base64 import b64decode, b64encode
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""A backtest's forecasts beside their answers, and its scores."""
+"""Holds a backtest's forecasts beside the actual values, and scores them."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""The error that commands report as a message and exit status 2, and how they do so."""
+"""Defines the error for bad input, which commands report as a message with exit status 2."""
 
 import errno
 import sys

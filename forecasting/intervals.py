@@ -1,4 +1,4 @@
-"""Adaptive conformal intervals from the errors of forecasts that have fallen due.
+"""Calibrates adaptive conformal intervals on the errors of forecasts that have fallen due.
 
 The half-width is the conformal quantile of recent errors, times a factor that grows with each miss and
 shrinks with each hit. The factor stays bounded only if the share of misses tends to the one asked for,

@@ -1,4 +1,4 @@
-"""Error measures. Each takes the truth first, and is NaN where it is undefined."""
+"""Measures forecast errors. Each function takes the truth first, and gives NaN where it is undefined."""
 
 import numpy as np
 

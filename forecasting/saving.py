@@ -1,4 +1,4 @@
-"""Any data class as JSON, and back. Arrays are plain bytes, so opening what was saved runs no code."""
+"""Saves any data class as JSON, and loads it. Arrays are plain bytes, so loading runs no code."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-"""A fitted RBF support vector regression, as plain arrays that predict with numpy alone."""
+"""Holds a fitted RBF support vector regression as plain arrays, and predicts with numpy alone."""
 
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,4 +1,4 @@
-"""Tuning an SVR's C and gamma by a population search, with far fewer fits than the search has evaluations."""
+"""Tunes an SVR's C and gamma by a population search, with far fewer fits than the search has evaluations."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

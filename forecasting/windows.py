@@ -1,4 +1,4 @@
-"""Splitting rows in time order, so that nothing is judged on what it has learnt from."""
+"""Splits rows in time order, so that no model is judged on rows that it has learnt from."""
 
 from itertools import pairwise
 from typing import NamedTuple

@@ -1,1 +1,1 @@
-"""Physical models of chambers, and the protocols through which a daemon can read them."""
+"""Simulates chambers by their physics, and serves them on the protocols that the daemon reads."""

@@ -23,7 +23,7 @@ _COIL_TEMP = -5.0  # °C
 
 @dataclass(slots=True)
 class DutyCycleLoop:
-    """This PI loop's output is the share of each cycle for which an actuator is on."""
+    """A PI loop sets the share of each cycle for which an actuator is on."""
 
     gain: float  # percent for each unit of error
     reset_minutes: float

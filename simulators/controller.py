@@ -38,7 +38,7 @@ def clamp(value: float, low: float, high: float) -> float:
 
 
 class TrimLoop:
-    """This PI loop's output is a trim on the chart's value."""
+    """A PI loop trims the tank temperature that an operator would read from a chart."""
 
     def __init__(self, gain: float, reset_time: float) -> None:
         self._gain, self._reset_time = gain, reset_time

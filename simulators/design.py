@@ -38,7 +38,7 @@ class RoomDesign:
 
 
 class ChamberDesign:
-    """Lags are in seconds. The order of the draws must stay, or each seed would give another chamber."""
+    """A design has lags in seconds. Keep the order of the draws, or each seed will give another chamber."""
 
     def __init__(self, seed: int) -> None:
         random = seeded_random(seed, "design")

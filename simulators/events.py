@@ -52,7 +52,7 @@ class Chiller(Wear):
 
 
 class Heater(Wear):
-    """This is the jacket's heater."""
+    """The jacket's heater loses power, or is repaired."""
 
 
 class Generator(Wear):

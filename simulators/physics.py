@@ -32,7 +32,7 @@ CHANGEOVER = 0.15
 
 
 class PartHealth(NamedTuple):
-    """This holds the health of each part, from 0 to 1, and the leak of a failed seal in 1/s."""
+    """Holds the health of each part, from 0 to 1, and the leak of a failed seal in 1/s."""
 
     dew_tank: float = 1.0  # of its chiller
     temp_tank: float = 1.0

@@ -18,7 +18,7 @@ RUN_IN = 3 * HOUR
 
 
 class Truth(NamedTuple):
-    """This holds the true values, which no sensor shows exactly."""
+    """Holds the true values, which no sensor shows exactly."""
 
     rh: float
     temp: float
@@ -29,7 +29,7 @@ class Truth(NamedTuple):
 
 
 class Chamber(ABC):
-    """This is the clock and the script that a `Plant` and a cabinet share. Either fits lockstep's API."""
+    """A chamber has a clock and a script of events. A `Plant` and a cabinet extend it, and fit lockstep."""
 
     channels: tuple[str, ...]
     sensors: Sensors
@@ -97,7 +97,7 @@ class Chamber(ABC):
 
 
 class Plant(Chamber):
-    """This is a dew-point chamber. `simulators.scenarios.make_plant` is the usual way to get one."""
+    """A plant is a dew-point chamber. `simulators.scenarios.make_plant` is the usual way to get one."""
 
     channels = CHANNELS
 

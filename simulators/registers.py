@@ -42,7 +42,7 @@ def from_words(code: str, words: list[int]) -> list[float]:
 
 
 class Registers:
-    """An address that does not allow the access raises LookupError, and a bad value raises ValueError."""
+    """Reads and writes registers. A wrong address raises LookupError, and a bad value ValueError."""
 
     def __init__(self, live: LivePlant) -> None:
         self._live = live

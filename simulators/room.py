@@ -31,7 +31,7 @@ class Ramp:
 
 
 class BoundedNoise:
-    """This is noise with a memory (Ornstein-Uhlenbeck), squashed so that it never passes its limit."""
+    """Makes noise with a memory (Ornstein-Uhlenbeck), squashed so that it never passes its limit."""
 
     def __init__(self, random: Random, limit: float, memory: float) -> None:
         self._random, self._limit = random, limit
@@ -45,7 +45,7 @@ class BoundedNoise:
 
 
 class Room:
-    """This models the air outside, and the other disturbances that no controller can foresee."""
+    """A room models the air outside, and the other disturbances that no controller can foresee."""
 
     def __init__(self, design: RoomDesign, seed: int, time: int) -> None:
         self._design = design

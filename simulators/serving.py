@@ -13,7 +13,7 @@ MAX_SCAN_RATE = 50  # times in a real second that readings are copied out, howev
 
 
 class LivePlant:
-    """This runs a plant on from where it is, at `speed` simulated seconds to each second of `clock`."""
+    """A live plant runs on from where it is, at `speed` simulated seconds to each second of `clock`."""
 
     def __init__(self, plant: Chamber, speed: float, clock: Callable[[], float] = time.monotonic) -> None:
         if not 0 < speed <= MAX_SPEED:

@@ -1,1 +1,1 @@
-"""What an operator does. Each action is one function, which the command line and the page both call."""
+"""Carries out an operator's actions. Each is one function, which the command line and the page both call."""

@@ -1,4 +1,4 @@
-"""Who is acting on which chamber, and the checks that every action makes of its input."""
+"""Says who is acting on which chamber, and checks the input of every action."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,12 +15,12 @@ LONGEST_NAME, LONGEST_TEXT = 200, 4000
 
 
 class Question(InputError):
-    """This refusal can be overruled by a person who confirms the action."""
+    """A question is a refusal that a person can overrule by confirming the action."""
 
 
 @dataclass(frozen=True)
 class Reply:
-    """This is what an action tells the person, in the terminal or on the page."""
+    """A reply is what an action tells the person, in the terminal or on the page."""
 
     message: str
     warnings: Sequence[str] = ()

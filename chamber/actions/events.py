@@ -1,4 +1,4 @@
-"""Declaring a planned event, and taking a chamber out of service."""
+"""Declares a planned event, and takes a chamber out of service."""
 
 from chamber.actions.context import ActionContext, Reply
 from chamber.actions.samplings import sampling_under_way, start_sampling

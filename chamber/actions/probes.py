@@ -1,4 +1,4 @@
-"""Checking a probe against a reference, and recording its certificate."""
+"""Checks a probe against a reference, and records its certificate."""
 
 from dataclasses import asdict, dataclass
 from datetime import date, datetime, time, timedelta
@@ -28,7 +28,7 @@ _REPLACE_WITHIN_S = 3600
 
 @dataclass(frozen=True)
 class Certificate:
-    """This is a certificate as it is typed. It has either one correction or several points."""
+    """A certificate, as a person types it, has either one correction or several points."""
 
     channel: str
     serial: str
@@ -101,7 +101,7 @@ def record_calibration(context: ActionContext, certificate: Certificate) -> Repl
 
 
 def _changed_verdicts(context: ActionContext, entry: Entry, runs: list[TestRun]) -> list[str]:
-    """Judge those tests again, and say which verdicts have changed since that entry."""
+    """Judge `runs` again, and say which verdicts have changed since `entry`."""
     review_verdicts(context.store, context.config, runs)
     say, verdicts = context.say, entries(context.store, entry.chamber, (VERDICT,))
     changes = [each.data for each in verdicts if each.number > entry.number and "was" in each.data]
@@ -112,7 +112,7 @@ def _changed_verdicts(context: ActionContext, entry: Entry, runs: list[TestRun])
 
 
 def _agrees(channel: str, reading: float, reference: float, limit: Limit | None) -> bool:
-    """Return whether the two agree. They never do if only the reference is beyond a limit."""
+    """Return whether probe and reference agree. They never do if only the reference is beyond a limit."""
     if limit and limit.low <= reading <= limit.high and not limit.low <= reference <= limit.high:
         return False
     return abs(reading - reference) <= allowed_error(channel, limit.band if limit else None)

@@ -1,4 +1,4 @@
-"""Previewing, issuing and approving a report."""
+"""Previews, issues and approves a report."""
 
 import json
 import sqlite3
@@ -33,7 +33,7 @@ def with_heading(report: Report, config: Config | None, by: str, typed: Heading,
 
 
 def with_number(report: Report, issued: Sequence[IssuedReport], language: str) -> Report:
-    """Return the report with the number that it would get after those, and with what it would supersede."""
+    """Return the report with its number, given the `issued` reports, and with the one that it supersedes."""
     number, taken = report.heading.number, {each.number.casefold() for each in issued}
     if number.casefold() in taken - {""}:
         raise InputError(Wording(language, None)("refusal.number-taken", number=number))

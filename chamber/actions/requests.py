@@ -1,4 +1,4 @@
-"""Requests to the daemon: acknowledging alarms, and pausing and resuming control.
+"""Asks the daemon to acknowledge alarms, and to pause or resume control.
 
 The daemon enters each in the trail, under the asker's name, as it obeys.
 """
@@ -20,7 +20,7 @@ STOPPED = ("yielded", "fault")  # the modes that only a person ends
 def acknowledge(
     context: ActionContext, kind: str = "all", subject: str = "", comment: str = ""
 ) -> list[Alarm]:
-    """Return the alarms that were waiting for this, as they will be once the daemon has taken it in."""
+    """Ask the daemon to acknowledge alarms, and return them as they will be once it has done so."""
     if kind not in ("all", *KINDS):
         raise context.refusal("alarm-kind", kind=kind, kinds=", ".join(KINDS))
     context.check_text("comment", comment, is_needed=False)

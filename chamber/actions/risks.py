@@ -1,4 +1,4 @@
-"""Telling people what only the record shows: a probe that needs a check, or a verdict that has changed."""
+"""Watches the record, and tells people when a probe needs a check or a verdict has changed."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -55,7 +55,7 @@ def review_verdicts(store: Store, config: Config, runs: Iterable[TestRun], *, ve
 
 @dataclass
 class RiskWatch:
-    """This is the daemon's slow job for one chamber. Judging is costly, so it judges only after a change."""
+    """A risk watch judges one chamber's tests as a slow job. That is costly, so it waits for a change."""
 
     config: Config
     chamber: ChamberConfig
@@ -116,7 +116,7 @@ class RiskWatch:
 
 
 def _probes_to_check(doubts: Iterable[Doubt], standing: dict[str, float]) -> dict[str, float]:
-    """Return each such probe's error. A `standing` request lasts until its doubt is gone altogether."""
+    """Return the error of each probe that needs a check. A `standing` request lasts while any doubt does."""
     return {
         each.channel: round(each.error, 2)
         for each in doubts
@@ -151,7 +151,7 @@ def _hourly_medians(store: Store, chamber: str, now: int) -> dict[str, float]:
 
 
 def may_affect(entry: Entry, run: TestRun) -> bool:
-    """Return whether the entry may change that verdict. Certificates and checks review it themselves."""
+    """Return whether the entry may change the verdict. Certificates and checks start their own review."""
     if "run" in entry.data:
         return bool(entry.data["run"] == run.id)
     first = entry.data.get("first", entry.effective)  # of an import's readings

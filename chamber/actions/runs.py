@@ -1,4 +1,4 @@
-"""Starting a test, adding a note to it, and stopping it."""
+"""Starts a test, adds a note to it, and stops it."""
 
 import time
 from collections.abc import Mapping
@@ -31,7 +31,7 @@ _LAST_MINUTE_WAIT_S = 5
 
 @dataclass(frozen=True)
 class StartRequest:
-    """This is a test as a person asks for it. What is left out comes from the configuration."""
+    """A request describes the test that a person wants. The configuration fills in what is left out."""
 
     sample: str
     standard: str | None = None

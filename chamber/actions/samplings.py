@@ -1,4 +1,4 @@
-"""Starting, ending and withdrawing a sampling, and entering its result."""
+"""Starts, ends and withdraws a sampling, and enters its result."""
 
 from chamber.actions.context import ActionContext, Reply
 from chamber.conformity.emission import Sampling
@@ -38,7 +38,7 @@ def end_sampling(context: ActionContext, at: int | None = None) -> Reply:
 def withdraw_sampling(
     context: ActionContext, reason: str, number: int | None = None, run_id: int | None = None
 ) -> Reply:
-    """Withdraw the latest sampling, or that of this number. It stays in the report, and no longer counts."""
+    """Withdraw the numbered sampling, or else the latest. It stays in the report, and no longer counts."""
     context.check_text("reason", reason)
     with context.store.writing():
         run = context.find_test(run_id)
@@ -51,7 +51,7 @@ def withdraw_sampling(
 def record_result(
     context: ActionContext, value: float, number: int | None = None, run_id: int | None = None
 ) -> Reply:
-    """Enter the result, in mg/m³, of the latest sampling or of that of this number. The test may be over."""
+    """Enter a result in mg/m³ for the numbered sampling, or else the latest. The test may be over."""
     context.check_range("result", value, 0, MOST_MG_M3)
     with context.store.writing():
         run = context.find_test(run_id)
@@ -99,5 +99,5 @@ def _find_sampling(context: ActionContext, run: TestRun, number: int | None) -> 
 
 
 def _entry_data(sampling: Sampling, run: TestRun | None) -> dict[str, object]:
-    """Return what names a sampling in the trail."""
+    """Return the fields that identify a sampling in the trail."""
     return {"event": sampling.event.id, "sampling": sampling.number} | ({"run": run.id} if run else {})

@@ -1,1 +1,1 @@
-"""Alarms: each minute's findings, turned into records of what people should be told."""
+"""Checks each minute for trouble, and turns the findings into alarms."""

@@ -1,4 +1,4 @@
-"""Findings about the air in the chamber that need no model."""
+"""Checks the chamber's tolerance, set points and risk of condensation, none of which needs a model."""
 
 from collections.abc import Collection, Mapping
 

@@ -1,4 +1,4 @@
-"""Whether one channel is about to leave its band, and when.
+"""Predicts whether one channel is about to leave its band, and when.
 
 A model learns from a healthy chamber and may expect a fault to go away, so the recent trend can warn
 without it. Both sides of the band are judged by one piece of code: the lower is mirrored into an upper.

@@ -1,4 +1,4 @@
-"""Findings about calibrations, steady sensors, control and the daemon itself."""
+"""Checks calibration dates, sensors that stand still, control and the daemon itself."""
 
 from chamber import channels as ch
 from chamber.alarms.latch import GOOD, MARGINAL, Finding

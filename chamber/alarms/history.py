@@ -1,4 +1,4 @@
-"""What one channel has lately been doing while in tolerance."""
+"""Remembers one channel's recent readings while it is in tolerance."""
 
 from dataclasses import dataclass, field
 from statistics import median
@@ -60,6 +60,6 @@ class ChannelHistory:
         del self.means[:-MINUTES_KEPT], self.ripples[:-_RIPPLES_KEPT]
 
     def usual_crest(self, sign: int) -> float:
-        """Return how high the channel habitually goes or, for a sign of -1, how low, negated."""
+        """Return the channel's usual peak. For a sign of -1, return its usual trough, negated."""
         crests = sorted(sign * each for each in (self.highs if sign > 0 else self.lows))
         return max([sign * median(self.means), *crests[-_USUAL_RANK:][:1]])

@@ -1,4 +1,4 @@
-"""The life of one alarm: its delay, its acknowledgement and its clearing."""
+"""Takes one alarm through its delay, its acknowledgement and its clearing."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -25,7 +25,7 @@ _UNFOLDING, _UNFOLDING_S = ("out_of_tolerance", "sensor_lost", "link_lost"), 300
 
 
 class Finding(NamedTuple):
-    """This is what one minute shows of one condition.
+    """A finding says what one minute shows about one alarm condition.
 
     "marginal" is the hysteresis: it neither raises nor clears.
     """
@@ -47,7 +47,7 @@ GOOD, MARGINAL, UNKNOWN = Finding("good"), Finding("marginal"), Finding("unknown
 
 
 def degrees(size: float, first: float) -> tuple[str, ...]:
-    """Return one aspect for each doubling of `first` that `size` has reached."""
+    """Grade the severity, with one aspect such as "over 4" for each doubling of `first` up to `size`."""
     return tuple(f"over {2**power}" for power in range(8) if size >= first * 2**power > 0)
 
 

@@ -1,4 +1,4 @@
-"""All the alarms of one chamber: each minute's findings, and the latches that they move."""
+"""Gathers each minute's findings for one chamber, and raises and clears its alarms."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -28,7 +28,7 @@ KeyedFindings = Iterator[tuple[str, str, Finding]]  # with the kind and the subj
 
 
 class AlarmInputs(NamedTuple):
-    """This holds all that is known about one minute."""
+    """The alarms are given these facts about each minute."""
 
     minute: Minute
     terms: Terms
@@ -151,7 +151,7 @@ class AlarmPanel:
             yield "forecast_excursion", name, ahead._replace(cause=cause)
 
     def _as_incidents(self, findings: dict[str, Finding], evidence: AlarmInputs) -> dict[str, Finding]:
-        """Leave out what a planned event excuses, and make one alarm of all that one open door has done."""
+        """Drop the excursions that an event excuses, and merge RH and temperature if one event moved both."""
         outside = [name for name, finding in findings.items() if finding.verdict == "bad"]
         excused = self.planned.follow(evidence.minute.time, outside, evidence.terms)
         raised = {latch.subject: latch for latch in self.latches if latch.kind == "out_of_tolerance"}

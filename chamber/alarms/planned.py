@@ -1,4 +1,4 @@
-"""What the lab has planned, as the alarms see it: events, samplings and times out of service."""
+"""Adapts the alarms to what the lab has planned: events, samplings and times out of service."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
@@ -25,7 +25,7 @@ Key = tuple[str, str]  # an alarm's kind and subject
 
 @dataclass
 class PlannedExcursions:
-    """This decides which excursions need no alarm, because the verdict will allow them too."""
+    """Decides which excursions need no alarm, because the verdict will allow them too."""
 
     openings: list[PlannedEvent] = field(default_factory=list)  # by the door's contact, until they are over
     door_open: bool = False
@@ -56,7 +56,7 @@ class PlannedExcursions:
         return is_settling or any(self.behind.values()) or self.is_disturbed(minute, _AFTER_EVENT_S)
 
     def follow(self, minute: int, outside: Collection[str], terms: Terms) -> set[str]:
-        """Take in the channels that are out of tolerance in this minute, and give those that are excused."""
+        """Take in the channels that are out of tolerance in this minute, and return the excused ones."""
         if terms.run and terms.run.id != self.run:
             # A verdict knows nothing of what the climate did before its first whole minute.
             self.run = terms.run.id if minute - 60 >= terms.run.started else None
@@ -100,7 +100,7 @@ def sampling_reminder(minute: int, terms: Terms) -> Finding:
 
 
 def unwatched_removed(found: Mapping[Key, Finding], minute: int, terms: Terms) -> Mapping[Key, Finding]:
-    """Leave out the climate of a chamber that is out of service, and a probe that is under calibration."""
+    """Drop the findings on the climate of an idle chamber, and on a probe that is under calibration."""
     if terms.is_idle(minute):
         return {
             (kind, name): finding for (kind, name), finding in found.items() if kind not in _OF_THE_CLIMATE

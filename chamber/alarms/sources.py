@@ -1,4 +1,4 @@
-"""Findings about missing readings: a lost link, a silent sensor, or one that answers too seldom."""
+"""Detects missing readings: a lost link, a silent sensor, or one that answers too seldom."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field

@@ -1,1 +1,1 @@
-"""One thin file per command. Heavy imports wait inside the commands, to keep --help quick."""
+"""Defines the commands, in thin files. Heavy imports wait inside the commands, to keep --help quick."""

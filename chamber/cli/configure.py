@@ -1,4 +1,4 @@
-"""The commands that write a configuration and try it."""
+"""Defines the commands that write a configuration and try it."""
 
 from pathlib import Path
 from typing import Annotated

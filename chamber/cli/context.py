@@ -1,4 +1,4 @@
-"""Opens the store for a command, and prints what came of it."""
+"""Opens the store for a command, and prints the command's reply."""
 
 import getpass
 import json
@@ -49,7 +49,7 @@ def open_store(config: Path, create: bool = False) -> Iterator[tuple["Store", "C
 def open_context(
     config: Path, chamber: str | None, by: str = "", *, any_chamber: bool = False, create: bool = False
 ) -> Iterator["ActionContext"]:
-    """Prepare for an action on a chamber. A test or a report names its own, so then `any_chamber` will do."""
+    """Prepare for an action on a chamber. Set `any_chamber` if a test or a report names the chamber."""
     from chamber.actions.context import ActionContext
 
     with open_store(config, create) as (store, settings, _):

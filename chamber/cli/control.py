@@ -1,4 +1,4 @@
-"""The commands for closed-loop control."""
+"""Defines the commands for closed-loop control."""
 
 from typing import Annotated
 

@@ -1,4 +1,4 @@
-"""The commands that run the daemon, and show or quieten what it is saying."""
+"""Defines the commands that run the daemon, show its status, and acknowledge or suspend its alarms."""
 
 import sys
 from dataclasses import asdict

@@ -1,4 +1,4 @@
-"""What `chamber import` does. It is apart from the command's options, which must load quickly."""
+"""Does the work of `chamber import`. It is apart from the command's options, which must load quickly."""
 
 import time
 from pathlib import Path

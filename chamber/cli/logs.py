@@ -1,4 +1,4 @@
-"""The commands that try the alarms and the forecast on a log, with no store."""
+"""Defines the commands that try the alarms and the forecast on a log, with no store."""
 
 import json
 import sys
@@ -21,7 +21,7 @@ SearchName = Literal["ipso", "pso", "ga", "random", "none"]
 
 @dataclass(frozen=True)
 class ReplayOptions(LimitOptions, LogOptions):
-    """These say how to read the log, and what to judge it by."""
+    """A replay's options say how to read the log, and what to judge it by."""
 
 
 @with_options

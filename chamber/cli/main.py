@@ -1,4 +1,4 @@
-"""The `chamber` command. Each subcommand imports what it needs when it runs, so that --help is quick."""
+"""Defines the `chamber` command. Each subcommand imports what it needs late, so that --help is quick."""
 
 import gc
 import os

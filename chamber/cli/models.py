@@ -1,4 +1,4 @@
-"""The commands that train a chamber's forecasting model, and choose among its versions."""
+"""Defines the commands that train a chamber's forecasting model, and choose among its versions."""
 
 from typing import Annotated
 

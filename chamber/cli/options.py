@@ -1,4 +1,4 @@
-"""The arguments and options that several commands take, such as those that say what to judge by."""
+"""Declares the arguments and options that several commands take, such as the limits to judge by."""
 
 import math
 from collections.abc import Mapping
@@ -72,7 +72,7 @@ class LimitOptions:
         return limits
 
     def choose(self, default: "Standard | None", own_standards: Mapping[str, "Standard"]) -> "Standard":
-        """Return the named profile, or else `default`, with the user's own limits in place of its."""
+        """Return the named profile, or else `default`, with any limits that the user gave put in."""
         from pydantic import ValidationError
 
         from chamber.config.standards import Standard, Target, built_in, find_standard
@@ -131,4 +131,4 @@ class _ReportsOwnOptions(LimitOptions):
 
 @dataclass(frozen=True)
 class ReportOptions(LogOptions, _ReportsOwnOptions):
-    """These are a report's options. In --help, those for reading a log come last."""
+    """A report takes these options. In --help, those for reading a log come last."""

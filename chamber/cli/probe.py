@@ -1,4 +1,4 @@
-"""The commands for checks and certificates of probes."""
+"""Defines the commands for checks and certificates of probes."""
 
 from typing import Annotated
 

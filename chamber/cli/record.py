@@ -1,4 +1,4 @@
-"""The commands that read, check, copy and mend the stored record."""
+"""Defines the commands that read, check, copy and mend the stored record."""
 
 import json
 import sys

@@ -1,4 +1,4 @@
-"""The commands that issue a report, approve it and pack it for an assessor."""
+"""Defines the commands that issue a report, approve it and pack it for an assessor."""
 
 import sys
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""What `chamber report` and `chamber bundle` do. It is apart from their options, which must load quickly."""
+"""Does the work of `chamber report` and `chamber bundle`, apart from their options, which load quickly."""
 
 import json
 import shlex
@@ -177,7 +177,7 @@ def _on_store(store: Store, config: Config, options: ReportOptions) -> Report:
 
 
 def _criteria(options: ReportOptions, usual: Criteria, zone: tzinfo | None) -> Criteria:
-    """Return `usual`, with all that the options change but its standard."""
+    """Return the `usual` criteria as the options change them. The standard stays as it is."""
     start, end = parse_span(options.start, options.end, zone)
     excursion, gap, cap, own = options.allow_excursion, options.allow_gap, options.allowance_cap, usual.policy
     if not 0 <= (cap or 0) <= MOST_CAP_PERCENT:

@@ -1,4 +1,4 @@
-"""The commands that take a test from its loading to its end."""
+"""Defines the commands that take a test from its loading to its end."""
 
 import sys
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""The commands that say who may sign in to the page."""
+"""Defines the commands that say who may sign in to the page."""
 
 import sys
 from collections.abc import Iterator
@@ -123,7 +123,7 @@ def _open_users(config: Path, create: bool = False) -> Iterator[tuple["Store", "
 
 
 def read_password(*, is_new: bool = False) -> str:
-    """Read a password from the terminal or a pipe. As an argument, other users could see it."""
+    """Read a password from the terminal or a pipe, since other users could see it in an argument."""
     if sys.stdin.isatty():
         return str(typer.prompt("Password", hide_input=True, confirmation_prompt=is_new, err=True))
     return sys.stdin.buffer.readline(8192).decode("utf-8-sig", "surrogateescape").rstrip("\r\n")

@@ -47,7 +47,7 @@ class DeviceSettings(ConfigTable):
         return _endpoint(self.url)
 
     def identity(self, host: str) -> str:
-        """Return a text that is equal for two tables that mean one device, if `host` is equal."""
+        """Return a key that is equal for two tables that mean one device, given the same `host`."""
         return host if self.endpoint.is_serial else f"{host}:{self.endpoint.port}"
 
 

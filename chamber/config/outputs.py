@@ -39,10 +39,7 @@ class MqttOutputConfig(BrokerLogin):
 
 
 def _table_as_secret(entry: object, info: ValidationInfo) -> object:
-    """Validate a table as a Secret.
-
-    The union would report a mistake twice, under pydantic's names for its members.
-    """
+    """Validate a table as a Secret, since the union would report each mistake twice, in pydantic's terms."""
     if isinstance(entry, dict) and any("://" in str(each) for each in entry.values()):
         # The error about a missing file or variable would quote it.
         raise ValueError("write the URL as plain text, or name the file or variable that holds it")

@@ -22,7 +22,7 @@ _OWN_NAMES = ("odor", "tanktemp", "tankt", "tanktemperature")  # a smell, and so
 
 
 def likely_channel(name: str, present: Collection[str] = ()) -> str | None:
-    """Return the known channel that `name` was meant to be. One that is `present` as well was not meant."""
+    """Return the known channel of which `name` is a misspelling, leaving out those already `present`."""
     return next((known for known in _similar_channels(name) if known not in present), None)
 
 

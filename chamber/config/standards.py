@@ -129,7 +129,7 @@ class Standard(Target):
         return limits
 
     def left_unassessed(self, judged: Collection[str], recorded: Collection[str]) -> list[str]:
-        """Return its conditions that no `judged` channel measures, and that were not `recorded` otherwise."""
+        """Return the profile's conditions that no `judged` channel measures, and that were not `recorded`."""
         stated = {
             AIR_CHANGE: self.air_change,
             AIR_SPEED: self.air_speed,
@@ -200,7 +200,7 @@ def _is_looser_than_namesakes(title: str, standard: Standard) -> bool:
 
 
 def _is_within(bands: Mapping[str, Band], outer: Mapping[str, Band]) -> bool:
-    """Return whether whatever meets `bands` meets `outer` too."""
+    """Return whether `bands` lie within the `outer` bands."""
     return all(
         name in bands and all(low <= end <= high for end in bands[name])
         for name, (low, high) in outer.items()
@@ -212,7 +212,7 @@ def _folded(name: str) -> str:
 
 
 class LabConfig(ConfigTable):
-    """This says who issues the reports, and by what policy."""
+    """The `[lab]` table says who issues the reports, and by what policy."""
 
     name: str = ""
     """Heads each report."""

@@ -20,7 +20,7 @@ class ConfigTable(BaseModel):
     )
 
     def refuse_keys(self, keys: set[str], where: str) -> None:
-        """Refuse any of these keys that is set, since the rest of the table leaves it without meaning."""
+        """Refuse any of these keys that is set, since it has no meaning with the rest of the table."""
         if strays := self.model_fields_set & keys:
             raise ValueError(f"{', '.join(sorted(strays))} has no meaning {where}: remove it")
 

@@ -1,1 +1,1 @@
-"""Standards, limits, excursions and the verdict."""
+"""Judges recorded conditions against a standard's limits, and gives the verdict."""

@@ -1,4 +1,4 @@
-"""Samplings, their results in mg/m³, and what a profile's procedure makes of them."""
+"""Works out a test's emission result, in mg/m³, from its samplings by the profile's procedure."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -33,7 +33,7 @@ class Sampling:
 
 @dataclass(frozen=True)
 class Emission:
-    """This is the result that the test is run for. It has no bearing on the verdict on the climate."""
+    """The emission is the result that the test is run for. It does not affect the climate's verdict."""
 
     results: tuple[float, ...]  # of the samplings that count, in the order of time
     steady: bool
@@ -44,7 +44,7 @@ class Emission:
 
     @property
     def is_within_limit(self) -> bool | None:
-        """Return None unless there are both a final value and a limit."""
+        """Return whether the final value is within the limit, or None if either is lacking."""
         if self.value is None or self.limit is None or not self.is_final:
             return None
         return self.value <= self.limit + _ROUNDING
@@ -74,7 +74,7 @@ def emission_of(
 def next_sampling(
     samplings: Iterable[Sampling], standard: Standard, started: int, planned_s: int | None
 ) -> NextSampling | None:
-    """Return None if the profile has no sampling plan, or if its plan asks for no more."""
+    """Work out the next sampling that the profile's plan asks for, or return None if there is none."""
     plan, valid = standard.sampling, _not_withdrawn(samplings)
     if plan is None or emission_of(valid, standard).steady:
         return None
@@ -96,7 +96,7 @@ def _not_withdrawn(samplings: Iterable[Sampling]) -> list[Sampling]:
 def _is_steady(
     starts: list[int], results: tuple[float, ...], rule: SteadyRule, plan: SamplingPlan | None
 ) -> bool:
-    """Return whether the rule is met. Results that are too close in time agree anyway, so they cannot."""
+    """Return whether the results meet the steady-state rule. Results too close in time never do."""
     are_too_close = plan and any(later - earlier < plan.apart_s for earlier, later in pairwise(starts))
     if len(results) < rule.results or are_too_close:
         return False

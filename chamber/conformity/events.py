@@ -1,4 +1,4 @@
-"""Planned events: which minutes they cover, and which excursions they account for."""
+"""Works out which minutes a planned event covers, and which excursions it accounts for."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -124,7 +124,7 @@ def without_repeats(events: Sequence[PlannedEvent]) -> list[PlannedEvent]:
 
 @dataclass
 class Attribution:
-    """This follows a chamber's excursions in the order of time, and says which event accounts for each.
+    """Follows a chamber's excursions in the order of time, and says which event accounts for each.
 
     The live alarms feed it minute by minute, and a report feeds it whole excursions.
     """

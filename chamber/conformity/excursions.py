@@ -1,4 +1,4 @@
-"""Readings beyond a limit, the planned events behind them, and what a lab allows of them."""
+"""Finds the readings beyond a limit, the planned events behind them, and which of them the lab allows."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -47,7 +47,7 @@ def find_excursions(recording: Recording, bands: Mapping[str, Band], guard: bool
 
 
 def allow_excursions(found: list[Excursion], policy: Policy, cap_s: int) -> tuple[list[Excursion], int]:
-    """Mark those that the lab allows, and return their total in seconds. Over the cap, none is allowed."""
+    """Mark the excursions that the lab allows, and return their total seconds. Over the cap, none is."""
     settling = {each for each in found if policy.is_settling(each.end)}
     excusable = {
         each

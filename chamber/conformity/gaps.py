@@ -1,4 +1,4 @@
-"""Time with no readings that count."""
+"""Finds the times in which a channel has no readings that count."""
 
 from dataclasses import dataclass
 
@@ -23,7 +23,7 @@ class Gap:
 
 
 def coverage_and_gaps(recording: Recording, channel: str) -> tuple[float, list[Gap]]:
-    """Return the share of the readings owed that are there, and the holes that are long enough to be gaps.
+    """Return the share of the expected readings that are present, and the holes long enough to be gaps.
 
     A probe owes no readings while it is under calibration.
     """
@@ -67,7 +67,7 @@ def calibration_spans(recording: Recording, channel: str) -> list[Gap]:
 
 
 def _gap_extensions_s(missing_within: Floats) -> tuple[Integers, Integers]:
-    """For the hole after each point, return by how many seconds it begins early and ends late.
+    """Return the seconds by which the hole after each point extends into the points before and after it.
 
     A stored minute says how many readings it lacks, but not which. Those that it lacks beyond what its
     other neighbour lacks are taken to adjoin the hole, so a sensor that is patchy throughout makes no gap.

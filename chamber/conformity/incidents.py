@@ -77,7 +77,7 @@ def find_incidents(
 
 
 def _incidents_of(history: Sequence[Alarm], incidents: Sequence[Incident], end: int) -> dict[Incident, Alarm]:
-    """Return each incident that one alarm belongs to, with the first announcement that does."""
+    """Return each incident that one alarm belongs to, with the alarm's first announcement in it."""
     found: dict[Incident, Alarm] = {}
     until = history[-1].time if history[-1].state == "cleared" else end
     for alarm in (each for each in history if each.state == "active"):

@@ -1,4 +1,4 @@
-"""The limits and the lab's policy. Alarms, the page and the verdict all judge a reading by this file."""
+"""Defines the limits and the lab's policy. Alarms, the page and the verdict all judge by this file."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -20,7 +20,7 @@ USUAL_RUN_S = 7 * 86400  # stands for the length of a running test that states n
 
 @dataclass(frozen=True)
 class Policy:
-    """These are a lab's allowances. The defaults allow nothing, and apply to a log with no configuration."""
+    """A policy holds a lab's allowances. The defaults allow nothing, and serve when there is no config."""
 
     allowed_excursion_s: int = 0
     allowed_gap_s: int = 0
@@ -46,7 +46,7 @@ class Policy:
         return self.settle_by is not None and time <= self.settle_by
 
     def cap_s(self, span_s: int, is_running: bool) -> int:
-        """Return the cap in seconds. A running test is given that of its expected length."""
+        """Return the cap in seconds. For a running test, it is worked out from the expected length."""
         return int(self.cap * (max(span_s, self.planned_s or USUAL_RUN_S) if is_running else span_s))
 
 
@@ -95,7 +95,7 @@ class OpenRun:
 
 @dataclass(frozen=True)
 class Idle:
-    """This is a span in which a chamber is out of service."""
+    """An idle span is a time in which a chamber is out of service."""
 
     since: int
     until: int
@@ -105,7 +105,7 @@ class Idle:
 
 @dataclass(frozen=True)
 class Terms:
-    """These are the limits, the test and the certificates that a chamber is held to at present."""
+    """A chamber's terms are the limits, the test and the certificates that apply to it at present."""
 
     target: Target | None = None
     limits: dict[str, Limit] = field(default_factory=dict)

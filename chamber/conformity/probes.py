@@ -1,4 +1,4 @@
-"""What is known of a probe besides its readings: its certificates, its checks and its reference probe."""
+"""Applies a probe's certificates and checks, and compares the probe with its reference probe."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ USUAL_AGREEMENT = {RH: 2.0, TEMP: 0.3}
 
 @dataclass(frozen=True)
 class Calibration:
-    """This is a calibration certificate, as it was entered."""
+    """A calibration holds the content of a certificate, as it was entered."""
 
     channel: str
     time: int  # when it was entered
@@ -66,7 +66,7 @@ class ProbeCheck:
 
 @dataclass
 class ProbeHistory:
-    """This is what the record holds about one channel's probes. Each list is in the order of entry."""
+    """A history lists what the record holds about one channel's probes, in the order of entry."""
 
     channel: str
     calibrations: Sequence[Calibration] = ()  # those of other channels are dropped
@@ -84,7 +84,7 @@ class ProbeHistory:
 
     @cached_property
     def applied(self) -> list[tuple[int, Calibration]]:
-        """Return each time at which another certificate came into force, and which."""
+        """Return each certificate that came into force, with the time at which it did."""
         changes, last = [], None
         for count, entered in enumerate(self.calibrations, start=1):
             chosen = in_force(self.calibrations[:count], entered.time).get(self.channel)
@@ -93,7 +93,7 @@ class ProbeHistory:
         return changes
 
     def corrections(self, times: Integers, readings: Floats) -> Floats:
-        """Return what is added to each raw reading, of the minute that ends at its time."""
+        """Return the correction to add to each raw reading. Each time is the end of the reading's minute."""
         added = np.zeros(times.size)
         for time, calibration in self.applied:
             later = slice(times.searchsorted(time, "right"), None)
@@ -155,7 +155,7 @@ class Doubt:
 
 @dataclass(frozen=True)
 class SecondOpinion:
-    """This is what the record says about one probe, apart from that probe's own readings."""
+    """A second opinion is the evidence about one probe that does not come from its own readings."""
 
     has_reference: bool = False
     supply: str = ""  # the channel that the probe was compared with, if any

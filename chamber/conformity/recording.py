@@ -1,4 +1,4 @@
-"""What there is to judge, from a log or from stored minutes. A point at t stands for [t, t + period)."""
+"""Prepares a log or stored minutes for judging. A point at t stands for [t, t + period)."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace

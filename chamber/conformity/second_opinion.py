@@ -1,4 +1,4 @@
-"""What the record says of each probe apart from its own readings, and whether that could hide an excursion.
+"""Finds reasons in the record to doubt each probe, and decides whether they could hide an excursion.
 
 Only readings, certificates, checks and events enter this. The daemon calls it too, while a test goes on.
 docs/probes.md states the rules.
@@ -52,7 +52,7 @@ def with_second_opinions(
 
 @dataclass(frozen=True)
 class _ServicePeriod:
-    """This is the part of the span in which one probe was in the chamber."""
+    """A service period is the part of the span in which one probe was in the chamber."""
 
     start: int
     end: int
@@ -67,7 +67,7 @@ class _ServicePeriod:
 
 
 class _ProbeReview:
-    """This collects the doubts about one channel's probe, within the span of a recording."""
+    """A review collects the doubts about one channel's probe, within the span of a recording."""
 
     def __init__(self, recording: Recording, band: Band, history: ProbeHistory) -> None:
         self.recording, self.start, self.end = recording, recording.start, recording.end
@@ -158,7 +158,7 @@ class _ProbeReview:
         return calibration.correction_at(sum(self.band) / 2) if calibration else 0.0
 
     def _settled(self, doubt: Doubt, service: _ServicePeriod, by_check_after: int) -> Doubt:
-        """Let a check settle the doubt. It need not agree, since the error is then known."""
+        """Let a check settle the doubt. Even a check that disagrees does so, as it measures the error."""
         check = service.next_check(by_check_after)
         if check and (check.agrees or check.time <= self.end + AT_THE_END_S):
             return replace(doubt, outcome="confirmed", confirmed_by=check.author)
@@ -201,7 +201,7 @@ class _ProbeReview:
                 yield self._settled(doubt, service, until)
 
     def _from_changed_settings(self) -> Iterator[Doubt]:
-        """Doubt each value of a changed scale, offset or correction, since at most one was right."""
+        """Doubt the readings on both sides of a changed scale, offset or correction, as one is wrong."""
         shifts, known = list(self.history.rewirings), dict[str, float]()
         for time, calibration in self.history.applied:
             # A probe that takes another's place brings its own correction, which changes no reading.

@@ -1,4 +1,4 @@
-"""One channel over time, with the extremes that a mean would hide."""
+"""Holds one channel's readings over time, with the extremes that a mean would hide."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
@@ -18,7 +18,7 @@ def extreme_columns(channel: str) -> tuple[str, str]:
 
 @dataclass(frozen=True)
 class ChannelSeries:
-    """These are the points of one channel that have a reading. Each point stands for `count` readings."""
+    """A series holds the points of one channel that have a reading. Each stands for `count` readings."""
 
     times: Integers
     low: Floats

@@ -1,4 +1,4 @@
-"""The supply's opinion on a probe. docs/methods.md explains the method.
+"""Estimates a probe's error by comparing it with the supply. docs/methods.md explains the method.
 
 A chamber's air settles where its supply puts it, so these differences stay small and steady:
 
@@ -39,7 +39,7 @@ _FEWEST_S = 600  # of readings, for a median
 
 @dataclass(frozen=True)
 class Difference:
-    """This holds a probe's readings, less what its supply or its reference probe implies."""
+    """A difference is a probe's readings, less what its supply or its reference probe implies."""
 
     source: str  # that other channel
     times: Integers
@@ -78,7 +78,7 @@ class Difference:
 
 @dataclass(frozen=True)
 class _LatestDifference:
-    """This is the difference at the time that is judged. A fading load may explain some of it."""
+    """The latest difference is that at the time being judged. A fading load may explain some of it."""
 
     difference: float
     time: int
@@ -97,17 +97,17 @@ class _LatestDifference:
         return min(max(self.difference, min(level, faded)), max(level, faded))
 
     def remaining_load(self, levels: Iterable[float]) -> float:
-        """Return the load that is left: as much as has faded so far, up to a sound chamber's offset."""
+        """Estimate the load that is left as what has faded so far, capped at a sound chamber's offset."""
         most, sign = LARGEST_OFFSET[ch.DEW_POINT] if self.has_load else 0.0, float(np.sign(self.difference))
         faded = max((sign * (level - self.difference) for level in levels), default=most)
         return min(max(faded, 0.0), most)
 
 
 class SupplyOpinion:
-    """This estimates a probe's error from its difference with one supply."""
+    """Estimates a probe's error from its difference with one supply."""
 
     def __init__(self, difference: Difference, events: Sequence[PlannedEvent], start: int) -> None:
-        """`start` is that of the test. Its load went in then, unless a loading says otherwise."""
+        """Take the load to have gone in at the test's `start`, unless a loading event says otherwise."""
         self.supply, self._door_shut = difference.source, difference.while_door_shut(events)
         self.channel = ch.RH if self.supply in SUPPLIES[ch.RH] else ch.TEMP
         # A calibration may have upset the chamber's own loop, so it is given as long as a door.
@@ -123,7 +123,7 @@ class SupplyOpinion:
         return self._door_shut.median(last - PRESENT_S, last + 1) if time - last < _LEVEL_S else None
 
     def is_usable(self, start: int, end: int) -> bool:
-        """Return False if the difference swings both ways, as a room's supply does and no probe's error."""
+        """Return False if the difference swings both ways. A room's supply can; a probe error cannot."""
         levels = [*self._levels(start + _LEVEL_S, end).values(), self.present(end) or 0.0]
         rise = np.max(levels - np.minimum.accumulate(levels))
         fall = np.max(np.maximum.accumulate(levels) - levels)

@@ -1,4 +1,4 @@
-"""Whether recorded conditions stayed within their limits. docs/reports.md states the rules."""
+"""Decides whether recorded conditions stayed within their limits. docs/reports.md states the rules."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -42,7 +42,7 @@ class Statistics:
 
 @dataclass(frozen=True)
 class AllowanceUsed:
-    """This is how much of the cap a channel has used, in seconds."""
+    """Says how many seconds of the lab's allowance a channel has used."""
 
     cap_s: int = 0
     excursions_s: int = 0
@@ -112,7 +112,7 @@ class Assessment:
 
 @dataclass(frozen=True)
 class SamplingResult:
-    """This is a sampling, with the assessment of the climate while it was drawn."""
+    """A result pairs a sampling with the assessment of the climate while it was drawn."""
 
     sampling: Sampling
     assessment: Assessment

@@ -1,1 +1,1 @@
-"""What a set point should be, and whether it may be written."""
+"""Decides what a set point should be, and whether it may be written."""

@@ -1,4 +1,4 @@
-"""Set-point advice that a person can follow: a few rounded moves, each with its reason."""
+"""Gives set-point advice that a person can follow: a few rounded moves, each with its reason."""
 
 import math
 from dataclasses import dataclass, field, replace
@@ -151,7 +151,7 @@ def _rounded(value: float, step: float, low: float, high: float) -> float:
 
 @dataclass
 class LoopOffset:
-    """How far a chamber's own humidity loop settles from its set point, by the sensor that is read here."""
+    """Learns how far a chamber's own humidity loop settles from its set point, by the daemon's sensor."""
 
     offset: float = 0.0
     setpoint: float | None = None

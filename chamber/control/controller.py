@@ -1,4 +1,4 @@
-"""Advice and control for one chamber: ask the observer, decide on a set point, and ask the interlock."""
+"""Advises or steers one chamber. It asks the observer, decides on a set point, and asks the interlock."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
@@ -45,7 +45,7 @@ class ControlStep(NamedTuple):
 
 @dataclass
 class SettledState:
-    """What the chamber needed when it was last settled, healthy and off the bounds."""
+    """Holds what the chamber needed when it was last settled and healthy, with no set point at a bound."""
 
     disturbance: float
     temp: float
@@ -91,7 +91,7 @@ class Controller:
         return self.tank if self.channel == ch.DEW_TANK_SETPOINT else self.loop
 
     def fits(self, chamber: ChamberConfig) -> bool:
-        """Return whether it was steering, and the configuration still steers in the same way."""
+        """Return whether the saved controller was steering, and the configuration steers in the same way."""
         was_steering = self.interlock.mode != "advise"
         return was_steering and chamber.is_controlled and self.wired_as in ("", _wiring(chamber))
 
@@ -204,7 +204,7 @@ class Controller:
     def _doubt_about_rh(
         self, observer: Observer, diagnosis: Diagnosis, terms: Terms, target: Target | None
     ) -> str:
-        """Return any reason not to steer by the RH probe that needs no standing fault."""
+        """Return any reason, other than a standing fault, not to steer by the RH probe."""
         still, rh = diagnosis.stillness.get(ch.RH), observer.readings.get(ch.RH)
         check = terms.checks.get(ch.RH)
         # Holding takes the supply back, which ends a moisture fault even if the probe is dead.

@@ -67,7 +67,7 @@ class Write:
 
 @dataclass
 class Interlock:
-    """Knows what the set point should read, and so who changed it when it reads otherwise."""
+    """The interlock permits each write, and notices when a person has changed the set point."""
 
     config: ControlConfig
     mode: Mode
@@ -101,7 +101,7 @@ class Interlock:
 
     @property
     def is_off_holding(self) -> bool:
-        """Return whether the set point may be somewhere that the daemon put it only for a while."""
+        """Return whether the daemon may have left the set point away from its holding value."""
         holding = self.holding
         if holding is None or self.last is None or self.mode in ("advise", "yielded"):
             return False
@@ -162,7 +162,7 @@ class Interlock:
         return []
 
     def stop(self, time: int) -> list[Command]:
-        """Return the write that leaves the chamber steady, unless it is so or a person has taken over."""
+        """Return the write of the holding value, unless it is in force or a person has taken over."""
         return [] if self.mode in ("advise", "yielded") else self._hold(time, "stop")
 
     def confirm(self, result: WriteResult) -> list[Event]:
@@ -219,7 +219,7 @@ class Interlock:
         return Event(time, "control", reason=reason, figures={"channel": self.config.channel, **figures})
 
     def _explain_change(self, time: int, expected: float, reading: float) -> list[Event]:
-        """Take a change for a person's, unless it is a write of the daemon's own that has landed late."""
+        """Put a change of the set point down to a person, unless it is the daemon's own late write."""
         for unanswered in self.strays:
             if abs(reading - unanswered.value) < ROUNDING and time - unanswered.time < LATE_WRITE_SECONDS:
                 self.strays.remove(unanswered)

@@ -1,4 +1,4 @@
-"""Model-predictive control: finds the course of the tank that brings humidity to its target soonest.
+"""Finds, by model-predictive control, the tank's course that brings humidity to its target soonest.
 
 The unknowns are the tank's saturation pressure at a few knots, with straight lines between them. In that
 variable the moisture balance is linear and so are the tank's limits, which leaves a small quadratic program.
@@ -63,7 +63,7 @@ _ROUNDING_SHARE = 0.35  # of the effect of the set point's smallest step, which 
 
 @dataclass(frozen=True)
 class Bounds:
-    """Where a set point may go."""
+    """The bounds say how low and how high a set point may go."""
 
     low: float
     high: Floats  # in each coming minute
@@ -76,7 +76,7 @@ class Bounds:
 
 @dataclass(frozen=True)
 class Setpoint:
-    """The set point as it stands."""
+    """Describes the set point that is now in force."""
 
     value: float
     step: float  # the smallest change that the controller can store

@@ -152,7 +152,7 @@ class TankPolicy(TankAdviser):
 
 @dataclass
 class RhSetpointPolicy(LoopOffset):
-    """The chamber's own loop makes the moves, so it is only told the target, less that loop's offset."""
+    """Sets a chamber's own RH loop to the target, less that loop's offset. The loop makes the moves."""
 
     def as_tank(self, now: Situation, setpoint: float) -> float:
         observer = now.observer

@@ -1,1 +1,1 @@
-"""The whole system on the simulator. The only part of `chamber` that imports `simulators`."""
+"""Runs the whole system on the simulator. No other part of `chamber` imports `simulators`."""

@@ -113,7 +113,7 @@ async def _watch(data_dir: Path, board: Board, minutes: int | None, stop: asynci
 
 
 def _new_lines(scores: Sequence[Score], alarms: Sequence[Alarm]) -> list[str]:
-    """Return a line for each, in the order of time. These are for a file or a pipe."""
+    """Return a line for each score and alarm, in the order of time, for a file or a pipe."""
     lines = [(each.target, _score_line(each)) for each in scores]
     lines += [(each.time, _alarm_line(each)) for each in alarms]
     return [line for _, line in sorted(lines)]

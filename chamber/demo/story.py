@@ -1,4 +1,4 @@
-"""What the demo plays: a healthy day that ends with a test that passes, and then a chiller that fails."""
+"""Scripts the demo: a healthy day ends with a test that passes, and then the chiller fails."""
 
 from pathlib import Path
 

@@ -67,7 +67,7 @@ class Broker:
         """A subclass may subscribe here. This runs in the connection's own thread, after each login."""
 
     def publish(self, topic: str, payload: str, *, retain: bool, confirm: bool) -> MQTTMessageInfo:
-        """Publish. With `confirm`, an MQTT 5 broker answers, and drops what is not retained very soon."""
+        """Publish a message. With `confirm`, an MQTT 5 broker answers, and soon drops it unless retained."""
         client, qos, properties = self.client, 0, None
         if confirm and client.protocol == MQTTv5:
             qos, properties = 1, Properties(PacketTypes.PUBLISH)  # type: ignore[no-untyped-call]

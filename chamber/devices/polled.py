@@ -33,7 +33,7 @@ _RETRY_BESIDE_ANONYMOUS_S = 30.0
 
 
 class AddressRange(NamedTuple):
-    """These addresses are read in one request. A text command is an area of its own, with one address."""
+    """A range of addresses is read in one request. A text command is an area with one address."""
 
     area: str
     address: int = 0

@@ -34,7 +34,7 @@ _BY_ROLE = {
 
 
 class _Rank(IntEnum):
-    """A header names its channel more or less surely. The surest rank comes first."""
+    """A rank says how surely a header names its channel. The surest rank comes first."""
 
     OWN_NAME = 0
     SAYS_CHAMBER = 1

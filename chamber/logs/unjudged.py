@@ -23,7 +23,7 @@ _CLOCK_JUMP_S = 5 * 365 * DAY_S  # A longer step between rows means that a clock
 
 
 def rows_with_clock_set(times: Integers, span: TimeRange, notes: list[Note]) -> slice:
-    """If the times leap by years, choose the rows on the side that the span touches."""
+    """If the times leap by years, choose the rows on the side of the leap that the span touches."""
     steps = np.diff(times)
     if not len(steps):
         return slice(None)

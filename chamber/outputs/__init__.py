@@ -1,1 +1,1 @@
-"""Copies and notices sent elsewhere: InfluxDB, MQTT, people and systemd."""
+"""Sends copies of the record, and notices, to InfluxDB, MQTT, people and systemd."""

@@ -64,7 +64,7 @@ class ForwardingState:
         self._rejected.append(rows)
 
     def save(self) -> None:
-        """Save the state. While that fails, a restart can only make rows go twice."""
+        """Save the state. If that fails, the only harm is that a restart sends some rows twice."""
         with suppress(sqlite3.OperationalError), self._store.writing():
             for table, cursor in self.cursors.items():
                 feed.move_cursor(self._store, f"influxdb.{table}", cursor)

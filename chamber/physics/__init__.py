@@ -1,1 +1,1 @@
-"""The one model of the chamber: its priors, tanks and balances, and the observer that follows it."""
+"""Models the chamber's tanks and balances, and estimates their state from the readings."""

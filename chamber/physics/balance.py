@@ -1,4 +1,4 @@
-"""The balance of water, or of heat, in the chamber's air.
+"""Models the balance of water, or of heat, in the chamber's air.
 
     tank -> dead time -> source (lag) -> air <-> storage, plus a disturbance
 
@@ -64,7 +64,7 @@ class Constants(NamedTuple):
 
 
 class _Kernels(NamedTuple):
-    """How the air responds in each coming minute. It changes only when the constants do."""
+    """The kernels give the air's response in each coming minute. They change only with the constants."""
 
     key: tuple[float, ...]
     to_states: Floats  # a column for each state, and one for a constant supply

@@ -1,4 +1,4 @@
-"""An extended Kalman filter that estimates a balance's states and its constants together.
+"""Estimates a balance's states and its constants together, with an extended Kalman filter.
 
 The disturbance is a random walk, which makes control free of offset. The constants start at their priors.
 They are updated only while the input excites the balance, and are otherwise "considered" as in Schmidt's

@@ -206,7 +206,7 @@ class Observer:
         return float(dew_point(np.clip(pressure, *_PRESSURES))) - self.dew_tank.offset
 
     def _is_heading_unseen_for(self, goal: float) -> bool:
-        """Say whether the temperature is on its way to `goal`, with no set point to show it."""
+        """Say whether the temperature is on its way to `goal`, although no set point channel shows that."""
         if self.sources["jacket setpoint"] or not self.heat.started:
             return False
         gap, trend = goal - self.temp, self.trend()

@@ -1,4 +1,4 @@
-"""What is assumed of a chamber until it has been watched, scaled to its size.
+"""Gives the constants that are assumed of a chamber until they are learnt, scaled to its size.
 
 No settling time or lag of a real dew-point chamber is published, so a source that says "guess" is one.
 """

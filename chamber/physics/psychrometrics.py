@@ -1,4 +1,4 @@
-"""Moist air over liquid water, by the Magnus formula with Sonntag's constants.
+"""Gives the properties of moist air over liquid water, by the Magnus formula with Sonntag's constants.
 
 Temperatures are in °C, pressures in Pa and relative humidity in %. Each function takes floats or arrays.
 """

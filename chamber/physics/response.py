@@ -15,7 +15,7 @@ MINUTES = np.arange(1.0, HORIZON + 1)
 
 @dataclass(frozen=True)
 class Response:
-    """Each array has a value for each coming minute."""
+    """A response predicts the climate. Each of its arrays has a value for each coming minute."""
 
     rh: float  # now
     tank: Tank

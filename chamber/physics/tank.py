@@ -1,4 +1,4 @@
-"""A water tank as its thermostat moves it, learnt from the moves that it makes.
+"""Models how a thermostat moves a water tank, and learns the tank's rates from its moves.
 
     rate = (set point + offset - temperature) / lag, but no faster than the heater or the chiller allows
 
@@ -57,7 +57,7 @@ def approach(gap: float, rate: float, lag: float, minutes: Floats) -> Floats:
 
 @dataclass
 class Rate:
-    """What is known of the heater's or the chiller's full speed, in K a minute."""
+    """A rate is the estimate of the heater's or the chiller's full speed, in K a minute."""
 
     prior: float
     fitted: float
@@ -118,7 +118,7 @@ class Tank:
         return self.temp + approach(gap, self.rate(warming=gap > 0), self.lag, minutes)
 
     def expected(self, minutes: Floats) -> Floats:
-        """Return its course if nobody steps in: to its set point or, if it follows none, as it drifts."""
+        """Predict the tank's course if nobody steps in. It goes to its set point, or else drifts on."""
         residual = self.residual
         is_following = residual is None or abs(residual - self.offset) < self.ripple + _FOLLOWING
         if self.setpoint is not None and is_following:

@@ -1,1 +1,1 @@
-"""What the daemon and lockstep share around the engines: the clock, the store and slow jobs."""
+"""Gives the engines a clock, the store and slow jobs. The daemon and lockstep share this package."""

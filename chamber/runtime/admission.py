@@ -1,4 +1,4 @@
-"""Whether a configuration may record in a store, and what the audit trail says when it does."""
+"""Decides whether a configuration may record in a store, and makes the audit trail's entries for that."""
 
 import logging
 from collections.abc import Iterator, Sequence

@@ -1,4 +1,4 @@
-"""Every chamber's engine, joined to the store. The daemon and lockstep each drive one."""
+"""Joins every chamber's engine to the store, in a runtime that the daemon or lockstep drives."""
 
 import logging
 from collections import defaultdict
@@ -45,7 +45,7 @@ CLOCK_ALARM_S = 600  # how long the alarm stands after a step
 
 
 class Runtime:
-    """This holds the engines of all chambers.
+    """A runtime holds the engines of all chambers.
 
     What they record waits for `queue_records`, and the next `sync` commits it. `sync` may run in a thread.
     """
@@ -139,7 +139,7 @@ class Runtime:
             self._recorder.add(name, [event, *entries])
 
     def return_to(self, now: int) -> bool:
-        """Go on from that earlier time, if the record shows that it is the true one."""
+        """Move the record's clock back to an earlier time, if the record shows that it is the true one."""
         self.queue_records()
         self.maintenance.sync(self.now)
         event = None

@@ -1,4 +1,4 @@
-"""What other processes leave in the store for the daemon: requests, test runs and new models."""
+"""Collects the requests, test runs and new models that other processes leave in the store."""
 
 import sqlite3
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ from forecasting.errors import InputError
 
 @dataclass
 class LearntModel:
-    """This holds a model as it has gone on learning since it was read from its file."""
+    """A learnt model includes all that it has learnt since it was read from its file."""
 
     file: str
     model: SvrModel

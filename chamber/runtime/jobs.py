@@ -1,4 +1,4 @@
-"""The daemon's slow jobs, which APScheduler runs away from the poll loop."""
+"""Schedules the daemon's slow jobs, which APScheduler runs away from the poll loop."""
 
 import logging
 import signal

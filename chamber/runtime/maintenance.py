@@ -29,10 +29,10 @@ RECOVERY_RETRY_S = 600
 
 
 class StoreMaintenance:
-    """This owns the recorder. A second thread may call only `recorder.add` and `note_defects`."""
+    """Owns the recorder. A second thread may call only `recorder.add` and `note_defects`."""
 
     def __init__(self, store: Store, say: Wording, now: int, packing_s: float) -> None:
-        """`packing_s` is how long one `sync` may spend on packing."""
+        """Set up the maintenance. `packing_s` is how long one `sync` may spend on packing."""
         self.recorder = Recorder(store)
         self._store, self._say, self._packing_s = store, say, packing_s
         store.follows_new_file = False  # it must hold on to a deleted file, to copy it
@@ -46,7 +46,7 @@ class StoreMaintenance:
 
     @property
     def error(self) -> str:
-        """This says why records wait in memory, and is empty if they do not."""
+        """Return why records are waiting in memory, or "" if they are not."""
         return self.recorder.error
 
     def disk_free_mb(self) -> float:

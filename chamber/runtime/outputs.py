@@ -1,4 +1,4 @@
-"""The configured outputs as one. Each is imported only if it is used, to keep the daemon small."""
+"""Runs the configured outputs together. Each is imported only if it is used, to keep the daemon small."""
 
 from typing import Self
 

@@ -1,4 +1,4 @@
-"""Each second, takes the devices' readings to the engines and the engines' commands back."""
+"""Takes the devices' readings to the engines each second, and the engines' commands back."""
 
 import asyncio
 import time
@@ -24,7 +24,7 @@ RETURN_RETRY_S = 60
 
 
 class PollResults(NamedTuple):
-    """These are the devices' readings and errors in one second, by chamber."""
+    """A poll's results are the devices' readings and errors in one second, by chamber."""
 
     time: int
     readings: dict[str, dict[str, float]]
@@ -90,10 +90,7 @@ class PollLoop:
             self._ticks.task_done()
 
     async def _step(self, tick: PollResults) -> None:
-        """Step the chambers.
-
-        The end of a minute can be seconds of work for many chambers, so polling gets turns in between.
-        """
+        """Step the chambers, and let polling run in between, since a minute's end can be seconds of work."""
         self._runtime.now, turn_began = tick.time, time.monotonic()
         commands = {}
         for name in self._runtime.engines:

@@ -82,7 +82,7 @@ def _catch_up(store: Store, chamber: str, engine: Engine, after: int) -> None:
 
 
 def return_to_true_time(store: Store, now: int) -> Event | None:
-    """Change nothing, and return None, unless the record shows that `now` is the true time.
+    """Move the engines' states back to `now`, or return None unless the record shows that `now` is true.
 
     The chambers went on as usual, so alarms, acknowledgements, faults and control do too, under the true
     times. What was learnt under the wrong clock is thrown away.
@@ -145,7 +145,7 @@ def _durable_part(tree: dict[str, Any]) -> dict[str, Any]:
 
 
 def _parse_state(tree: dict[str, Any]) -> State:
-    """Leave out whatever does not parse: a whole field of the cache, or the least of the durable part."""
+    """Parse a saved state. Drop a whole bad field of the cache, but only the bad item of the durable part."""
     while True:
         try:
             return _adapter().validate_json(json.dumps([tree]))[0]

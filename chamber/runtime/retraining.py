@@ -1,4 +1,4 @@
-"""When a chamber is due for training, one training, and the worker process in which the daemon runs it."""
+"""Decides when a chamber is due for training, and trains its model, in a worker process for the daemon."""
 
 import json
 import os

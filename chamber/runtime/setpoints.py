@@ -1,4 +1,4 @@
-"""Writing set points: the checks before, the write, and the return to holding values after a crash."""
+"""Checks and writes set points, and returns them to their holding values after a crash."""
 
 import asyncio
 import hashlib

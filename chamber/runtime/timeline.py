@@ -21,7 +21,7 @@ class Timeline:
     def __init__(
         self, monotonic: float, wall: float, last_stored: int | None, speed: float = 1, may_slow: bool = False
     ) -> None:
-        """With `may_slow`, accelerated time slows down on a busy computer, and so misses no tick."""
+        """Set up the ticks. With `may_slow`, accelerated time slows on a busy computer, and misses none."""
         self._speed, self._slows = speed, may_slow and speed != 1
         self._origin = monotonic - wall % 1 / speed
         self._ticks = 0

@@ -1,1 +1,1 @@
-"""The SQLite record and the model files."""
+"""Keeps the record in SQLite, and the trained models in files."""

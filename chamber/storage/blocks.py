@@ -1,4 +1,4 @@
-"""How readings and records lie in the file: first as loose rows, and then packed into blocks.
+"""Lays out readings and records in the file, first as loose rows and then packed into blocks.
 
 Loose seconds are rows of the table `ticks`. One row holds all that a commit brings for up to 48 chambers, so
 that it dirties few pages. That is one second in live running, and up to a minute when catching up.
@@ -50,7 +50,7 @@ RowLayout = dict[str, tuple[str, ...]]  # the chambers in a row of `ticks`, each
 
 
 class ReadingRows(NamedTuple):
-    """This holds seconds or minutes of one chamber, under one set of channels."""
+    """Holds seconds or minutes of one chamber, under one set of channels."""
 
     ids: Integers
     times: Integers
@@ -67,7 +67,7 @@ class ReadingRows(NamedTuple):
 
 
 class Extent(NamedTuple):
-    """This says which rows a block holds."""
+    """An extent says which rows a block holds."""
 
     id: int  # the block's place in its chain
     first_id: int
@@ -82,7 +82,7 @@ class Extent(NamedTuple):
 
 
 class Block(NamedTuple):
-    """A block never spans midnight in UTC, and its times never fall."""
+    """A block packs rows of one stream. It never spans midnight in UTC, and its times never fall."""
 
     stream: Stream
     extent: Extent

@@ -1,4 +1,4 @@
-"""The hash chains through which every row is written.
+"""Writes every row through a hash chain, so that any later change shows.
 
 Each chamber has a chain for each kind of row. A row's digest is the SHA-256 of the digest before it and its
 own content, so it stays the same when the row is packed. A writer only ever goes on from the stored head and
@@ -44,7 +44,7 @@ class Stream(NamedTuple):
 
 
 class TableColumns(NamedTuple):
-    """This names the columns that hold a stream's chamber and part, and those that its digest covers."""
+    """Names the columns that hold a stream's chamber and part, and those that its digest covers."""
 
     chamber: str
     part: str

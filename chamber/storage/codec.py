@@ -1,4 +1,4 @@
-"""Lossless compression of a table of 64-bit numbers.
+"""Compresses a table of 64-bit numbers without loss.
 
 A sensor gives few distinct values, and each lies near the last. So a column is stored as its distinct values
 in order, and the steps between its rows' places in that order. That suits any resolution, whether or not it

@@ -66,7 +66,7 @@ def _stat(path: Path) -> os.stat_result:
 
 
 class Database:
-    """This is one connection to the file, for one thread at a time.
+    """A database is one connection to the file, for one thread at a time.
 
     A file that cannot be written is still opened: `write_error` says why, and each write raises that. One
     that is opened to record in is tried again from time to time.
@@ -174,7 +174,7 @@ class Database:
                 self.checkpoint()
 
     def checkpoint(self) -> None:
-        """Before SQLite 3.51.3 a commit during a checkpoint can corrupt the file, so writers are kept out."""
+        """Checkpoint the log with writers kept out, as SQLite before 3.51.3 could corrupt the file."""
         with closing(connect(self.path, "mode=rw")) as other, self._db as db:
             db.execute("BEGIN IMMEDIATE")
             other.execute("PRAGMA wal_checkpoint(PASSIVE)")

@@ -1,4 +1,4 @@
-"""The store's rows in commit order, loose or packed, and the cursors with which copies keep their place."""
+"""Reads the store's rows in commit order, loose or packed, and keeps the cursor of each copy."""
 
 from bisect import bisect_right
 from collections.abc import Iterator

@@ -80,7 +80,7 @@ def renew_lock(data_dir: Path) -> None:
 
 
 def daemon_is_running(data_dir: Path) -> bool:
-    """Ask without writing, which filelock cannot. Where there is no `fcntl` there is no daemon either."""
+    """Test the daemon's lock without writing, which filelock cannot do. Without `fcntl` no daemon runs."""
     with suppress(ImportError, OSError), (data_dir / LOCK_NAME).open() as lock:
         import fcntl
 

@@ -322,5 +322,5 @@ def _times_between(before: ChainLink, after: ChainLink) -> tuple[int | None, int
 
 
 def _time_or_none(time: object) -> int | None:
-    """Return None for whatever else an edit has left in the place of a time."""
+    """Return the value if it is a time, or None if an edit has left something else in its place."""
     return time if isinstance(time, int) else None

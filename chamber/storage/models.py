@@ -1,4 +1,4 @@
-"""Each chamber's trained models: their files, and the register that says which one is current."""
+"""Keeps each chamber's trained models as files, with a register that says which one is current."""
 
 import zlib
 from contextlib import suppress

@@ -24,7 +24,7 @@ MOST_HELD = 50_000
 
 
 class AuditEntry(NamedTuple):
-    """This entry waits to be added to the audit trail."""
+    """An audit entry waits here to be added to the audit trail."""
 
     time: int
     action: str
@@ -33,7 +33,7 @@ class AuditEntry(NamedTuple):
 
 
 class SavedState(NamedTuple):
-    """This is a piece of working state, as JSON. It replaces the one that was saved under the same name."""
+    """A saved state is a piece of working state, as JSON. It replaces the last one of the same name."""
 
     name: str
     body: str
@@ -50,7 +50,7 @@ Recordable = Record | Health | AuditEntry | SavedState
 
 
 class Recorder:
-    """One thread may add while another calls `flush`. What one call adds is committed together."""
+    """A recorder commits each call's records together. One thread may add while another calls `flush`."""
 
     def __init__(self, store: Store) -> None:
         self._store = store

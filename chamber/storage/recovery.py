@@ -1,4 +1,4 @@
-"""Copies of the store's file: a backup, and a sound file in the place of one that is damaged or deleted.
+"""Backs up the store's file, and replaces it with a sound one if it is damaged or deleted.
 
 A backup may be made while the daemon writes. To replace the file, the caller must hold the daemon's lock.
 """

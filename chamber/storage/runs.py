@@ -1,4 +1,4 @@
-"""Test runs, planned events, samplings and times out of service, as the trail has them."""
+"""Enters test runs, planned events, samplings and times out of service in the trail, and reads them."""
 
 import json
 from collections.abc import Iterable

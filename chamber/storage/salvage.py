@@ -66,7 +66,7 @@ def readable_rows(path: Path) -> Iterator[tuple[int, list[Value]]]:
 
 
 class _Pages:
-    """This reads the file's pages as the commits in its write-ahead log leave them."""
+    """Reads the file's pages, with the commits in its write-ahead log applied."""
 
     def __init__(self, file: BinaryIO, log: BinaryIO) -> None:
         self._file, self._log = file, log

@@ -1,4 +1,4 @@
-"""The store's format: its tables, the names under which records are kept, and the migration from format 1."""
+"""Defines the store's tables and the names under which records are kept, and migrates from format 1."""
 
 import json
 import sqlite3
@@ -127,7 +127,7 @@ def version_of(db: sqlite3.Connection) -> int:
 
 
 def create_tables(db: sqlite3.Connection) -> None:
-    """Run one statement at a time, since `executescript` would end the caller's transaction."""
+    """Create the tables one by one, since `executescript` would end the caller's transaction."""
     for statement in TABLES.split(";\n"):
         db.execute(statement)
     db.execute(f"PRAGMA user_version = {VERSION}")
@@ -255,7 +255,7 @@ def _move_rows(chain: Chain, rows: Iterator[tuple[Stream, Content]]) -> None:
 
 
 def _move_runs(chain: Chain, now: int) -> None:
-    """Nobody noted when they were really entered, so they are marked, and none counts as back-dated."""
+    """Move old runs to the trail. Their times of entry are unknown, so mark them as not back-dated."""
     for row in chain.db.execute("SELECT * FROM runs ORDER BY id").fetchall():
         number, chamber, started, stopped, sample, operator, standard, target = row
         run = {"run": number, "migrated": True}
@@ -269,7 +269,7 @@ def _move_runs(chain: Chain, now: int) -> None:
 
 
 def _upgrade_engine_states(db: sqlite3.Connection) -> None:
-    """Alarms, acknowledgements and the control mode carry over. The daemon learns the rest again."""
+    """Carry over the alarms, acknowledgements and control mode. The daemon learns the rest again."""
     for chamber, body in db.execute("SELECT chamber, body FROM state WHERE name = 'engine'").fetchall():
         try:
             old = json.loads(body)
@@ -291,7 +291,7 @@ def _upgrade_engine_states(db: sqlite3.Connection) -> None:
 
 
 def _upgraded_latch(old: dict[str, Any]) -> dict[str, Any]:
-    """Add the newer aspects to an old alarm's latch, so that those it had all along do not pass for news."""
+    """Add the newer aspects to an old alarm's latch, so that they do not announce the alarm again."""
     told = list(old["told"])
     if old["current"] and old["kind"] in ("sensor_lost", "link_lost"):
         told.append("silent")

@@ -1,4 +1,4 @@
-"""A chamber's settings, certificates and probe checks over time. The past is judged by those it had then."""
+"""Reads a chamber's past settings, certificates and probe checks, by which that past is judged."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ CALIBRATION, CHECK, CHECK_REQUEST = "calibration", "probe-check", "check-request
 
 @dataclass(frozen=True)
 class Settings:
-    """This is the trail's copy of the settings. It is read leniently, since releases differ in their keys."""
+    """The trail keeps a copy of the settings. It is read leniently, since releases differ in their keys."""
 
     since: int
     table: Mapping[str, Any]
@@ -54,7 +54,7 @@ class Settings:
         return low, high
 
     def reading_of(self, channel: str, value: float, under: "Settings") -> float:
-        """Return what these settings make of the raw number that the other settings stored as `value`."""
+        """Convert a `value` that was stored under the other settings to what these settings would give."""
         then, own = under.channel(channel), self.channel(channel)
         scaled = value * 1.8 + 32 if then.get("fahrenheit") else value
         raw = (scaled - then.get("offset", 0)) / then.get("scale", 1)
@@ -145,7 +145,7 @@ def requested_checks(store: Store, chamber: str) -> dict[str, float]:
 
 
 def request_checks(store: Store, chamber: str, errors: Mapping[str, float]) -> None:
-    """Replace the standing request. No verdict reads it."""
+    """Replace the daemon's standing request for probe checks. No verdict depends on it."""
     add_entry(store, chamber, CHECK_REQUEST, BY_DAEMON, {"errors": dict(errors)})
 
 

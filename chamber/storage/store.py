@@ -69,7 +69,7 @@ class Exclusions(NamedTuple):
 
 
 class Store(Database):
-    """A row that cannot be read is passed over with a warning, so it shows as a gap."""
+    """A store reads the record. It skips an unreadable row with a warning, so that row shows as a gap."""
 
     def __init__(self, data_dir: Path, *, is_recording: bool = False) -> None:
         self.unreadable: set[str] = set()  # what has been passed over
@@ -87,7 +87,7 @@ class Store(Database):
         return cls(data_dir)
 
     def error_for_user(self, error: BaseException | None) -> InputError | None:
-        """Readers take the trail's entries to be as they were written, so an altered one may trip them."""
+        """Blame an altered audit trail for a reader's error, if the trail is in fact altered."""
         if isinstance(error, UNREADABLE) and not isinstance(error, InputError):
             names = self.db.execute("SELECT DISTINCT chamber FROM trail").fetchall()
             rows = (row for (name,) in names for row in loose_rows(self.db, Stream("trail", name)))
@@ -245,7 +245,7 @@ class Store(Database):
     def decode_each(
         self, decode: Callable[..., Value], sources: Iterable[object], what: str
     ) -> Iterator[Value]:
-        """Pass over each source that has been damaged or altered beyond reading."""
+        """Decode each source, and skip any that has been damaged or altered beyond reading."""
         for source in sources:
             try:
                 yield decode(source)

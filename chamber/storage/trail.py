@@ -1,4 +1,4 @@
-"""The audit trail: who did what, and when. It is only ever added to, and the hash chain covers it."""
+"""Keeps the audit trail of who did what, and when. It is only ever added to, and a hash chain covers it."""
 
 import json
 import time as clock

@@ -1,4 +1,4 @@
-"""The people who may sign in to the page. The trail has each change, and never a password or its hash."""
+"""Keeps the users who may sign in to the page. The trail has each change, but no password or its hash."""
 
 import unicodedata
 from dataclasses import dataclass, field, replace

@@ -1,1 +1,1 @@
-"""What people look at: the status page and reports."""
+"""Presents the record to people, as overviews, reports and exports."""

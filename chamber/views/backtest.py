@@ -1,4 +1,4 @@
-"""A backtest's results as JSON, as text, as CSV, and as a page that needs no network."""
+"""Writes a backtest's results as JSON, as text, as CSV, and as a page that needs no network."""
 
 import csv
 import math

@@ -1,4 +1,4 @@
-"""The record as CSV, a day at a time, so that memory does not grow with the span."""
+"""Writes the record as CSV, a day at a time, so that memory does not grow with the span."""
 
 import csv
 from collections.abc import Iterable, Iterator, Sequence

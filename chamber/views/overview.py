@@ -1,4 +1,4 @@
-"""Every chamber's present condition and its test's, as the page, the API and `chamber status` show it."""
+"""Gathers the present condition of every chamber and test, for the page, the API and `chamber status`."""
 
 import time
 from collections.abc import Sequence
@@ -88,7 +88,7 @@ def summarise(store: Store, config: Config, run: TestRun, language: str | None =
 
 @dataclass(frozen=True)
 class OpenItems:
-    """These are the things in the store that stay in sight until a person has dealt with them."""
+    """An open item is something in the store that stays in sight until a person has dealt with it."""
 
     test: RunSummary | None = None
     last_control_change: Entry | None = None

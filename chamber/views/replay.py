@@ -1,4 +1,4 @@
-"""What a replay shows beside its list: a summary, and one page with the alarms on a chart."""
+"""Writes a replay's summary, and a page with its alarms on a chart."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence

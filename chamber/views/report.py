@@ -1,4 +1,4 @@
-"""What a conformity report says, whether of a log or of the record."""
+"""Defines the content of a conformity report, whether it is on a log or on the record."""
 
 import time
 from collections.abc import Mapping, Sequence

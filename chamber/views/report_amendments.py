@@ -18,7 +18,7 @@ _BEFORE_A_START_S = 86400  # that a late start may have cut off; nobody can tell
 
 class AmendmentFinder:
     def __init__(self, store: Store, report: Report, recording_of: Callable[[int, int], Recording]) -> None:
-        """`recording_of` gives the recording of any other span of the same chamber."""
+        """Set up the search. `recording_of` gives the recording of any other span of the same chamber."""
         self._store, self._report, self._recording_of = store, report, recording_of
         actions = START, STOP, NOTE, *EVENT_ACTIONS, CALIBRATION, CHECK, CONFIGURATION, *_IMPORTS
         self._trail = entries(store, report.subject, actions)

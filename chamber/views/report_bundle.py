@@ -1,4 +1,4 @@
-"""One zip file with a report and all that it rests on, and the check of such a file."""
+"""Packs a report and its evidence into one zip file, and verifies such a file."""
 
 import hashlib
 import json

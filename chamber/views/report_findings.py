@@ -1,4 +1,4 @@
-"""The grounds of a verdict, and all else that must stand beside it, a sentence each."""
+"""Writes a sentence for each ground of a verdict, and for each remark that must stand beside it."""
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
@@ -17,7 +17,7 @@ _MOST_LISTED = 5  # of one kind beside the verdict; the tables have them all
 
 
 class Findings:
-    """This words one report's findings in one language."""
+    """Words one report's findings in one language."""
 
     def __init__(self, report: Report, say: Wording) -> None:
         self._report, self._say = report, say

@@ -1,4 +1,4 @@
-"""A report as a page, as JSON and as a few lines for the terminal."""
+"""Writes a report as a page, as JSON and as a few lines for the terminal."""
 
 import csv
 import io

@@ -1,4 +1,4 @@
-"""Reports that have been issued: what the trail says of each, and its copy, which is kept as it was."""
+"""Reads the issued reports from the trail, and keeps an unchanged copy of each."""
 
 import hashlib
 import re
@@ -44,7 +44,7 @@ class IssuedReport:
         return re.sub(r"[^\w-]+", "-", f"report-{self.number}")
 
     def is_about(self, report: Report) -> bool:
-        """Return whether it is on the same test or, if there is no test, on the same span."""
+        """Return whether the report is on the same test or, if there is no test, on the same span."""
         if report.run:
             return self.run == report.run.id
         span = report.subject, None, report.recording.start, report.recording.end

@@ -1,4 +1,4 @@
-"""The report on a log."""
+"""Makes the report on a log."""
 
 import hashlib
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""What vouches for each probe, and what casts doubt on it, in sentences."""
+"""Writes sentences on the evidence for each probe, and on the doubts about it."""
 
 from collections.abc import Iterator
 
@@ -67,7 +67,7 @@ def doubt_reason(say: Wording, doubt: Doubt) -> str:
 
 
 def probe_evidence(report: Report, say: Wording) -> Iterator[str]:
-    """Say for each probe what bears it out, or that nothing does."""
+    """Say for each probe what evidence confirms its readings, or that there is none."""
     for channel, opinion in report.recording.opinions.items():
         result, name = report.assessment.channels[channel], say.term("channel", channel)
         # A test may have a check every day, so of those that agree only the last is given.

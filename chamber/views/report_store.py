@@ -1,4 +1,4 @@
-"""The report on a run, or on any span of the record. It reads minutes only, so trimming changes nothing."""
+"""Makes the report on a run or a span of the record. It reads only minutes, so trimming changes nothing."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace

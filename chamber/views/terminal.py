@@ -1,4 +1,4 @@
-"""Status and test runs, for the terminal."""
+"""Prints the status and the test runs in the terminal."""
 
 from collections.abc import Iterator, Sequence
 

@@ -1,1 +1,1 @@
-"""The page on which a lab runs its tests, and the JSON API."""
+"""Serves the page on which a lab runs its tests, and the JSON API."""

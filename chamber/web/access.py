@@ -1,4 +1,4 @@
-"""Signing in and out, and the checks that every request passes. No sign-in outlives the daemon."""
+"""Signs users in and out, and checks every request. No sign-in outlives the daemon."""
 
 import logging
 import math
@@ -62,7 +62,7 @@ class Sessions:
 
 
 class Throttle:
-    """After a few failures under any one key, each further try waits twice as long as the last."""
+    """A throttle slows guessing. After a few failures under one key, each try waits twice as long."""
 
     def __init__(self) -> None:
         self._failures: dict[str, list[float]] = {}  # their times, by key

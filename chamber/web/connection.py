@@ -1,4 +1,4 @@
-"""Where a request comes from, and whether a password could have travelled with it unseen."""
+"""Tells where a request comes from, and whether its connection is private enough for a password."""
 
 from ipaddress import ip_address
 from urllib.parse import urlsplit
@@ -29,7 +29,7 @@ def is_private(request: Request, web: WebConfig) -> bool:
 
 
 def is_from_another_site(request: Request, web: WebConfig) -> bool:
-    """Judge by the headers that a browser sets and no page can change. Other programs do not send them."""
+    """Tell whether another site made the request, by headers that only browsers set and no page can alter."""
     headers = request.headers
     if "sec-fetch-site" in headers:
         return headers["sec-fetch-site"] != "same-origin"

@@ -1,4 +1,4 @@
-"""What a person has typed into one of the page's forms."""
+"""Parses what a person has typed into one of the page's forms."""
 
 import asyncio
 import math

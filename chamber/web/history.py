@@ -1,4 +1,4 @@
-"""A chamber's record over a span, thinned, with the limits that applied at each time."""
+"""Reads a chamber's record over a span, thinned, with the limits that applied at each time."""
 
 from dataclasses import dataclass, replace
 from datetime import tzinfo
@@ -29,7 +29,7 @@ _NO_BAND = np.nan, np.nan
 
 @dataclass(frozen=True)
 class Span:
-    """The times in (after, until]. A live span ends now. With `hours`, its start follows the clock too."""
+    """A span is (after, until]. A live one ends now. With `hours`, its start follows the clock too."""
 
     after: int
     until: int
@@ -51,7 +51,7 @@ class Span:
         return self.until - self.after
 
     def last_day(self) -> Self:
-        """Scores are given for no longer than this, since an average of forecasts was never forecast."""
+        """Return the span's last day. Scores are shown only for that, since they must not be averaged."""
         return replace(self, after=max(self.after, self.until - DAY_S))
 
     def moved(self, shift: float, scale: float, now: int, say: PageWording) -> dict[str, str | None]:

@@ -1,4 +1,4 @@
-"""What happened in a span, for its chart: alarms, planned events, notes and writes."""
+"""Reads the alarms, planned events, notes and writes of a span, to mark them on its chart."""
 
 import textwrap
 from collections import defaultdict

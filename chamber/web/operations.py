@@ -1,4 +1,4 @@
-"""From each of the page's forms to its action, which the command line calls too."""
+"""Passes each of the page's forms to its action, which the command line calls too."""
 
 from collections.abc import Callable
 from contextlib import suppress

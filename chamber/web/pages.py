@@ -201,7 +201,7 @@ def journal(test: RunSummary, say: PageWording) -> list[tuple[int, str, str]]:
 
 
 def faulty_parts(chamber: ChamberView) -> set[str]:
-    """Return the parts to light. Of a fault's consequences only a tank is lit: one chiller may cool both."""
+    """Return the parts to light up. Of consequences, only a tank is lit, as one chiller may cool both."""
     faults = [alarm for alarm in chamber.alarms if alarm.kind == "fault"]
     tanks = {name for each in faults for name in each.consequences if name in _TANKS}
     return {_PART_OF.get(subject, "chamber") for subject in tanks | {each.subject for each in faults}}

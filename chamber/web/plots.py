@@ -1,4 +1,4 @@
-"""The page's charts, as figures of `forecasting.charts`."""
+"""Draws the page's charts, as figures of `forecasting.charts`."""
 
 from collections import defaultdict
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""The routes: the page, its charts and downloads, its actions, the JSON API and the health endpoint."""
+"""Defines the routes of the page, its charts, downloads and actions, the JSON API and the health check."""
 
 import re
 from asyncio import wrap_future

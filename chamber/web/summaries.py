@@ -40,7 +40,7 @@ class SummaryCache:
         return overview_of(self._config, replace(self._board, terms=terms), items)
 
     def stopped_test(self, store: Store, run: TestRun, language: str) -> RunSummary:
-        """Give the test its present verdict. Only the daemon verifies the record, so its objection stands."""
+        """Return the test's present verdict. It keeps any objection from the daemon's verification."""
         seen, summary = self._stopped.get((run.id, language), (0, None))
         new = [each for each in latest_entries(store, [run.chamber], _MOST_NEW_ENTRIES) if each.number > seen]
         is_affected = any(each.action in (CALIBRATION, CHECK) or may_affect(each, run) for each in new)

@@ -1,4 +1,4 @@
-"""The page's wording. It shortens times, translates channels' names, and names buttons for commands."""
+"""Adapts the wording to the page: it shortens times, translates channels, and names buttons for commands."""
 
 import math
 import re

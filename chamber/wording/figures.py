@@ -1,4 +1,4 @@
-"""The catalogue, and times, durations and quantities in its words."""
+"""Loads the catalogue, and writes times, durations and quantities in its words."""
 
 import math
 import tomllib
@@ -51,7 +51,7 @@ def _flattened(prefix: str, table: Mapping[str, Any]) -> Iterator[tuple[str, str
 
 @dataclass(frozen=True)
 class Formatter:
-    """Call this with a key of the catalogue to get its sentence. The methods write numbers and times."""
+    """A formatter is called with a catalogue key to get a sentence. Its methods write numbers and times."""
 
     language: str
     zone: tzinfo | None

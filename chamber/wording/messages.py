@@ -1,4 +1,4 @@
-"""Alarms, advice, events and a chamber's present state in words.
+"""Puts alarms, advice, events and a chamber's present state into words.
 
 A record with no reason or figures keeps the message that it came with.
 """

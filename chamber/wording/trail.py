@@ -1,4 +1,4 @@
-"""The audit trail's entries, and the defects that a check of the record finds, as sentences."""
+"""Writes the audit trail's entries, and the defects that a check of the record finds, as sentences."""
 
 import json
 from collections.abc import Mapping

@@ -83,7 +83,7 @@ def rolls_ahead(steps: pd.DataFrame, horizon: int) -> Floats:
 
 
 def expected_rolls(steps: pd.DataFrame, horizon: int) -> Floats:
-    """Expect as many rolls after each row as have followed its stage so far.
+    """Estimate the rolls after each row, as the number that has followed the same stage so far.
 
     Where the file names the contract of the price to be forecast, that is part of the question, like its
     date, and the count is known.

@@ -78,7 +78,7 @@ class PriceModel:
         return max(self.rows_seen(market), MODELS[self.name].fewest_prices()) - 1
 
     def forecast(self, market: Market) -> Forecasts:
-        """Walk forward from the last price that the model learnt from. Trust keeps learning."""
+        """Forecast from each row after the last one learnt from, and update the trust along the way."""
         first = self.first_row(market)
         if not self.learner:
             base, count = market.latest(self.inputs.anchor), len(market.close) - first

@@ -88,7 +88,7 @@ class Result:
 
     @cached_property
     def next(self) -> NextForecast:
-        """Use the newest fit if the test found skill and that fit is trusted, and the baseline otherwise."""
+        """Forecast by the newest fit if the test found skill and it is trusted, or else by the baseline."""
         market, model = self.market, self.newest.model
         if self.verdict.outcome == "better" and self.newest.trust[-1]:
             predicted, name, learnt_to = self.newest.predicted, model.name, model.training.last_day

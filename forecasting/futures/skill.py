@@ -28,12 +28,12 @@ class MeanTest(NamedTuple):
 
 
 def degrees_of_freedom(count: int, horizon: int) -> int:
-    """Count the independent estimates of their spread that `count` overlapping values give."""
+    """Count the independent estimates of spread that `count` overlapping values give."""
     return max(count - 1, 0) // (2 * horizon - 1)
 
 
 def long_run_variance(values: Floats, horizon: int) -> float:
-    """Estimate the variance of their mean, times their count, from their slowest cosine components.
+    """Estimate the variance of the values' mean, times their count, from their slowest cosine components.
 
     This is the equal-weighted cosine estimator. A mean over its root follows Student's t with
     `degrees_of_freedom`, so it needs no small-sample correction. One step ahead it is the ordinary variance.

@@ -53,7 +53,7 @@ class Cell(ABC):
 
 
 class Lstm(Cell):
-    """The gates i, f, g and o are those of torch.nn.LSTM.
+    """Implements the cell of torch.nn.LSTM, with its gates i, f, g and o.
 
     torch's tanh is several times slower than its sigmoid, so tanh(x) is taken as 2 σ(2x) - 1: the
     weights of g are doubled on the way in, and the memory and g are kept at twice their value.
@@ -109,7 +109,7 @@ class Lstm(Cell):
 
 
 class Gru(Cell):
-    """This is torch.nn.GRU. Its candidate's two sums, of variables and of hidden units, count as gates."""
+    """Implements torch.nn.GRU. Its candidate's two sums, of variables and hidden units, count as gates."""
 
     def forward(self) -> None:
         first_hidden = -self.weights.shape[2]
@@ -135,7 +135,7 @@ class Gru(Cell):
 
 
 class Rnn(Cell):
-    """This is torch.nn.RNN with tanh."""
+    """Implements torch.nn.RNN with tanh."""
 
     def forward(self) -> None:
         for step in range(len(self._gates)):

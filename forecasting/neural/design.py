@@ -24,7 +24,7 @@ _LEAST_NOISE = 0.02  # of the targets' mean square
 
 @dataclass(frozen=True)
 class Design:
-    """Every network in the paper's tables is one of these. The defaults give the one it proposes."""
+    """A design describes any network in the paper's tables. The defaults give the one that it proposes."""
 
     cell: CellName = "lstm"
     bidirectional: bool = True
@@ -42,7 +42,7 @@ class Design:
 
 
 class Size(NamedTuple):
-    """The search picks these four numbers."""
+    """A network's size is the four numbers that the search picks."""
 
     steps: int
     batch: int

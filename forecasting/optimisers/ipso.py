@@ -16,7 +16,7 @@ JUMP_BALANCE = 0.02  # alpha
 
 
 class Pso:
-    """This is the plain swarm, with constant inertia and the paper's learning factors."""
+    """Implements the plain swarm, with constant inertia and the paper's learning factors."""
 
     def __init__(
         self, dimensions: int, population: int, rng: np.random.Generator, inertia: float = PAPER_INERTIA

@@ -28,7 +28,7 @@ rare_option = in_panel("Reading files (rarely needed)")
 
 @dataclass(frozen=True)
 class TableOptions:
-    """Each field left as None is worked out from the file."""
+    """The options say how to read a table. Each one left as None is worked out from the file."""
 
     time_column: Annotated[str | None, rare_option("The column of dates.", "HEADER")] = None
     date_order: Annotated[DateOrder | None, rare_option("How to read a date such as 01/02/2024.")] = None

@@ -100,7 +100,7 @@ def _split(lines: Iterable[bytes], layout: Layout) -> list[list[str]]:
 
 
 def _find_decimal_mark(layout: Layout, thousands: bool) -> str:
-    """Judge by cells from all through the file, since its start may hold only whole numbers."""
+    """Find the decimal mark from cells all through the file, as its start may hold only whole numbers."""
     text, rows = layout.text, layout.sample[:50]
     step = max((len(text) - layout.start) // 8, 4000)
     for start in range(layout.start + step, len(text), step):

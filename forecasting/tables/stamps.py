@@ -66,7 +66,7 @@ _PACKED_CLOCK = re.compile(
 
 
 class Stamps(NamedTuple):
-    """Each array has a row for each cell. Dates stay as written, since only the file can tell their order."""
+    """Holds the date and time of each cell. Dates stay as written, as only the file can tell their order."""
 
     date: NDArray[np.int32]  # three numbers, all 0 where there is no date
     milliseconds: NDArray[np.float64]  # since midnight; NaN where there is no clock time
@@ -86,7 +86,7 @@ class Stamps(NamedTuple):
 
 
 def is_stamp(cell: str) -> bool:
-    """Return whether it is written like a date or a clock time."""
+    """Return whether the cell is written like a date or a clock time."""
     return bool(_find_fields(shape_of(cell).encode()[: STAMP_DTYPE.itemsize]))
 
 
