@@ -18,7 +18,7 @@ from chamber.conformity.frozen import Stillness, can_stick
 from chamber.conformity.limits import Limit, Terms
 from chamber.conformity.probes import REFERENCE_MINUTES, reference_error
 from chamber.physics.observer import LONGEST_BRIDGED_GAP, Observer
-from chamber.physics.residuals import GENERATOR, HEAT, MOISTURE, Residual, Residuals
+from chamber.physics.residuals import GENERATOR, HEAT, MOISTURE, Residual, Residuals, clip
 from chamber.records import DoubtedSensor, Minute
 from chamber.times import Time
 
@@ -138,10 +138,11 @@ class Diagnosis:
         readings = {name: value for name, value in observer.readings.items() if name not in stuck}
         residuals = self.residuals.update(observer, readings, minute.channels, self.spacing)
         if is_new_climate := self.loops.follow(readings, self.spacing):
-            self.detectors |= {key: ChangeDetector() for key in self.detectors if "_loop" in key}
+            self.detectors |= {key: ChangeDetector() for key in self.detectors if key.endswith("setpoint")}
         self._find_steps(observer, residuals, door)
+        has_tanks = not {ch.DEW_TANK, ch.TEMP_TANK}.isdisjoint(minute.channels)
         # A load needs a move, or a door that stood open for a while.
-        may_load = is_declared or self.residuals.is_moving or (is_new_climate and not residuals)
+        may_load = is_declared or self.residuals.is_moving or (is_new_climate and not has_tanks)
         may_load |= door == "open" and (minute.value(ch.DOOR) or 0) > _LOADING_SHARE
         if may_load or door == "open":
             self.disturbance.note(observer, may_load)
@@ -155,8 +156,10 @@ class Diagnosis:
         self.disturbance.advance(self.time)
         if not is_stepping:
             self._compare_probes(readings, terms)
-        if not (is_stepping or self.disturbance.is_mixing(self.time)):
-            self._watch_loops(readings, {} if residuals else terms.limits)
+        is_mixing = self.disturbance.is_mixing(self.time)
+        is_endless = self._has_lasted("mixing", is_mixing, self.disturbance.recovery_s)
+        if is_endless or not (is_stepping or is_mixing):
+            self._watch_loops(readings, {} if has_tanks else terms.limits)
 
     def _watch_door(self, minute: Minute, is_declared: bool) -> DoorState:
         """Return the door's state. A contact that reads open for too long is a fault, and is ignored."""
@@ -223,7 +226,9 @@ class Diagnosis:
         detector, key = self._detector(part, evidence), f"{part} {evidence}"
         chart = detector.update(residual, self.spacing, scale)
         if self._has_lasted(key, chart is not None, patience_s) and chart:
-            usual = detector.anchor if evidence == "output" else detector.baseline
+            # An output's baseline may have crept with the fault, so only what a move explains is usual.
+            crept = detector.baseline - detector.anchor
+            usual = detector.anchor + (clip(crept, residual.spread) if evidence == "output" else crept)
             if chart.span == 1 and part not in self.faults:
                 detector.level = residual.value  # it had yet to catch up with so sudden a change
             self._accuse(part, Fault(evidence, self.suspected_since[key], usual=usual))
@@ -231,6 +236,7 @@ class Diagnosis:
             fault = self.faults[part]
             if chart:
                 fault.size = chart.side * max(chart.side * (detector.level - fault.usual), scale.shift)
+                fault.calm_minutes = 0
             fault.rate = residual.rate
             # Slack may quieten the charts, but only a level that has come back is evidence.
             is_away = math.copysign(1, fault.size) * (detector.level - detector.baseline) > scale.shift
@@ -283,7 +289,8 @@ class Diagnosis:
         return is_suspect and self.time - self.suspected_since.setdefault(subject, self.time - 60) >= seconds
 
     def _end_if_calm(self, subject: str, is_calm: bool) -> None:
+        """End a fault once its calm minutes outnumber the others by enough. Noise may spoil a few."""
         if fault := self.faults.get(subject):
-            fault.calm_minutes = fault.calm_minutes + self.spacing if is_calm else 0
+            fault.calm_minutes = max(fault.calm_minutes + (self.spacing if is_calm else -self.spacing), 0)
             if 60 * fault.calm_minutes >= _CONFIRMING_S:
                 del self.faults[subject]

@@ -93,9 +93,9 @@ class ChangeDetector:
             # A return to the anchor is no fault, and a load may grow.
             by_load = side * (self.anchor - self.baseline) + max(side * self.load, 0)
             size = abs(chart.mean) - chart.slack - max(by_load, 0)
-            noise = (1 + _MARGIN * caution) * max(chart.peak, residual.step / chart.span)
-            ceiling = brevity * (scale.furthest + scale.shift - side * unloaded)
-            limit = min(math.hypot(noise, caution * brevity * scale.shift), ceiling)
+            margin, noise = 1 + _MARGIN * caution, residual.noise / chart.span
+            ceiling = brevity * (scale.furthest + scale.shift - side * unloaded) + noise
+            limit = min(math.hypot(margin * max(chart.peak, noise), caution * brevity * scale.shift), ceiling)
             if size > limit and side * residual.value > residual.harmless and self.is_ready:
                 # The chart is held near its limit, so that it falls back soon after the fault ends.
                 chart.mean -= side * max(size - (1 + _MARGIN) * max(limit, 0), 0)

@@ -21,6 +21,7 @@ _LAG_ERROR = 0.5  # the share of the supply's latest change by which its delay m
 _GAIN_ERROR = 0.1  # the share of a lasting move by which it may stay wrong
 _DEADBAND = 0.35  # K from its set point, within which a thermostat cycles, or may rest for a day
 _SWING = 1.0  # K by which its cycle may have moved a tank in a gap
+_SIGMAS = 6.0  # of a reading's noise, which two readings in a row seldom differ by
 _MOVE = 2.0  # %RH by which the air has followed its supply, when the chamber counts as moving
 
 
@@ -29,7 +30,7 @@ class Residual(NamedTuple):
     slack: float = 0.0  # by which the model may be wrong just now
     spread: float = 0.0  # by which it may be wrong for good, this far from where the chamber was first run
     rate: float = 0.0  # for water: its change in a minute
-    step: float = 0.0  # what one step of a coarse sensor adds to a single minute's value
+    noise: float = 0.0  # the most that a sensor's noise, or one step of it, adds to a single minute's value
     harmless: float = -math.inf  # no value as near to zero as this is a fault, nor a change toward zero
 
 
@@ -100,7 +101,8 @@ class Residuals:
         self.is_moving = followed > _MOVE
         slack = followed + _LAG_ERROR * abs(self._change("supply", supply, _QUICK_MINUTES)) / per_rh
         spread, step = self._spread(MOISTURE, rh), observer.resolution
-        return Residual(balance / per_rh, slack + step / 2, spread, step=step * air_minutes)
+        noise = max(step, _SIGMAS * observer.moisture.noise**0.5) * air_minutes
+        return Residual(balance / per_rh, slack + step / 2, spread, noise=noise)
 
     def _balance(self, part: str, air: float, supply: float, air_minutes: float) -> float:
         """Return what must be added to the supply to account for the air's change."""
