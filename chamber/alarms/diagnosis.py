@@ -1,4 +1,4 @@
-"""Which part misbehaves, and which readings are in doubt. Alarms and control both read this.
+"""Decides which part misbehaves, and which readings are in doubt. Alarms and control both read this.
 
 A part is accused when its residual changes. A sensor is accused only by its own past, by a reference probe,
 or by a measured supply that has been seen to explain the air. A fault ends only on evidence about that part.
@@ -10,7 +10,14 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from chamber import channels as ch
-from chamber.alarms.disturbances import BY_DOOR, LEAST_JUMPS, Disturbance, DoorState, StepFinder
+from chamber.alarms.disturbances import (
+    BY_DOOR,
+    LEAST_JUMPS,
+    SHORTEST_RECOVERY_S,
+    Disturbance,
+    DoorState,
+    StepFinder,
+)
 from chamber.alarms.ewma import ChangeDetector, ResidualScale
 from chamber.alarms.loops import LOOPS, Loops
 from chamber.conformity.events import LONGEST_OPENING_S
@@ -157,7 +164,7 @@ class Diagnosis:
         if not is_stepping:
             self._compare_probes(readings, terms)
         is_mixing = self.disturbance.is_mixing(self.time)
-        is_endless = self._has_lasted("mixing", is_mixing, self.disturbance.recovery_s)
+        is_endless = self._has_lasted("mixing", is_mixing, SHORTEST_RECOVERY_S)
         if is_endless or not (is_stepping or is_mixing):
             self._watch_loops(readings, {} if has_tanks else terms.limits)
 

@@ -1,4 +1,4 @@
-"""Sudden changes in a reading of the air, and the one state that doors, loads and moves put the chamber in.
+"""Finds sudden steps in the air's readings, and tracks the disturbance after a door, a load or a move.
 
 A step is the air's own until a witness says otherwise. After a door, the air goes back to what its supply
 gives. After a jump of the probe, the reading stays where it went, so the supply's residual equals the step.
@@ -26,7 +26,7 @@ _JUMP_SHARES = 0.7, 1.6  # of the step, between which the residual stays after a
 BY_DOOR = 6  # least jumps; no load keeps so large a change just where a door left it
 
 _RECOVERY = 2.0  # time constants of the chamber's air
-_SHORTEST_S = 5400  # walls and boards are slow, however quick the air is
+SHORTEST_RECOVERY_S = 5400  # walls and boards are slow, however quick the air is
 _MIXING = 0.25  # of the recovery
 
 
@@ -119,7 +119,8 @@ class Disturbance:
 
     def note(self, observer: Observer, may_leave_load: bool) -> None:
         """Note a door, a load or a move in this minute."""
-        self.recovery_s = max(round(60 * _RECOVERY * observer.moisture.constants.air_minutes), _SHORTEST_S)
+        air_s = 60 * observer.moisture.constants.air_minutes
+        self.recovery_s = max(round(_RECOVERY * air_s), SHORTEST_RECOVERY_S)
         self.last_cause, self.may_be_loading = observer.time, may_leave_load or self.may_be_loading
         self.review_at = self.review_at or observer.time + self.recovery_s
 

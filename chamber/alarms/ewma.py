@@ -1,4 +1,4 @@
-"""The change detector that watches every residual: an EWMA multi-chart.
+"""Detects a change in any residual, with an EWMA multi-chart.
 
 Each chart is an exponentially weighted mean of the residual's distance from a baseline (Roberts 1959). Short
 spans find a sudden change, and long ones see through noise and cycles (Han, Tsung, Hu and Wang 2007). Each

@@ -1,4 +1,4 @@
-"""Diagnosed faults as findings, each with the time that is left until a limit is crossed."""
+"""Turns each diagnosed fault into a finding, with the time that is left until a limit is crossed."""
 
 from collections.abc import Iterator, Mapping
 

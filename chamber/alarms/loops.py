@@ -1,4 +1,4 @@
-"""Residuals of a chamber's own control loops.
+"""Computes the residuals of a chamber's own control loops.
 
 A loop hides a failing humidifier or chiller until its output saturates, so the output is watched where there
 is one. Some controllers show only their heaters, so the loop's error is watched beside it.

@@ -3,6 +3,7 @@
 A spell is a stretch of rows, or minutes, that all read exactly alike. A spell means that the sensor is stuck
 when it is far longer than the sensor's own past makes likely. Only moves of two steps or more count as
 liveliness, because a calm chamber can hold a sound sensor on one step, or between two, for days.
+A sensor that came to rest gradually, as after a warm-up, is not stuck.
 """
 
 from dataclasses import dataclass, field
@@ -43,6 +44,7 @@ class Stillness:
     since: Time = 0  # the first row of the present spell
     rows: int = 0
     is_stuck: bool = False
+    is_settling: bool = False  # since it last moved by two steps, it has stood still for longer than ever
     low: float = 0.0
     high: float = 0.0
     change: float = 0.0  # that began the spell
@@ -84,7 +86,7 @@ class Stillness:
     def extend_spell(self, time: int, rows: int) -> None:
         """Note that the spell has lasted this many rows, and judge whether a sound sensor could have."""
         self.rows, seconds = rows, time - self.since
-        if rows < _FEWEST_ROWS or _SATURATED_LOW <= self.high <= _SATURATED_HIGH:
+        if rows < _FEWEST_ROWS or self.is_settling or _SATURATED_LOW <= self.high <= _SATURATED_HIGH:
             return
         if self.is_noisy and seconds >= SHORTEST_NOISY_S and rows >= _NOISY_MARGIN * self.longest_rows:
             self.is_stuck = True
@@ -99,8 +101,9 @@ class Stillness:
                 moves[:] = sorted([*moves, move])[:_STEPS_KEPT]
         two_steps = 1.5 * moves[-1 if self.rows_seen >= _FEWEST_SEEN else 0] if moves else inf
         reversal = min(abs(change), abs(self.change)) if change * self.change < 0 else 0.0
-        if max(width, abs(change)) > two_steps:
+        if is_lively := max(width, abs(change)) > two_steps:
             self.moving_rows += 1
+        self.is_settling = not is_lively and (self.is_settling or self.rows > self.longest_rows)
         if max(width - abs(change), reversal) > two_steps:
             self.noisy_rows += 1
         self.change = change

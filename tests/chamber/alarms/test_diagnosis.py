@@ -355,3 +355,25 @@ def test_a_still_start_is_judged_by_what_the_sensor_did_afterwards(held_at_the_e
     lively = 45 + np.random.default_rng(0).normal(0, 0.3, 600).round(1)
     readings = np.r_[np.full(300, 44.05), lively, np.full(held_at_the_end, 46.05)]
     assert len(frozen_spans(ChannelSeries.of(60 * np.arange(readings.size), readings))) == spans
+
+
+@pytest.mark.parametrize("time_constant", [5, 15, 40])
+@pytest.mark.parametrize("noise", [0, 0.01])
+def test_a_display_that_comes_to_rest_after_a_warm_up_is_not_stuck(time_constant, noise):
+    minutes = np.arange(4320)
+    true = 23 - 12 * np.exp(-minutes / time_constant) + np.random.default_rng(0).normal(0, noise, 4320)
+    assert frozen_spans(ChannelSeries.of(60 * minutes, true.round(1))) == []
+
+
+def test_a_display_that_stops_in_the_middle_of_a_warm_up_is_stuck():
+    minutes = np.arange(4320)
+    true = 23 - 20 * np.exp(-np.minimum(minutes, 45) / 40)
+    assert len(frozen_spans(ChannelSeries.of(60 * minutes, true.round(1)))) == 1
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_a_noisy_probe_on_a_healthy_chamber_is_no_fault(seed):
+    minutes, random = record(SIMULATOR.build(), 300)[0], np.random.default_rng(seed)
+    for minute in minutes:
+        minute.mean[0] = minute.low[0] = minute.high[0] = minute.mean[0] + random.normal(0, 0.5)
+    assert faults(play(new_engine(), minutes)) == []

@@ -117,3 +117,23 @@ def test_a_climate_that_was_first_seen_without_humidity_can_be_returned_to():
     temp = np.where((minute > 60) & (minute < 120), 30, 23)
     rh = np.where(minute < 70, np.nan, 45)
     assert made_up(300, chamber_rh=rh, chamber_temp=temp, temp_setpoint=temp) == []
+
+
+def test_a_small_move_of_the_temperature_does_not_end_a_humidifiers_fault():
+    cabinet, before = copy.deepcopy(_healthy(0))
+    cabinet.schedule(events.Humidifier(AT, 0.4), events.SetPoint(AT + 2 * HOUR, "temp_setpoint", 22))
+    engine = Engine(chamber_of(CHANNELS, None, period=1), Series.empty(), State())
+    play(engine, before + record(cabinet, 360)[0])
+    assert engine.diagnosis.faults["rh_loop"].since < START + AT + 2 * HOUR
+
+
+def test_a_programme_of_set_points_does_not_hide_a_failing_humidifier():
+    steps = [events.SetPoint(AT + hour * HOUR, "temp_setpoint", 23 + hour % 2) for hour in range(1, 8)]
+    found, _ = faults([events.Humidifier(AT, 0, 8 * HOUR), *steps], 440)
+    assert found[0][1].reason == "rh_loop-raising"
+
+
+def test_frequent_doors_do_not_hide_a_failed_humidifier():
+    doors = [events.Door(AT + 1200 * number, 10) for number in range(15)]
+    found, _ = faults([events.Humidifier(AT, 0.2), *doors], 130)
+    assert found[0][1].reason == "rh_loop-raising"
