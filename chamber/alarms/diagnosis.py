@@ -10,14 +10,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from chamber import channels as ch
-from chamber.alarms.disturbances import (
-    BY_DOOR,
-    LEAST_JUMPS,
-    SHORTEST_RECOVERY_S,
-    Disturbance,
-    DoorState,
-    StepFinder,
-)
+from chamber.alarms.disturbances import BY_DOOR, LEAST_JUMPS, Disturbance, DoorState, StepFinder
 from chamber.alarms.ewma import ChangeDetector, ResidualScale
 from chamber.alarms.loops import LOOPS, Loops
 from chamber.conformity.events import LONGEST_OPENING_S
@@ -164,7 +157,7 @@ class Diagnosis:
         if not is_stepping:
             self._compare_probes(readings, terms)
         is_mixing = self.disturbance.is_mixing(self.time)
-        is_endless = self._has_lasted("mixing", is_mixing, SHORTEST_RECOVERY_S)
+        is_endless = self._has_lasted("mixing", is_mixing, self.disturbance.recovery_s)
         if is_endless or not (is_stepping or is_mixing):
             self._watch_loops(readings, {} if has_tanks else terms.limits)
 

@@ -26,7 +26,7 @@ _JUMP_SHARES = 0.7, 1.6  # of the step, between which the residual stays after a
 BY_DOOR = 6  # least jumps; no load keeps so large a change just where a door left it
 
 _RECOVERY = 2.0  # time constants of the chamber's air
-SHORTEST_RECOVERY_S = 5400  # walls and boards are slow, however quick the air is
+_SHORTEST_S = 5400  # walls and boards are slow, however quick the air is
 _MIXING = 0.25  # of the recovery
 
 
@@ -119,8 +119,7 @@ class Disturbance:
 
     def note(self, observer: Observer, may_leave_load: bool) -> None:
         """Note a door, a load or a move in this minute."""
-        air_s = 60 * observer.moisture.constants.air_minutes
-        self.recovery_s = max(round(_RECOVERY * air_s), SHORTEST_RECOVERY_S)
+        self.recovery_s = max(round(60 * _RECOVERY * observer.moisture.constants.air_minutes), _SHORTEST_S)
         self.last_cause, self.may_be_loading = observer.time, may_leave_load or self.may_be_loading
         self.review_at = self.review_at or observer.time + self.recovery_s
 

@@ -98,7 +98,7 @@ class ChangeDetector:
             limit = min(math.hypot(margin * max(chart.peak, noise), caution * brevity * scale.shift), ceiling)
             if size > limit and side * residual.value > residual.harmless and self.is_ready:
                 # The chart is held near its limit, so that it falls back soon after the fault ends.
-                chart.mean -= side * max(size - (1 + _MARGIN) * max(limit, 0), 0)
+                chart.mean -= side * max(size - (1 + _MARGIN) * max(limit, scale.shift), 0)
                 alarm = alarm or chart
                 size = abs(self.level - self.baseline) if scale.may_switch else limit
             chart.highest = max(chart.highest, size)

@@ -90,7 +90,10 @@ class Loops:
             # A loop with no integral action may rest off its set point, anywhere within the limits.
             furthest, third = max(abs(each - setpoint) for each in limit.raw), limit.tolerance / 3
             scale = ResidualScale(third, _READING_MINUTES, third, furthest, "setpoint", must_start_well=True)
-            yield Residual(readings[loop.channel] - setpoint, harmless=third), scale
+            # A slow chamber that is still closing in on its limits has not lost its set point.
+            error = readings[loop.channel] - setpoint
+            gained = abs(self.means[loop.channel] - setpoint) - abs(error) if abs(error) > furthest else 0.0
+            yield Residual(error, max(gained, 0.0), harmless=third), scale
 
     def _average(self, name: str, value: float, minutes: int, time_constant: float) -> float:
         self.means[name] = ewma(self.means.get(name, value), value, minutes, time_constant)

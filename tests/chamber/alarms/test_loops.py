@@ -100,9 +100,14 @@ def test_an_output_that_creeps_up_over_days_is_not_learnt():
     assert reason == "rh_loop-raising" and output[minute] < 90
 
 
-def test_a_loop_that_never_reaches_its_set_point_has_lost_it():
-    ((minute, reason),) = made_up(240, chamber_rh=30, rh_setpoint=45)
-    assert reason == "rh_loop-below" and minute < 150
+@pytest.mark.parametrize(("rh", "side"), [(30, "below"), (60, "above")])
+def test_a_loop_that_never_reaches_its_set_point_has_lost_it(rh, side):
+    ((minute, reason),) = made_up(240, chamber_rh=rh, rh_setpoint=45)
+    assert reason == f"rh_loop-{side}" and minute < 150
+
+
+def test_a_slow_chamber_on_its_way_to_its_set_point_has_not_lost_it():
+    assert made_up(600, chamber_rh=45 + 25 * np.exp(-np.arange(600) / 100), rh_setpoint=45) == []
 
 
 @pytest.mark.parametrize("fall", [1 / 3, 1], ids=["slowly", "quickly"])
@@ -133,7 +138,7 @@ def test_a_programme_of_set_points_does_not_hide_a_failing_humidifier():
     assert found[0][1].reason == "rh_loop-raising"
 
 
-def test_frequent_doors_do_not_hide_a_failed_humidifier():
-    doors = [events.Door(AT + 1200 * number, 10) for number in range(15)]
-    found, _ = faults([events.Humidifier(AT, 0.2), *doors], 130)
+def test_frequent_doors_do_not_hide_a_failed_humidifier_for_ever():
+    doors = [events.Door(AT + 1200 * number, 10) for number in range(18)]
+    found, _ = faults([events.Humidifier(AT, 0.2), *doors], 360)
     assert found[0][1].reason == "rh_loop-raising"
