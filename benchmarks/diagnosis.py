@@ -1,6 +1,6 @@
 """On simulated chambers: how soon and how rightly faults are named, and how often a healthy one is accused.
 
-python -m benchmarks.diagnosis [--first-seed 65000] [--seeds 4] [--only faults|healthy|cabinets]
+python -m benchmarks.diagnosis [--first-seed 66000] [--seeds 4] [--only faults|healthy|cabinets]
 """
 
 import argparse
@@ -143,7 +143,7 @@ def print_cabinets(seeds, days=3):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--first-seed", type=int, default=65_000, help="lower seeds were used in development")
+    parser.add_argument("--first-seed", type=int, default=66_000, help="lower seeds were used in development")
     parser.add_argument("--seeds", type=int, default=4, help="for each kind of plant")
     parser.add_argument("--only", choices=("faults", "healthy", "cabinets"))
     options = parser.parse_args()
