@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from chamber.channels import RH
-from chamber.forecast.analogues import daily_forecasts
+from chamber.forecast.analogues import daily_changes, daily_forecasts
 from chamber.forecast.history import (
     changes_after,
     example_times,
@@ -64,7 +64,7 @@ def lightgbm(rows: SplitLog, times: Integers) -> Floats:
     every = example_times(series, horizon)
     levels = latest_readings(series, every, series.channels)
     lagged = levels[:, None] - latest_readings(series, every[:, None] - 60 * _LAGS, series.channels)
-    daily = daily_forecasts(series, every, horizon)
+    daily = daily_forecasts(daily_changes(series, every, horizon))
     inputs = np.column_stack([levels, lagged.reshape(len(every), -1), every % 86400, daily])
     changes = changes_after(series, every, horizon, (RH,))[:, 0]
     settings = {"learning_rate": 0.06, "num_leaves": 15, "feature_fraction": 0.5, "max_bin": 127}

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from chamber.channels import RH
-from chamber.forecast.history import AFTERMATH_MINUTES, door_opened, targets
+from chamber.forecast.history import AFTERMATH_MINUTES, door_opened, or_else, targets
 from chamber.forecast.trends import RH_EDGES, Groups, RecentReadings
 from chamber.series import Floats, Integers, Series
 
@@ -86,8 +86,8 @@ def _weighted_change(points: Floats, changes: Floats, query: Floats) -> float:
     return float(weights @ changes / weights.sum() / (1 + nearest / _NEAR))
 
 
-def daily_forecasts(history: Series, times: Integers, horizon: int) -> Floats:
-    """Return two changes in RH, each a mean over the last days, and each shrunk where the days disagree.
+def daily_changes(history: Series, times: Integers, horizon: int) -> Floats:
+    """Return two changes in RH by each of the last days, as [kind, time, day]. An unknown one is NaN.
 
     The first leads to the RH that followed this time of day. The second leads to the same RH, shifted by how
     far today's level lies from that day's.
@@ -99,9 +99,12 @@ def daily_forecasts(history: Series, times: Integers, horizon: int) -> Floats:
     rh = np.where(np.abs(wanted - history.times[rows]) <= 60, history.column(RH)[rows], np.nan)
     change = rh[:, 1:, 0] - rh[:, :1, 1]
     change[door_opened(history, moments[:, 1:], AFTERMATH_MINUTES, horizon)] = np.nan
-    changes = np.array([change, change + (rh[:, :1, 1:] - rh[:, 1:, 1:]).mean(axis=2)])
-    missing = np.isnan(changes)
-    changes[missing] = 0
-    total, known = changes.sum(axis=2), DAYS - missing.sum(axis=2)
+    return np.array([change, change + (rh[:, :1, 1:] - rh[:, 1:, 1:]).mean(axis=2)])
+
+
+def daily_forecasts(by_day: Floats) -> Floats:
+    """Return the mean of each kind of daily change, shrunk where the days disagree."""
+    changes, known = or_else(by_day, 0.0), np.isfinite(by_day).sum(axis=2)
+    total = changes.sum(axis=2)
     agreement = total**2 / (known * np.vecdot(changes, changes) + 1e-6)
     return np.asarray(agreement * total / (known + _DOUBT_DAYS)).T

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from chamber.channels import RH
+from chamber.channels import DOOR, RH
 from chamber.config.chamber import ForecastConfig
 from chamber.forecast.forecaster import Forecaster
-from chamber.forecast.history import rows_of
+from chamber.forecast.history import rows_of, working_channels
 from chamber.forecast.model import Model
 from chamber.forecast.rows import SplitLog
 from chamber.forecast.training import KINDS, MAX_TRAINING_ROWS, Candidate, TooLittleData, history_needed
@@ -36,7 +36,10 @@ class ModelBacktest:
 def backtest(rows: SplitLog, model: str = "default", search: str = "ipso", seed: int = 0) -> ModelBacktest:
     settings = {"horizon_minutes": rows.horizon, "search": search, "model": model.replace("bilstm", "paper")}
     config = ForecastConfig.model_validate(settings)
-    observer = Observer.of(rows.minutes.channels, ChamberSize())
+    # That a channel will have readings later is a fact about the future.
+    channels = (*working_channels(rows.learnt, rows.learnt.times), DOOR)
+    rows = replace(rows, minutes=rows.minutes.select(channels))
+    observer = Observer.of(channels, ChamberSize())
     if config.model not in KINDS:
         return ModelBacktest(model, *_replay(rows, config, observer, None), {}, None)
     try:

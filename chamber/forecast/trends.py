@@ -5,6 +5,7 @@ import numpy as np
 from chamber import channels as ch
 from chamber.forecast.history import LONG_GAP_MINUTES, latest_readings, or_else
 from chamber.series import Floats, Integers, Series
+from forecasting.arrays import Flags
 
 Groups = dict[str, Floats]  # features by kind, each as [time, feature]
 
@@ -60,11 +61,11 @@ class RecentReadings:
         (rh, rest), split = parts, len(_CHANNEL_EDGES[1:]) * len(set(DRIVERS) & set(self._channels))
         return {"rh": rh, "drivers": rest[:, :split], "others": rest[:, split:]}
 
-    def returns(self) -> tuple[Floats, Floats]:
+    def returns(self, after_door: Flags) -> tuple[Floats, Floats]:
         """Return two changes in RH, each of which would bring it back to where it belongs.
 
-        The first undoes a sudden jump from the median of the last 90 minutes. The second leads to the set
-        point, and is 0 if there is none.
+        The first leads to the median of the last 90 minutes, but only `after_door` or as far as RH has just
+        jumped. The second leads to the set point, and is 0 if there is none.
         """
         differences = self._readings[0].take(self._lagged) - self.levels[0]
         sudden, to_setpoint = np.abs(differences[:_SUDDEN_LAGS]).max(axis=0), np.zeros(len(self._ends))
@@ -75,4 +76,4 @@ class RecentReadings:
             differences -= np.where(is_on & is_on[0], setpoints - setpoints[0], 0)
             to_setpoint = np.where(is_on[0], setpoints[0] - self.levels[0], 0)
         to_median = np.sort(differences, axis=0)[len(_LAGS) // 2]
-        return to_median.clip(-sudden, sudden), to_setpoint
+        return np.where(after_door, to_median, to_median.clip(-sudden, sudden)), to_setpoint

@@ -109,7 +109,7 @@ class Observer:
 
     @property
     def knows_supply(self) -> bool:
-        return bool(self.sources["tank"] or self.sources["setpoint"])
+        return bool(self.dew_tank.readings) or self.dew_tank.setpoint is not None
 
     def is_like(self, other: "Observer") -> bool:
         return (self.sources, self.size) == (other.sources, other.size)
@@ -217,23 +217,34 @@ class Observer:
         """Return the last value in place of a leap that no water or air can make, unless the leap lasts."""
         last, was_a_glitch = self.readings.get(self.sources[source] or ""), source in self.glitches
         self.glitches.discard(source)
-        if value is None or last is None or was_a_glitch or abs(value - last) <= _FASTEST_CHANGE:
+        if value is None or last is None:
             return value
-        self.glitches.add(source)
-        return last
+        is_leap = abs(value - last) > _FASTEST_CHANGE
+        if is_leap and not was_a_glitch:
+            self.glitches.add(source)
+            return last
+        if was_a_glitch and not is_leap and len(self.temps) < _RECENT_MINUTES:
+            self._forget_states()  # they began from a wrong reading, such as a sensor gives at power-on
+        return value
+
+    def _forget_states(self) -> None:
+        self.moisture.stop()
+        self.heat.stop()
+        self.temps = []
+        self.dew_tank.place(None)
+        self.temp_tank.place(None)
 
     def _bridge(self, missed: int) -> None:
         """Run the model over a short gap. After a long one, only the constants are worth keeping."""
         if missed + self.blind_minutes > LONGEST_BRIDGED_GAP:
             self.moisture.stop()
         if missed > LONGEST_BRIDGED_GAP:
-            self.heat.stop()
-            self.temps = []
-        if missed <= 0:
+            self._forget_states()
+        if not 0 < missed <= LONGEST_BRIDGED_GAP:
             return
         for tank in self.dew_tank, self.temp_tank:
-            tank.place(None if missed > LONGEST_BRIDGED_GAP else tank.water)
-        for _ in range(missed if missed <= LONGEST_BRIDGED_GAP else 0):
+            tank.place(tank.water)
+        for _ in range(missed):
             self.dew_tank.advance(None, self.dew_tank.setpoint)
             self.temp_tank.advance(None, self.temp_tank.setpoint)
             self._predict(None)

@@ -233,6 +233,24 @@ def test_a_reading_that_keeps_jumping_does_not_prolong_a_boost():
     assert written(rig)[-1] == pytest.approx(rig.interlock.holding, abs=1)
 
 
+@pytest.mark.parametrize(
+    ("channel", "reading"), [("chamber_temp", 85), ("chamber_temp", 0), ("dew_tank", 85), ("chamber_rh", 100)]
+)
+def test_a_wrong_first_minute_does_not_take_a_settled_chamber_off_its_target(channel, reading):
+    rig = Rig(Misread(make_plant("steady", 2)))
+    rig.plant.change = lambda readings: readings | {channel: reading}
+    rig.run(45, 1)
+    rig.plant.change = lambda readings: readings
+    assert np.abs(np.subtract(rig.run(45, 90).rh, 45)).max() < 1
+
+
+@pytest.mark.parametrize("seed", [3, 4])
+def test_the_holding_value_after_a_cold_start_holds_the_target(seed):
+    rig = Rig(make_plant("start-up", seed))
+    rig.run(45, 280)
+    assert abs(run_law(rig.plant, rivals.fixed(rig.interlock.holding), 400).rh[-1] - 45) < 1
+
+
 def test_single_wild_readings_cause_no_writes():
     calm, wild = settled_rig(), settled_rig()
     wild.plant.change = lambda readings: (

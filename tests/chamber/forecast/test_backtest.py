@@ -140,6 +140,28 @@ def test_the_return_after_a_door_is_forecast_in_proportion(doors, others):
     assert 55 < result.predicted[deepest] < 85
 
 
+def test_rh_is_still_expected_to_return_while_a_door_stands_open_for_long():
+    result = scored(small_chamber(560, [500, 504, 508]).select(["chamber_rh", "door"]))
+    last = result.rows == 511
+    assert result.no_change[last] < 35 and result.predicted[last] > 55
+
+
+def test_an_abrupt_daily_step_is_not_taken_for_a_door():
+    minute = np.arange(2 * 1440 + 400)
+    rh = np.where(minute % 1440 < 360, 60, 80) + np.random.default_rng(0).normal(0, 0.15, len(minute))
+    rows = replace(split_log(series(chamber_rh=rh), 20), first=2 * 1440 + 300)
+    result = backtest(rows, search="none").backtest.answered()
+    assert np.abs(result.predicted - result.actual)[result.no_change > 70].max() < 5
+
+
+@pytest.mark.parametrize("channel", ["dew_tank", "rh_setpoint"])
+def test_a_channel_that_begins_later_changes_no_earlier_forecast(channel):
+    rh = small_chamber(600, [500]).column("chamber_rh")
+    late = scored(series(chamber_rh=rh, **{channel: np.where(np.arange(600) < 580, np.nan, 18)}))
+    alone = scored(series(chamber_rh=rh))
+    np.testing.assert_equal((late.predicted, late.lower), (alone.predicted, alone.lower))
+
+
 def test_the_steps_of_a_daily_programme_are_forecast_in_full():
     log = small_chamber(800 + 3 * 1440, setpoint=lambda minute: 55 if 300 < minute % 1440 < 700 else 80)
     result = scored(rows_of(log, slice(None, None, 5)).select(["chamber_rh"]), search="none").answered()
