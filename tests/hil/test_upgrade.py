@@ -28,9 +28,10 @@ def test_its_model_is_refitted_under_the_same_version_while_physics_forecasts(tm
         before = {kind: store.records(kind, NAME) for kind in (Forecast, Score)}
     assert [len(each) for each in before.values()] == [dict(past)["forecast"], dict(past)["score"]]
 
+    speed = 600  # so that the first minute ends long before the training process has even started up
     with (
-        simulator(tmp_path, speed=120) as sim,
-        Daemon(tmp_path, chamber_table(sim.url, channels=CHANNELS), 120) as daemon,
+        simulator(tmp_path, speed=speed) as sim,
+        Daemon(tmp_path, chamber_table(sim.url, channels=CHANNELS), speed) as daemon,
     ):
         daemon.wait_for(
             lambda store: "model" in [each.basis for each in store.records(Forecast, NAME, END)],
