@@ -51,6 +51,9 @@ def test_a_refresh_disturbs_no_click_selection_typing_scroll_or_zoom(tmp_path, s
     page.evaluate(REFRESH)
     assert (page.evaluate("String(getSelection())"), "Out of tolerance" in page.title()) == ("48.40", True)
 
+    # A timed refresh would wait for the release, and hold up the one below. A hidden tab makes few of those.
+    page.evaluate("void Object.defineProperty(document, 'hidden', {value: true})")
+    page.evaluate(REFRESH)
     page.hover("[data-open=acknowledge]")
     page.mouse.down()
     other = Alarm(NOW, "fault", "dew_tank", "active", NOW, "A new alarm, which goes above.")
