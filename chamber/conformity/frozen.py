@@ -28,6 +28,7 @@ _MARGIN, _RARITY = 1.5, 0.5
 _SMALL_SAMPLE = 500  # rows; a past as short as this doubles that margin
 _SATURATED_LOW, _SATURATED_HIGH = 99.0, 100.0  # %RH; a sound sensor in fog reads the top of its range
 _NOTABLE_S = 3 * 3600  # a report remarks on a longer spell, even if the sensor is not taken to be stuck
+_SETTLING_STEPS = 4  # one way; fewer may be the last flickers of a sensor that is sticking
 _STEPS_KEPT = 3  # one odd move, such as a new correction, must not pass for the resolution
 
 
@@ -44,7 +45,8 @@ class Stillness:
     since: Time = 0  # the first row of the present spell
     rows: int = 0
     is_stuck: bool = False
-    is_settling: bool = False  # since it last moved by two steps, it has stood still for longer than ever
+    onward_steps: int = 0  # single steps in a row, all one way
+    is_settling: bool = False  # such steps have come ever more slowly, and no larger move has followed
     low: float = 0.0
     high: float = 0.0
     change: float = 0.0  # that began the spell
@@ -86,13 +88,14 @@ class Stillness:
     def extend_spell(self, time: int, rows: int) -> None:
         """Note that the spell has lasted this many rows, and judge whether a sound sensor could have."""
         self.rows, seconds = rows, time - self.since
-        if rows < _FEWEST_ROWS or self.is_settling or _SATURATED_LOW <= self.high <= _SATURATED_HIGH:
+        if rows < _FEWEST_ROWS or _SATURATED_LOW <= self.high <= _SATURATED_HIGH:
             return
         if self.is_noisy and seconds >= SHORTEST_NOISY_S and rows >= _NOISY_MARGIN * self.longest_rows:
             self.is_stuck = True
         elif self.rows_seen >= _FEWEST_SEEN and self.moving_rows and seconds >= SHORTEST_S:
             margin = _MARGIN + _RARITY * self.rows_seen / self.moving_rows
-            self.is_stuck = rows >= self.longest_rows * margin * (1 + _SMALL_SAMPLE / self.rows_seen)
+            is_too_long = rows >= self.longest_rows * margin * (1 + _SMALL_SAMPLE / self.rows_seen)
+            self.is_stuck = is_too_long and not self.is_settling
 
     def _end_spell(self, low: float, high: float) -> None:
         change, width, moves = (low + high - self.low - self.high) / 2, high - low, self.smallest_moves
@@ -103,7 +106,9 @@ class Stillness:
         reversal = min(abs(change), abs(self.change)) if change * self.change < 0 else 0.0
         if is_lively := max(width, abs(change)) > two_steps:
             self.moving_rows += 1
-        self.is_settling = not is_lively and (self.is_settling or self.rows > self.longest_rows)
+        self.onward_steps = self.onward_steps + 1 if not is_lively and change * self.change > 0 else 0
+        is_slowing = self.onward_steps >= _SETTLING_STEPS and self.rows > self.longest_rows
+        self.is_settling = not is_lively and (self.is_settling or (is_slowing and not self.is_stuck))
         if max(width - abs(change), reversal) > two_steps:
             self.noisy_rows += 1
         self.change = change

@@ -365,6 +365,17 @@ def test_a_display_that_comes_to_rest_after_a_warm_up_is_not_stuck(time_constant
     assert frozen_spans(ChannelSeries.of(60 * minutes, true.round(1))) == []
 
 
+@pytest.mark.parametrize("pause", [10, 120])
+@pytest.mark.parametrize("digit", [-0.1, 0.1])
+@pytest.mark.parametrize("is_noisy", [True, False], ids=["noisy", "cycling"])
+def test_a_probe_that_pauses_and_moves_one_digit_before_it_sticks_is_stuck(is_noisy, digit, pause):
+    swing = np.random.default_rng(0).normal(0, 0.3, 600) if is_noisy else 2 * np.sin(np.arange(600) / 6)
+    past = (45 + swing).round(1)
+    readings = np.r_[past, np.full(pause, past[-1]), np.full(1440, past[-1] + digit)]
+    spans = frozen_spans(ChannelSeries.of(60 * np.arange(readings.size), readings))
+    assert spans[-1:] == [(60 * (600 + pause), 60 * (readings.size - 1))]
+
+
 def test_a_display_that_stops_in_the_middle_of_a_warm_up_is_stuck():
     minutes = np.arange(4320)
     true = 23 - 20 * np.exp(-np.minimum(minutes, 45) / 40)
