@@ -92,8 +92,8 @@ class Loops:
             scale = ResidualScale(third, _READING_MINUTES, third, furthest, "setpoint", must_start_well=True)
             # A slow chamber that is still closing in on its limits has not lost its set point.
             error = readings[loop.channel] - setpoint
-            gained = abs(self.means[loop.channel] - setpoint) - abs(error) if abs(error) > furthest else 0.0
-            yield Residual(error, max(gained, 0.0), harmless=third), scale
+            progress = max(abs(self.means[loop.channel] - setpoint) - abs(error), 0.0)
+            yield Residual(error, slack=progress if abs(error) > furthest else 0.0, harmless=third), scale
 
     def _average(self, name: str, value: float, minutes: int, time_constant: float) -> float:
         self.means[name] = ewma(self.means.get(name, value), value, minutes, time_constant)

@@ -238,15 +238,13 @@ class Controller:
         # Control may be steering by a probe that has begun to drift, so only a small part of that is learnt.
         healthy = not diagnosis.faults and abs(diagnosis.unexplained_rh()) < target.rh_tolerance / 3
         # While the walls are far from the air, the disturbance also holds the model's error about them.
-        moisture = observer.moisture
-        in_walls = abs(moisture.storage / max(moisture.air, 1.0) - 1) * target.rh
-        calm = not moisture.mixing_minutes and in_walls < target.rh_tolerance
+        calm = not observer.moisture.mixing_minutes and observer.wall_imbalance < target.rh_tolerance
         on_target = abs(observer.readings.get(ch.RH, np.inf) - target.rh) < target.rh_tolerance / 2
         free = bounds.clip(bounds.steady) == bounds.steady
         settled.minutes = settled.minutes + now.elapsed if healthy and calm and on_target and free else 0
         if settled.minutes >= _SETTLED_MINUTES:
             share = now.elapsed / _HOLDING_MEMORY
-            settled.disturbance += share * (moisture.disturbance - settled.disturbance)
+            settled.disturbance += share * (observer.moisture.disturbance - settled.disturbance)
             settled.temp += share * (observer.temp - settled.temp)
         return settled
 

@@ -142,10 +142,10 @@ class TankPolicy(TankAdviser):
         At rest small moves are enough, and a probe that sticks near the target must not cause large ones.
         """
         observer, error = now.observer, abs(response.rh - now.target.rh)
-        in_walls = abs(observer.moisture.storage - observer.moisture.air) / response.per_rh[0]
         is_at_rest = observer.time - max(self.unsettled_at, observer.disturbed_at) > _AT_REST_S
         # A stuck probe misleads the estimate of the walls, so that can prolong a move but not begin one.
-        if max(error, 0 if is_at_rest else in_walls) > _AT_REST_RH or np.ptp(response.temps) > _AT_REST_TEMP:
+        in_walls = 0 if is_at_rest else observer.wall_imbalance
+        if max(error, in_walls) > _AT_REST_RH or np.ptp(response.temps) > _AT_REST_TEMP:
             self.unsettled_at, is_at_rest = observer.time, False
         return _REACH_AT_REST + _REACH_PER_RH * error if is_at_rest else math.inf
 

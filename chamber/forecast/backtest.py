@@ -37,7 +37,8 @@ def backtest(rows: SplitLog, model: str = "default", search: str = "ipso", seed:
     settings = {"horizon_minutes": rows.horizon, "search": search, "model": model.replace("bilstm", "paper")}
     config = ForecastConfig.model_validate(settings)
     # That a channel will have readings later is a fact about the future.
-    channels = (*working_channels(rows.learnt, rows.learnt.times), DOOR)
+    past = rows.learnt
+    channels = (*working_channels(past, past.times), DOOR)
     rows = replace(rows, minutes=rows.minutes.select(channels))
     observer = Observer.of(channels, ChamberSize())
     if config.model not in KINDS:

@@ -8,7 +8,7 @@ import numpy as np
 
 from chamber.channels import DEW_TANK, TEMP
 from chamber.forecast.analogues import UPDATE_S, Analogues, daily_changes, daily_forecasts
-from chamber.forecast.history import door_opened, targets
+from chamber.forecast.history import targets
 from chamber.forecast.model import Paths, Provenance
 from chamber.forecast.physics import PhysicsForecast
 from chamber.forecast.trends import Groups, RecentReadings
@@ -19,7 +19,6 @@ _RIPPLE = 0.2  # %RH; a smaller expected change may be no more than the tanks' r
 _REST_WEIGHT = 3.0  # of what the physics expects at rest, so that the small end of a move can be learnt
 # A door's work, or a small and quick chamber's, is a jump of more than so many %RH and usual errors.
 _JUMP, _JUMP_ERRORS = 6.0, 5.0
-_DOOR_MINUTES = 6  # after a door has shut, in which any departure is taken for its work
 # Until the model has learnt otherwise, it expects these shares of the analogues and of a jump's return.
 _ANALOGUE_PRIOR, _RETURN_PRIOR = 0.7, 0.6
 # A row's noise grows with the last hour's unrest, which is the mean size of a change in three minutes.
@@ -72,7 +71,7 @@ class Features:
         else:
             analogues = self._analogues.forecast(history, window, features)
             by_day = daily_changes(history, physics.times, self.horizon)
-            jump, to_setpoint = window.returns(door_opened(history, physics.times, _DOOR_MINUTES, 0))
+            jump, to_setpoint = window.returns()
             # A daily step is no door: on no earlier day did RH go even halfway back at this time.
             furthest = np.fmax.reduce(np.sign(jump)[:, None] * by_day, axis=(0, 2))
             jump = np.sign(jump) * np.fmin(np.abs(jump), 2 * np.maximum(furthest, 0))

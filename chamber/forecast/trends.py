@@ -3,9 +3,8 @@
 import numpy as np
 
 from chamber import channels as ch
-from chamber.forecast.history import LONG_GAP_MINUTES, latest_readings, or_else
+from chamber.forecast.history import LONG_GAP_MINUTES, door_opened, latest_readings, or_else
 from chamber.series import Floats, Integers, Series
-from forecasting.arrays import Flags
 
 Groups = dict[str, Floats]  # features by kind, each as [time, feature]
 
@@ -34,7 +33,7 @@ class RecentReadings:
     """Holds each channel's readings, minute by minute, over the hours before each of some times."""
 
     def __init__(self, history: Series, times: Integers, channels: tuple[str, ...], horizon: int) -> None:
-        length = minutes_read(horizon) + 1
+        self._history, length = history, minutes_read(horizon) + 1
         self.times, self._channels, self._stretch = times, channels, length // RH_EDGES[-1]
         # Each time adds the minutes since the one before, but no more than it needs: a gap may last years.
         added = np.minimum(times - np.concatenate([[0], times[:-1]]), 60 * length) // 60
@@ -61,10 +60,10 @@ class RecentReadings:
         (rh, rest), split = parts, len(_CHANNEL_EDGES[1:]) * len(set(DRIVERS) & set(self._channels))
         return {"rh": rh, "drivers": rest[:, :split], "others": rest[:, split:]}
 
-    def returns(self, after_door: Flags) -> tuple[Floats, Floats]:
+    def returns(self) -> tuple[Floats, Floats]:
         """Return two changes in RH, each of which would bring it back to where it belongs.
 
-        The first leads to the median of the last 90 minutes, but only `after_door` or as far as RH has just
+        The first leads to the median of the last 90 minutes, but only after a door or as far as RH has just
         jumped. The second leads to the set point, and is 0 if there is none.
         """
         differences = self._readings[0].take(self._lagged) - self.levels[0]
@@ -76,4 +75,5 @@ class RecentReadings:
             differences -= np.where(is_on & is_on[0], setpoints - setpoints[0], 0)
             to_setpoint = np.where(is_on[0], setpoints[0] - self.levels[0], 0)
         to_median = np.sort(differences, axis=0)[len(_LAGS) // 2]
+        after_door = door_opened(self._history, self.times, _LAGS[_SUDDEN_LAGS - 1].item(), 0)
         return np.where(after_door, to_median, to_median.clip(-sudden, sudden)), to_setpoint

@@ -108,6 +108,11 @@ class Observer:
         return self.rh_step * min(self.flat_share / _FLAT_SHARE, 1)
 
     @property
+    def wall_imbalance(self) -> float:
+        """Return how far the walls and boards are from equilibrium with the air, in %RH."""
+        return 100 * abs(self.moisture.storage - self.moisture.air) / float(saturation_pressure(self.temp))
+
+    @property
     def knows_supply(self) -> bool:
         return bool(self.dew_tank.readings) or self.dew_tank.setpoint is not None
 
@@ -214,7 +219,10 @@ class Observer:
         return just_switched_on or (abs(gap) > _ARRIVED and gap * trend > 0)
 
     def _unless_a_glitch(self, source: str, value: float | None) -> float | None:
-        """Return the last value in place of a leap that no water or air can make, unless the leap lasts."""
+        """Return the last value in place of a leap that no water or air can make, unless the leap lasts.
+
+        If one lasts soon after the start, the states are forgotten, since they began from a wrong reading.
+        """
         last, was_a_glitch = self.readings.get(self.sources[source] or ""), source in self.glitches
         self.glitches.discard(source)
         if value is None or last is None:
@@ -224,7 +232,7 @@ class Observer:
             self.glitches.add(source)
             return last
         if was_a_glitch and not is_leap and len(self.temps) < _RECENT_MINUTES:
-            self._forget_states()  # they began from a wrong reading, such as a sensor gives at power-on
+            self._forget_states()
         return value
 
     def _forget_states(self) -> None:
@@ -240,14 +248,13 @@ class Observer:
             self.moisture.stop()
         if missed > LONGEST_BRIDGED_GAP:
             self._forget_states()
-        if not 0 < missed <= LONGEST_BRIDGED_GAP:
-            return
-        for tank in self.dew_tank, self.temp_tank:
-            tank.place(tank.water)
-        for _ in range(missed):
-            self.dew_tank.advance(None, self.dew_tank.setpoint)
-            self.temp_tank.advance(None, self.temp_tank.setpoint)
-            self._predict(None)
+        elif missed > 0:
+            for tank in self.dew_tank, self.temp_tank:
+                tank.place(tank.water)
+            for _ in range(missed):
+                self.dew_tank.advance(None, self.dew_tank.setpoint)
+                self.temp_tank.advance(None, self.temp_tank.setpoint)
+                self._predict(None)
 
     def _predict(self, temp: float | None) -> None:
         before = saturation_pressure(self.temp)

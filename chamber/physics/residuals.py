@@ -63,12 +63,12 @@ class Residuals:
         for part, tank in (ch.DEW_TANK, observer.dew_tank), (ch.TEMP_TANK, observer.temp_tank):
             if part in readings and tank.residual is not None:
                 # The tank's residual leaves out the way that the water has yet to go to a new set point.
-                found[part] = self._tank_or_generator(
+                found[part] = self._water_residual(
                     part, tank.residual, readings[part] - tank.residual, 0, _DEADBAND
                 )
         if ch.DEW_TANK in readings and ch.DEW_POINT in readings:
             error = readings[ch.DEW_POINT] - self._trail(GENERATOR, readings[ch.DEW_TANK], _QUICK_MINUTES)
-            found[GENERATOR] = self._tank_or_generator(
+            found[GENERATOR] = self._water_residual(
                 GENERATOR, error, readings[ch.DEW_TANK], unseen, -math.inf
             )
         if ch.TEMP in readings and ch.TEMP_TANK in readings:
@@ -85,13 +85,13 @@ class Residuals:
             found[MOISTURE] = self._moisture(readings[ch.RH], supply, constants.air_minutes, observer)
         return found
 
-    def _tank_or_generator(
+    def _water_residual(
         self, part: str, error: float, cause: float, slack: float, harmless: float
     ) -> Residual:
         """Return the residual of water that follows `cause`. After a move it coasts on, and then settles."""
-        coasting = max(abs(self._distance_from_mean(part, cause, _COASTING_MINUTES)) - _DEADBAND, 0)
-        slack += coasting + _GAIN_ERROR * abs(self._distance_from_mean(part, cause, _STORAGE_MINUTES))
-        rate = self._distance_from_mean(part, error, _QUICK_MINUTES) / _QUICK_MINUTES
+        coasting = max(abs(self._deviation(part, cause, _COASTING_MINUTES)) - _DEADBAND, 0)
+        slack += coasting + _GAIN_ERROR * abs(self._deviation(part, cause, _STORAGE_MINUTES))
+        rate = self._deviation(part, error, _QUICK_MINUTES) / _QUICK_MINUTES
         return Residual(error, slack, self._gain_allowance(part, cause), rate, harmless=harmless)
 
     def _gain_allowance(self, part: str, point: float) -> float:
@@ -101,17 +101,13 @@ class Residuals:
         """Return the moisture residual in %RH. The balance is one of vapour pressures."""
         per_rh = float(saturation_pressure(observer.temp)) / 100
         balance = self._unexplained_supply(MOISTURE, rh * per_rh, supply, air_minutes)
-        moved = self._distance_from_mean("air", rh * per_rh, _STORAGE_MINUTES) / per_rh
-        supplied = self._distance_from_mean("supply", supply, _STORAGE_MINUTES) / per_rh
+        moved = self._deviation("air", rh * per_rh, _STORAGE_MINUTES) / per_rh
+        supplied = self._deviation("supply", supply, _STORAGE_MINUTES) / per_rh
         # If the supply moves alone, a loop may be following a drifting probe. That excuses nothing.
         followed = min(abs(moved), abs(supplied)) if moved * supplied > 0 else 0.0
-        followed += (
-            GROWTH_PER_KELVIN * rh * abs(self._distance_from_mean("temp", observer.temp, _STORAGE_MINUTES))
-        )
+        followed += GROWTH_PER_KELVIN * rh * abs(self._deviation("temp", observer.temp, _STORAGE_MINUTES))
         self.is_moving = followed > _MOVE
-        slack = (
-            followed + _LAG_ERROR * abs(self._distance_from_mean("supply", supply, _QUICK_MINUTES)) / per_rh
-        )
+        slack = followed + _LAG_ERROR * abs(self._deviation("supply", supply, _QUICK_MINUTES)) / per_rh
         spread, step = self._gain_allowance(MOISTURE, rh), observer.resolution
         noise = max(step, _SIGMAS * observer.moisture.noise**0.5) * air_minutes
         return Residual(balance / per_rh, slack + step / 2, spread, noise=noise)
@@ -125,6 +121,6 @@ class Residuals:
         self.means[name] = ewma(self.before.get(name, value), value, self.minutes, time_constant)
         return self.means[name]
 
-    def _distance_from_mean(self, name: str, value: float, time_constant: float) -> float:
+    def _deviation(self, name: str, value: float, time_constant: float) -> float:
         """Return how far a quantity is from its own recent mean."""
         return value - self._trail(f"{name} {time_constant}", value, time_constant)

@@ -37,8 +37,7 @@ def test_later_rows_change_no_trend(values, data):
     alone = RecentReadings(rows_of(log, slice(known)), log.times[known - 1 : known], log.channels, 20)
     for name, trends in with_future.trends().items():
         np.testing.assert_allclose(trends[known - 1], alone.trends()[name][0], atol=1e-9)
-    returns = (np.array(each.returns(np.False_)) for each in (with_future, alone))
-    np.testing.assert_equal(next(returns)[:, known - 1], next(returns)[:, 0])
+    np.testing.assert_equal(np.array(with_future.returns())[:, known - 1], np.array(alone.returns())[:, 0])
 
 
 def test_a_gap_of_years_is_not_filled_in():
